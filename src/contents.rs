@@ -1,0 +1,35 @@
+//! An index as plain host data: what a file holds, and what back ends exchange.
+
+use crate::graph::Graph;
+use crate::metric::Metric;
+use crate::vectors::Rows;
+
+/// The choices that an index keeps, through a save and a load too.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Settings {
+    pub metric: Metric,
+    pub seed: u64,
+    /// The effort of a search that names none.
+    pub effort: f32,
+}
+
+/// Rows, ids and edges, all in slot order. Codes are left out: each back end derives its own.
+#[derive(Clone)]
+pub(crate) struct Contents {
+    pub rows: Rows,
+    pub ids: Vec<u64>,
+    pub graph: Graph,
+}
+
+/// The earliest row whose id an earlier row has, after that earlier row.
+pub(crate) fn first_repeat(ids: &[u64]) -> Option<(usize, usize)> {
+    use rayon::slice::ParallelSliceMut;
+
+    if ids.is_sorted_by(|a, b| a < b) {
+        return None;
+    }
+    let mut sorted: Vec<(u64, usize)> = ids.iter().copied().zip(0..).collect();
+    sorted.par_sort_unstable();
+    let repeats = sorted.windows(2).filter(|pair| pair[0].0 == pair[1].0);
+    repeats.map(|pair| (pair[0].1, pair[1].1)).min_by_key(|&(_, later)| later)
+}

@@ -1,0 +1,149 @@
+//! The public handle: checks each call, then hands it to the back end that holds the index.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::contents::{Contents, Settings, first_repeat};
+use crate::cpu::CpuIndex;
+use crate::cuda::{self, CudaIndex};
+use crate::device::Backend;
+use crate::error::{Error, Result};
+use crate::format;
+use crate::graph::{DEGREE, MAX_ROWS};
+use crate::metric::Metric;
+use crate::neighbors::Neighbors;
+use crate::options::{BuildOptions, LoadOptions, SearchOptions};
+use crate::vectors::{ElementType, Vectors};
+
+const DEFAULT_EFFORT: f32 = 1.0;
+
+/// A nearest-neighbour index. Clones share it, and any number of threads may search it at once.
+#[derive(Clone)]
+pub struct Index(Arc<Snapshot>);
+
+struct Snapshot {
+    len: usize,
+    dim: usize,
+    element: ElementType,
+    settings: Settings,
+    store: Store,
+}
+
+enum Store {
+    Cpu(CpuIndex),
+    Cuda(CudaIndex),
+}
+
+/// What an index holds, and where.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Info {
+    /// The number of rows.
+    pub len: usize,
+    /// The number of values in a row.
+    pub dim: usize,
+    /// The type in which rows are stored.
+    pub element: ElementType,
+    /// How distance is measured.
+    pub metric: Metric,
+    /// The most edges that a row has in the graph.
+    pub degree: usize,
+    /// The effort of a search that names none.
+    pub effort: f32,
+    /// The seed that the index was built with.
+    pub seed: u64,
+    /// The back end that holds the index.
+    pub backend: Backend,
+}
+
+impl Index {
+    /// Indexes `rows`. A row's id is its number, from 0.
+    pub fn build(rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
+        Self::build_from(None, rows, options)
+    }
+
+    /// Indexes `rows` under the caller's `ids`: one for each row, and no two alike.
+    pub fn build_with_ids(ids: &[u64], rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
+        if ids.len() != rows.len() {
+            return Err(Error::invalid(format!("there are {} ids for {} rows", ids.len(), rows.len())));
+        }
+        if let Some((first, again)) = first_repeat(ids) {
+            return Err(Error::invalid(format!("row {again} repeats id {} of row {first}", ids[again])));
+        }
+        Self::build_from(Some(ids), rows, options)
+    }
+
+    fn build_from(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
+        let (len, dim, element) = (rows.len(), rows.dim(), rows.element());
+        if len > MAX_ROWS {
+            return Err(Error::invalid(format!("there are {len} rows, past the limit of {MAX_ROWS}")));
+        }
+        let settings = Settings { metric: options.metric, seed: options.seed, effort: DEFAULT_EFFORT };
+        // Each back end checks the values itself: a GPU does so on the way in, at no cost.
+        let store = match cuda::select(options.placement.device)? {
+            Some(gpu) => Store::Cuda(CudaIndex::build(gpu, ids, rows, options)?),
+            None => Store::Cpu(CpuIndex::build(ids, rows, options)?),
+        };
+        options.progress.report(1.0);
+        Ok(Self(Arc::new(Snapshot { len, dim, element, settings, store })))
+    }
+
+    /// Opens a file written by [`save`](Self::save), on any back end. A cut or altered file is an error.
+    pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        let gpu = cuda::select(options.device)?;
+        let (settings, contents) = format::read(path.as_ref())?;
+        let rows = contents.rows.view();
+        let (len, dim, element) = (rows.len(), rows.dim(), rows.element());
+        let contents = Arc::new(contents);
+        let store = match gpu {
+            Some(gpu) => Store::Cuda(CudaIndex::upload(gpu, contents, &settings, options)?),
+            None => Store::Cpu(CpuIndex::new(contents, &settings)),
+        };
+        Ok(Self(Arc::new(Snapshot { len, dim, element, settings, store })))
+    }
+
+    /// Writes the index to `path`, atomically: after a failure or a crash, the old file is whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        format::write(path.as_ref(), &self.0.settings, &*self.contents()?)
+    }
+
+    /// Finds the nearest rows to each of `queries`, which may have any element type.
+    pub fn search(&self, queries: Vectors<'_>, options: &SearchOptions) -> Result<Neighbors> {
+        let request = options.checked(self.0.settings.effort)?;
+        if queries.dim() != self.0.dim {
+            let (got, wanted) = (queries.dim(), self.0.dim);
+            return Err(Error::invalid(format!(
+                "query row 0 has dimension {got}, but the index has {wanted}"
+            )));
+        }
+        queries.check_values("query row")?;
+        match &self.0.store {
+            Store::Cpu(index) => Ok(index.search(queries, &request)),
+            Store::Cuda(index) => index.search(queries, &request),
+        }
+    }
+
+    /// What the index holds, and where.
+    pub fn info(&self) -> Info {
+        let Snapshot { len, dim, element, settings: Settings { metric, seed, effort }, ref store } = *self.0;
+        let backend = match store {
+            Store::Cpu(_) => Backend::Cpu,
+            Store::Cuda(index) => index.backend(),
+        };
+        Info { len, dim, element, metric, degree: DEGREE, effort, seed, backend }
+    }
+
+    fn contents(&self) -> Result<Arc<Contents>> {
+        match &self.0.store {
+            Store::Cpu(index) => Ok(index.contents()),
+            Store::Cuda(index) => index.contents(),
+        }
+    }
+}
+
+impl fmt::Debug for Index {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Index").field(&self.info()).finish()
+    }
+}

@@ -1,0 +1,25 @@
+//! GPU nearest-neighbour search: a graph index that any number of threads search at once.
+
+mod contents;
+mod cpu;
+mod cuda;
+mod device;
+mod error;
+mod format;
+mod graph;
+mod index;
+mod metric;
+mod neighbors;
+mod options;
+mod plan;
+mod vectors;
+
+pub use device::{Backend, Device};
+pub use error::{Advice, Error, ErrorKind, Result};
+pub use half::f16;
+pub use index::{Index, Info};
+pub use metric::Metric;
+pub use neighbors::Neighbors;
+pub use options::{BuildOptions, LoadOptions, SearchOptions};
+pub use plan::Plan;
+pub use vectors::{Element, ElementType, Vectors};

@@ -1,0 +1,131 @@
+//! What a caller may choose when building, loading and searching.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::metric::Metric;
+use crate::plan::{MAX_K, Plan, Request};
+
+/// How to build an index.
+#[derive(Clone, Debug, Default)]
+pub struct BuildOptions {
+    pub(crate) metric: Metric,
+    pub(crate) seed: u64,
+    pub(crate) placement: LoadOptions,
+    pub(crate) progress: Progress,
+}
+
+impl BuildOptions {
+    /// Builds for `metric`, on [`Device::Auto`].
+    pub fn new(metric: Metric) -> Self {
+        Self { metric, ..Self::default() }
+    }
+
+    /// Where the index is built and lives.
+    pub fn device(mut self, device: Device) -> Self {
+        self.placement.device = device;
+        self
+    }
+
+    /// Seeds the build's random choices. The default is 0.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// As [`LoadOptions::keep_host_copy`].
+    pub fn keep_host_copy(mut self, keep: bool) -> Self {
+        self.placement.keep_host_copy = keep;
+        self
+    }
+
+    /// Calls `report` now and then with the share of the build that is done, from 0 to 1.
+    pub fn progress(mut self, report: impl Fn(f32) + Send + Sync + 'static) -> Self {
+        self.progress = Progress(Some(Arc::new(report)));
+        self
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Progress(Option<Arc<dyn Fn(f32) + Send + Sync>>);
+
+impl Progress {
+    pub fn report(&self, share: f32) {
+        if let Some(report) = &self.0 {
+            report(share);
+        }
+    }
+}
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0.is_some() { "reported" } else { "unreported" })
+    }
+}
+
+/// Where and how a loaded index lives.
+#[derive(Clone, Debug, Default)]
+pub struct LoadOptions {
+    pub(crate) device: Device,
+    pub(crate) keep_host_copy: bool,
+}
+
+impl LoadOptions {
+    /// Loads onto [`Device::Auto`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Where the index lives.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// Keeps a GPU index in host memory too, so that it outlives a fault of the device.
+    pub fn keep_host_copy(mut self, keep: bool) -> Self {
+        self.keep_host_copy = keep;
+        self
+    }
+}
+
+/// What a search should find, and how hard it should try.
+#[derive(Clone, Debug)]
+pub struct SearchOptions {
+    k: usize,
+    effort: Option<f32>,
+    plan: Option<Plan>,
+}
+
+impl SearchOptions {
+    /// Finds the `k` nearest rows. `k` is from 1 to 16,384.
+    pub fn new(k: usize) -> Self {
+        Self { k, effort: None, plan: None }
+    }
+
+    /// Trades speed for recall: any number above 0, and twice the effort is about twice the work.
+    /// The default is the index's own, [`Info::effort`](crate::Info::effort).
+    pub fn effort(mut self, effort: f32) -> Self {
+        self.effort = Some(effort);
+        self
+    }
+
+    /// Insists on a plan; by default the faster one is taken. A `k` above 2,048 is always exact.
+    pub fn plan(mut self, plan: Plan) -> Self {
+        self.plan = Some(plan);
+        self
+    }
+
+    pub(crate) fn checked(&self, default_effort: f32) -> Result<Request> {
+        let (k, effort) = (self.k, self.effort.unwrap_or(default_effort));
+        if !(1..=MAX_K).contains(&k) {
+            return Err(Error::invalid(format!("k is {k}, but must be from 1 to {MAX_K}")));
+        }
+        if !(effort.is_finite() && effort > 0.0) {
+            return Err(Error::invalid(format!("effort is {effort}, but must be a finite number above 0")));
+        }
+        Ok(Request { k, effort, plan: self.plan })
+    }
+}

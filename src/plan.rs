@@ -1,0 +1,67 @@
+//! Turns `k` and `effort` into a way to search. Pure, and shared by the back ends.
+
+use std::fmt;
+
+use crate::metric::Metric;
+
+pub(crate) const MAX_K: usize = 16_384;
+
+/// The longest list a walk keeps. A search that needs more is an exact scan.
+pub(crate) const MAX_BEAM: usize = 2048;
+
+/// How a search finds its hits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Plan {
+    /// A walk over the graph: fast, and may miss a neighbour.
+    Graph,
+    /// A scan of every row: misses none.
+    Exact,
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Graph => "graph",
+            Self::Exact => "exact",
+        })
+    }
+}
+
+/// A checked search, with the index's defaults filled in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Request {
+    /// From 1 to [`MAX_K`]; it may exceed the number of rows.
+    pub k: usize,
+    pub effort: f32,
+    /// The caller's choice, if any.
+    pub plan: Option<Plan>,
+}
+
+/// When a walk stops. It keeps the best `beam` rows seen, and expands the nearest unexpanded one
+/// while that is among the first `floor`, or within `reach` times the `k`-th distance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Walk {
+    pub beam: usize,
+    pub floor: usize,
+    pub reach: f32,
+}
+
+impl Request {
+    /// The walk to take, or `None` for an exact scan. A back end scans `rows_per_step` rows in the
+    /// time that it takes to expand one. The batch size plays no part, so recall cannot depend on it.
+    pub fn walk(&self, metric: Metric, rows: usize, rows_per_step: usize) -> Option<Walk> {
+        let steps = ((self.effort * (54 + self.k) as f32).ceil() as usize).max(self.k);
+        let scan = match self.plan {
+            Some(plan) => plan == Plan::Exact || self.k > MAX_BEAM,
+            None => steps > MAX_BEAM || rows <= steps * rows_per_step,
+        };
+        if scan || rows == 0 {
+            return None;
+        }
+        let beam = steps.min(MAX_BEAM);
+        // A ratio of inner products says nothing about nearness.
+        let floor = if metric == Metric::InnerProduct { beam } else { self.k.max(beam / 2) };
+        Some(Walk { beam, floor, reach: 1.3 })
+    }
+}

@@ -1,0 +1,205 @@
+//! Rows of numbers, borrowed or owned, with their element type erased.
+
+use std::fmt;
+use std::ops::Range;
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+use crate::error::{Error, Result};
+
+pub(crate) const MAX_DIM: usize = 8192;
+
+/// The largest magnitude of a value: with it, no distance overflows an `f32`.
+pub(crate) const MAX_MAGNITUDE: f32 = 1e16;
+
+/// The type of the values in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ElementType {
+    /// `f32`.
+    F32,
+    /// IEEE half precision, [`f16`](struct@f16).
+    F16,
+    /// `i8`.
+    I8,
+    /// `u8`.
+    U8,
+}
+
+impl ElementType {
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::F16 => 2,
+            Self::I8 | Self::U8 => 1,
+        }
+    }
+}
+
+impl fmt::Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::F32 => "f32",
+            Self::F16 => "f16",
+            Self::I8 => "i8",
+            Self::U8 => "u8",
+        })
+    }
+}
+
+mod sealed {
+    pub trait Sealed: bytemuck::Pod {
+        const TYPE: super::ElementType;
+    }
+}
+
+/// A type that rows can be made of: `f32`, [`f16`](struct@f16), `i8` or `u8`.
+pub trait Element: sealed::Sealed {}
+
+macro_rules! elements {
+    ($($rust:ty => $tag:ident),*) => {$(
+        impl Element for $rust {}
+        impl sealed::Sealed for $rust {
+            const TYPE: ElementType = ElementType::$tag;
+        }
+    )*};
+}
+elements!(f32 => F32, f16 => F16, i8 => I8, u8 => U8);
+
+/// Borrowed rows, one after another in memory.
+#[derive(Clone, Copy)]
+pub struct Vectors<'a> {
+    /// Aligned for `element`.
+    bytes: &'a [u8],
+    dim: usize,
+    element: ElementType,
+}
+
+impl<'a> Vectors<'a> {
+    /// Views `values` as rows of `dim` values each. `dim` is from 1 to 8,192.
+    pub fn new<T: Element>(values: &'a [T], dim: usize) -> Result<Self> {
+        check_dim(dim)?;
+        if !values.len().is_multiple_of(dim) {
+            let (row, has) = (values.len() / dim, values.len() % dim);
+            return Err(Error::invalid(format!("row {row} has {has} values, but the dimension is {dim}")));
+        }
+        Ok(Self { bytes: bytemuck::cast_slice(values), dim, element: T::TYPE })
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.bytes.len() / self.row_bytes()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// The number of values in a row.
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// The type of those values.
+    pub fn element(&self) -> ElementType {
+        self.element
+    }
+
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.dim * self.element.bytes()
+    }
+
+    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
+        let width = self.row_bytes();
+        Self { bytes: &self.bytes[rows.start * width..rows.end * width], ..*self }
+    }
+
+    /// Copies one row into `out`, which holds `dim` values. Every element type fits an `f32` exactly.
+    pub(crate) fn widen_row(&self, row: usize, out: &mut [f32]) {
+        let bytes = self.slice(row..row + 1).bytes;
+        match self.element {
+            ElementType::F32 => out.copy_from_slice(bytemuck::cast_slice(bytes)),
+            ElementType::F16 => bytemuck::cast_slice::<u8, f16>(bytes).convert_to_f32_slice(out),
+            ElementType::I8 => out.iter_mut().zip(bytes).for_each(|(to, &x)| *to = f32::from(x as i8)),
+            ElementType::U8 => out.iter_mut().zip(bytes).for_each(|(to, &x)| *to = f32::from(x)),
+        }
+    }
+
+    /// Refuses NaN, infinity and values past [`MAX_MAGNITUDE`]. `noun` is "row" or "query row".
+    pub(crate) fn check_values(&self, noun: &str) -> Result<()> {
+        let found = match self.element {
+            ElementType::F32 => first_refused(self.bytes, |x: f32| x.abs() <= MAX_MAGNITUDE),
+            ElementType::F16 => first_refused(self.bytes, f16::is_finite).map(|(at, x)| (at, x.to_f32())),
+            ElementType::I8 | ElementType::U8 => None,
+        };
+        let Some((at, value)) = found else { return Ok(()) };
+        let fault = match value {
+            _ if value.is_nan() => "NaN".to_owned(),
+            _ if value.is_infinite() => "infinity".to_owned(),
+            _ => format!("{value:e}, past the limit of {MAX_MAGNITUDE:e},"),
+        };
+        Err(Error::invalid(format!("{noun} {} has {fault} in column {}", at / self.dim, at % self.dim)))
+    }
+}
+
+impl fmt::Debug for Vectors<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Vectors({} x {} {})", self.len(), self.dim, self.element)
+    }
+}
+
+pub(crate) fn check_dim(dim: usize) -> Result<()> {
+    if (1..=MAX_DIM).contains(&dim) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("the dimension is {dim}, but must be from 1 to {MAX_DIM}")))
+}
+
+fn first_refused<T: Element>(bytes: &[u8], accepted: impl Fn(T) -> bool) -> Option<(usize, T)> {
+    const BLOCK: usize = 1024;
+    let values: &[T] = bytemuck::cast_slice(bytes);
+    // A block is checked without an early exit, so that the loop vectorises.
+    let block =
+        values.chunks(BLOCK).position(|block| !block.iter().fold(true, |all, &x| all & accepted(x)))?;
+    values.iter().copied().enumerate().skip(block * BLOCK).find(|&(_, x)| !accepted(x))
+}
+
+/// Owned rows, starting on a cache line.
+#[derive(Clone)]
+pub(crate) struct Rows {
+    lines: Vec<CacheLine>,
+    len: usize,
+    dim: usize,
+    element: ElementType,
+}
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+impl Rows {
+    pub fn zeroed(len: usize, dim: usize, element: ElementType) -> Self {
+        let lines = (len * dim * element.bytes()).div_ceil(size_of::<CacheLine>());
+        Self { lines: bytemuck::zeroed_vec(lines), len, dim, element }
+    }
+
+    pub fn view(&self) -> Vectors<'_> {
+        let bytes = &bytemuck::cast_slice(&self.lines)[..self.byte_len()];
+        Vectors { bytes, dim: self.dim, element: self.element }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        let len = self.byte_len();
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[..len]
+    }
+
+    fn byte_len(&self) -> usize {
+        self.len * self.dim * self.element.bytes()
+    }
+}
