@@ -1,4 +1,6 @@
 //! The CUDA back end.
+mod kernels;
+
 use std::sync::Arc;
 
 use crate::contents::{Contents, Settings};
