@@ -1,0 +1,68 @@
+//! `warpwalk info`: checks an index file and describes it.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use warpwalk::{Backend, BuildOptions, Device, Index, LoadOptions, Vectors};
+
+use super::DeviceArg;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An index file, from `warpwalk build`
+    index: PathBuf,
+    #[command(flatten)]
+    device: DeviceArg,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Description {
+    rows: usize,
+    dim: usize,
+    element: String,
+    metric: String,
+    degree: usize,
+    effort: f32,
+    seed: u64,
+    backend: String,
+}
+
+pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    let info = Index::load(&args.index, &LoadOptions::new().device(Device::Cpu))?.info();
+    let description = Description {
+        rows: info.len,
+        dim: info.dim,
+        element: info.element.to_string(),
+        metric: info.metric.to_string(),
+        degree: info.degree,
+        effort: info.effort,
+        seed: info.seed,
+        backend: backend_of(args.device.device)?.to_string(),
+    };
+    if args.json {
+        return Ok(output::json_line(out, &description)?);
+    }
+    let Description { rows, dim, element, metric, degree, effort, seed, backend } = description;
+    Ok(writeln!(
+        out,
+        "rows     {rows}\n\
+         dim      {dim}\n\
+         element  {element}\n\
+         metric   {metric}\n\
+         degree   {degree}\n\
+         effort   {effort}\n\
+         seed     {seed}\n\
+         backend  {backend}"
+    )?)
+}
+
+/// An empty index lands where a full one would, with nothing to upload.
+fn backend_of(device: Device) -> warpwalk::Result<Backend> {
+    let no_rows = Vectors::new::<u8>(&[], 1)?;
+    Ok(Index::build(no_rows, &BuildOptions::default().device(device))?.info().backend)
+}

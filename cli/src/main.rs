@@ -1,0 +1,35 @@
+//! The `warpwalk` command.
+
+mod commands;
+mod output;
+mod readers;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Nearest-neighbour search on the GPU, or on the CPU where there is none.
+#[derive(Parser)]
+#[command(name = "warpwalk", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match command.run(&mut out).and_then(|()| Ok(out.flush()?)) {
+        Err(error) if !is_closed_pipe(&error) => {
+            output::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// Whether the reader of our output has seen enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,86 @@
+//! The `HEAD` section: an index's shape and settings.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::contents::{Contents, Settings};
+use crate::graph::{DEGREE, MAX_ENTRIES, MAX_ROWS};
+use crate::metric::Metric;
+use crate::vectors::{ElementType, check_dim};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Head {
+    len: u64,
+    seed: u64,
+    dim: u32,
+    element: u32,
+    metric: u32,
+    degree: u32,
+    entries: u32,
+    effort: f32,
+}
+
+/// Sizes within the index's limits, so that no product of them overflows.
+pub(super) struct Shape {
+    pub len: usize,
+    pub dim: usize,
+    pub element: ElementType,
+    pub entries: usize,
+}
+
+impl Head {
+    pub fn encode(settings: &Settings, contents: &Contents) -> Self {
+        let rows = contents.rows.view();
+        Self {
+            len: rows.len() as u64,
+            seed: settings.seed,
+            dim: rows.dim() as u32,
+            element: match rows.element() {
+                ElementType::F32 => 0,
+                ElementType::F16 => 1,
+                ElementType::I8 => 2,
+                ElementType::U8 => 3,
+            },
+            metric: match settings.metric {
+                Metric::SquaredL2 => 0,
+                Metric::Cosine => 1,
+                Metric::InnerProduct => 2,
+            },
+            degree: DEGREE as u32,
+            entries: contents.graph.entries.len() as u32,
+            effort: settings.effort,
+        }
+    }
+
+    pub fn decode(self) -> Result<(Settings, Shape), String> {
+        let Self { seed, effort, degree, .. } = self;
+        let (len, dim, entries) = (self.len as usize, self.dim as usize, self.entries as usize);
+        let element = match self.element {
+            0 => ElementType::F32,
+            1 => ElementType::F16,
+            2 => ElementType::I8,
+            3 => ElementType::U8,
+            code => return Err(format!("element type {code} is unknown")),
+        };
+        let metric = match self.metric {
+            0 => Metric::SquaredL2,
+            1 => Metric::Cosine,
+            2 => Metric::InnerProduct,
+            code => return Err(format!("metric {code} is unknown")),
+        };
+        check_dim(dim).map_err(|error| error.to_string())?;
+        if len > MAX_ROWS {
+            return Err(format!("it claims {len} rows, past the limit of {MAX_ROWS}"));
+        }
+        if entries > MAX_ENTRIES {
+            return Err(format!("it claims {entries} entries, past the limit of {MAX_ENTRIES}"));
+        }
+        if degree as usize != DEGREE {
+            return Err(format!("the degree is {degree}, but must be {DEGREE}"));
+        }
+        if !(effort.is_finite() && effort > 0.0) {
+            return Err(format!("the effort is {effort}, but must be a finite number above 0"));
+        }
+        Ok((Settings { metric, seed, effort }, Shape { len, dim, element, entries }))
+    }
+}
