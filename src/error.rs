@@ -18,6 +18,20 @@ pub enum ErrorKind {
     Io,
     /// A GPU was asked for, and the host shows none.
     NoDevice,
+    /// A GPU is present, but its driver is missing, too old or at odds with the GPU.
+    DriverMismatch,
+    /// A GPU is present, but cannot be used now.
+    DeviceUnavailable,
+    /// The GPU, or the host's page-locked memory, has no room.
+    OutOfMemory,
+    /// The GPU has faulted, and stays unusable until the process restarts.
+    DeviceLost,
+    /// The call cannot be made while a CUDA graph is being captured.
+    Capture,
+    /// This process was forked after CUDA started.
+    Forked,
+    /// The driver refused a call, and the GPU is still usable.
+    Driver,
 }
 
 /// What the caller should do about an error.
@@ -37,20 +51,67 @@ pub enum Advice {
 #[error(transparent)]
 pub struct Error(Arc<Details>);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 struct Details {
     kind: ErrorKind,
     advice: Advice,
     message: String,
     location: &'static Location<'static>,
+    driver: Option<DriverFailure>,
+    shortfall: Option<Shortfall>,
+}
+
+/// What the CUDA driver said.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DriverFailure {
+    /// The `CUresult`, such as 700.
+    pub code: u32,
+    /// The driver's name for it, such as `CUDA_ERROR_ILLEGAL_ADDRESS`.
+    pub name: String,
+    /// The call that returned it, such as `cuStreamSynchronize`.
+    pub operation: &'static str,
+}
+
+/// An allocation that did not fit on the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shortfall {
+    /// The bytes asked for.
+    pub wanted: usize,
+    /// The bytes free at that moment.
+    pub free: usize,
 }
 
 impl Error {
     #[track_caller]
     pub(crate) fn new(kind: ErrorKind, advice: Advice, message: impl Into<String>) -> Self {
         let (message, location) = (message.into(), Location::caller());
-        Self(Arc::new(Details { kind, advice, message, location }))
+        Self(Arc::new(Details { kind, advice, message, location, driver: None, shortfall: None }))
+    }
+
+    pub(crate) fn with_driver(mut self, failure: DriverFailure) -> Self {
+        Arc::make_mut(&mut self.0).driver = Some(failure);
+        self
+    }
+
+    pub(crate) fn with_shortfall(mut self, shortfall: Shortfall) -> Self {
+        Arc::make_mut(&mut self.0).shortfall = Some(shortfall);
+        self
+    }
+
+    /// The same cause, with other consequences.
+    pub(crate) fn recast(mut self, kind: ErrorKind, advice: Advice) -> Self {
+        let details = Arc::make_mut(&mut self.0);
+        (details.kind, details.advice) = (kind, advice);
+        self
+    }
+
+    /// Adds a clause to the message.
+    pub(crate) fn noting(mut self, note: impl std::fmt::Display) -> Self {
+        Arc::make_mut(&mut self.0).message += &format!("; {note}");
+        self
     }
 
     #[track_caller]
@@ -77,6 +138,16 @@ impl Error {
     /// What to do about it.
     pub fn advice(&self) -> Advice {
         self.0.advice
+    }
+
+    /// The driver's code, its name and the call that returned it, if the driver reported the failure.
+    pub fn driver(&self) -> Option<&DriverFailure> {
+        self.0.driver.as_ref()
+    }
+
+    /// The bytes wanted and free, if an allocation did not fit on the GPU.
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        self.0.shortfall
     }
 
     /// Where in warpwalk's source the failure was noticed.

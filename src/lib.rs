@@ -12,10 +12,11 @@ mod metric;
 mod neighbors;
 mod options;
 mod plan;
+mod sync;
 mod vectors;
 
 pub use device::{Backend, Device};
-pub use error::{Advice, Error, ErrorKind, Result};
+pub use error::{Advice, DriverFailure, Error, ErrorKind, Result, Shortfall};
 pub use half::f16;
 pub use index::{Index, Info};
 pub use metric::Metric;

@@ -1,24 +1,32 @@
 //! The CUDA back end.
+
+mod codes;
+mod context;
+mod diagnosis;
+mod driver;
+mod flight;
+mod fork;
+mod gpu;
 mod kernels;
+mod memory;
+mod module;
+mod staging;
+mod stream;
+mod system;
+mod work;
 
 use std::sync::Arc;
 
+pub(crate) use gpu::{Gpu, Limits};
+pub(crate) use memory::DeviceBuffer;
+pub(crate) use system::select;
+pub(crate) use work::Work;
+
 use crate::contents::{Contents, Settings};
 use crate::plan::Request;
-use crate::{
-    Advice, Backend, BuildOptions, Device, Error, ErrorKind, LoadOptions, Neighbors, Result, Vectors,
-};
+use crate::{Backend, BuildOptions, LoadOptions, Neighbors, Result, Vectors};
 
-pub(crate) struct Gpu;
 pub(crate) struct CudaIndex;
-
-/// The GPU that `device` means, or `None` for the CPU.
-pub(crate) fn select(device: Device) -> Result<Option<Arc<Gpu>>> {
-    match device {
-        Device::Cuda(_) => Err(Error::new(ErrorKind::NoDevice, Advice::FixCall, "no CUDA back end")),
-        _ => Ok(None),
-    }
-}
 
 impl CudaIndex {
     pub fn build(

@@ -1,0 +1,73 @@
+//! What may be running on a GPU, so that an asynchronous fault can name it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use super::kernels::Kernel;
+use crate::plan::Plan;
+use crate::sync::Mutex;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Operation {
+    /// A build, load or save, with the last kernel that it queued.
+    Work(Option<Kernel>),
+    Search {
+        kind: &'static str,
+        queries: usize,
+        k: usize,
+        plan: Plan,
+    },
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Work(None) => write!(f, "a build, load or save"),
+            Self::Work(Some(kernel)) => write!(f, "a build, load or save, up to kernel {:?}", kernel.name()),
+            Self::Search { kind, queries, k, plan } => {
+                write!(f, "a {kind} search (batch of {queries}, k = {k}, {plan} plan)")
+            }
+        }
+    }
+}
+
+/// Holds its owner's operation until the host has seen that finish. Only a fault contends for it.
+pub(crate) struct Flight(Arc<Mutex<Option<Operation>>>);
+
+impl Flight {
+    pub fn begin(&self, operation: Operation) {
+        *self.0.lock() = Some(operation);
+    }
+
+    pub fn end(&self) {
+        *self.0.lock() = None;
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Flights(Mutex<Vec<Weak<Mutex<Option<Operation>>>>>);
+
+impl Flights {
+    pub fn register(&self) -> Flight {
+        let flight = Flight(Arc::default());
+        let mut all = self.0.lock();
+        if all.len() == all.capacity() {
+            all.retain(|flight| flight.strong_count() > 0);
+        }
+        all.push(Arc::downgrade(&flight.0));
+        flight
+    }
+
+    pub fn describe(&self) -> String {
+        let mut counts = BTreeMap::<String, usize>::new();
+        for operation in self.0.lock().iter().filter_map(|flight| *flight.upgrade()?.lock()) {
+            *counts.entry(operation.to_string()).or_default() += 1;
+        }
+        if counts.is_empty() {
+            return "nothing of warpwalk's".to_owned();
+        }
+        let counted = |(name, count)| if count == 1 { name } else { format!("{name} {count} times") };
+        counts.into_iter().map(counted).collect::<Vec<_>>().join(", ")
+    }
+}

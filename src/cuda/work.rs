@@ -1,0 +1,99 @@
+//! A private stream for a build, a load or a save.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::context::{Entered, call};
+use super::flight::{Flight, Operation};
+use super::gpu::{Gpu, Limits};
+use super::kernels::Launch;
+use super::memory::DeviceBuffer;
+use super::staging::Ring;
+use super::stream::Stream;
+use crate::error::Result;
+
+/// Everything happens in the order asked. Dropping it waits for what is queued.
+pub(crate) struct Work<'a> {
+    gpu: &'a Gpu,
+    stream: Arc<Stream>,
+    ring: RefCell<Ring>,
+    flight: Flight,
+    _entered: Entered<'a>,
+}
+
+impl<'a> Work<'a> {
+    pub(super) fn begin(gpu: &'a Gpu) -> Result<Self> {
+        let _entered = gpu.context.enter()?;
+        let stream = Arc::new(Stream::new(&gpu.context)?);
+        let flight = gpu.context.flights.register();
+        flight.begin(Operation::Work(None));
+        Ok(Self {
+            gpu,
+            stream,
+            ring: RefCell::new(gpu.spare_ring.pop().unwrap_or_default()),
+            flight,
+            _entered,
+        })
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.gpu.limits()
+    }
+
+    /// Uninitialised memory. Dropping it waits for this stream, so drop buffers between phases.
+    pub fn alloc(&self, bytes: usize) -> Result<DeviceBuffer> {
+        DeviceBuffer::new(&self.stream, bytes)
+    }
+
+    pub fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the stream is live, and the driver checks the range.
+        unsafe { call!(self.gpu.context, cuMemsetD8Async(address, byte, bytes, self.stream.get().raw())) }
+    }
+
+    /// The source may be reused on return.
+    pub fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.upload_rows(address, 1, bytes, 1)
+    }
+
+    /// Pads each row with zeros to `stride`. The source may be reused on return.
+    pub fn upload_rows(&self, address: u64, stride: usize, bytes: &[u8], row_bytes: usize) -> Result<()> {
+        self.ring.borrow_mut().upload(self.stream.get(), address, stride, bytes, row_bytes)
+    }
+
+    /// Waits for the bytes.
+    pub fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.download_rows(address, 1, bytes, 1)
+    }
+
+    /// Takes the first `row_bytes` of each `stride`, and waits for them.
+    pub fn download_rows(
+        &self,
+        address: u64,
+        stride: usize,
+        bytes: &mut [u8],
+        row_bytes: usize,
+    ) -> Result<()> {
+        self.ring.borrow_mut().download(self.stream.get(), address, stride, bytes, row_bytes)
+    }
+
+    pub fn launch(&self, launch: &Launch) -> Result<()> {
+        self.flight.begin(Operation::Work(Some(launch.kernel)));
+        self.gpu.module.launch(self.stream.get(), launch)
+    }
+
+    /// Waits for everything queued, and reports any fault.
+    pub fn finish(&self) -> Result<()> {
+        self.stream.get().synchronize()?;
+        self.gpu.context.usable()
+    }
+}
+
+impl Drop for Work<'_> {
+    fn drop(&mut self) {
+        self.stream.drain();
+        drop(self.gpu.spare_ring.push(self.ring.take()));
+    }
+}
