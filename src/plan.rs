@@ -62,6 +62,17 @@ impl Request {
         let beam = steps.min(MAX_BEAM);
         // A ratio of inner products says nothing about nearness.
         let floor = if metric == Metric::InnerProduct { beam } else { self.k.max(beam / 2) };
-        Some(Walk { beam, floor, reach: 1.3 })
+        let floor = self.k.max(knob("FLOOR", floor as f32) as usize);
+        Some(Walk { beam, floor, reach: knob("REACH", 1.3) })
     }
+}
+
+/// A constant that is still being tuned.
+pub(crate) fn knob(name: &str, default: f32) -> f32 {
+    static TUNING: std::sync::LazyLock<bool> =
+        std::sync::LazyLock::new(|| std::env::var_os("WW_TUNING").is_some());
+    if !*TUNING {
+        return default;
+    }
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
 }

@@ -29,7 +29,39 @@ macro_rules! kernels {
 }
 
 kernels! {
+    EncodeRows = c"encode_rows",
+    EncodeQueries = c"encode_queries",
+    EncodeChunk = c"encode_chunk",
+    AverageCells = c"average_cells",
+    NearestCentres = c"nearest_centres",
+    CountProbes = c"count_probes",
+    SumProbes = c"sum_probes",
+    SortProbes = c"sort_probes",
+    NearestInCells = c"nearest_in_cells",
+    SelectNearest = c"select_nearest",
+    PruneBytes = c"prune_bytes",
+    PruneFloats = c"prune_floats",
+    CopyColumns = c"copy_columns",
+    Shortlist = c"shortlist",
     Rescore = c"rescore",
+    ChooseEntries = c"choose_entries",
+    OrderQueries = c"order_queries",
+    WarpWalkRaw1 = c"warp_walk_raw_1",
+    WarpWalkRaw2 = c"warp_walk_raw_2",
+    WarpWalkRaw3 = c"warp_walk_raw_3",
+    WarpWalkNibbles1 = c"warp_walk_nibbles_1",
+    WarpWalkNibbles2 = c"warp_walk_nibbles_2",
+    WarpWalkNibbles3 = c"warp_walk_nibbles_3",
+    WarpWalkBytes = c"warp_walk_bytes",
+    WarpWalkRows = c"warp_walk_rows",
+    BlockWalkRaw1 = c"block_walk_raw_1",
+    BlockWalkRaw2 = c"block_walk_raw_2",
+    BlockWalkRaw3 = c"block_walk_raw_3",
+    BlockWalkNibbles1 = c"block_walk_nibbles_1",
+    BlockWalkNibbles2 = c"block_walk_nibbles_2",
+    BlockWalkNibbles3 = c"block_walk_nibbles_3",
+    BlockWalkBytes = c"block_walk_bytes",
+    BlockWalkRows = c"block_walk_rows",
 }
 
 const MAX_ARGUMENT_WORDS: usize = 24;
@@ -43,4 +75,33 @@ pub(crate) struct Launch {
     pub shared_bytes: u32,
     /// The struct, padded with zeros.
     pub argument: [u64; MAX_ARGUMENT_WORDS],
+}
+
+impl Launch {
+    pub fn new<T: bytemuck::Pod>(kernel: Kernel, blocks: usize, threads: usize, argument: &T) -> Self {
+        const { assert!(size_of::<T>() <= MAX_ARGUMENT_WORDS * 8) };
+        let mut words = [0; MAX_ARGUMENT_WORDS];
+        bytemuck::bytes_of_mut(&mut words)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(argument));
+        Self { kernel, blocks: [blocks as u32, 1], threads: threads as u32, shared_bytes: 0, argument: words }
+    }
+
+    /// A thread for each of `items`.
+    pub fn threads<T: bytemuck::Pod>(kernel: Kernel, items: usize, argument: &T) -> Self {
+        Self::new(kernel, items.div_ceil(256), 256, argument)
+    }
+
+    /// A warp for each of `items`, each with `shared_words` of shared memory.
+    pub fn warps<T: bytemuck::Pod>(kernel: Kernel, items: usize, shared_words: usize, argument: &T) -> Self {
+        let warps = (8192 / shared_words).clamp(1, 4);
+        Self::new(kernel, items.div_ceil(warps), warps * 32, argument).with_shared(warps * shared_words * 4)
+    }
+
+    pub fn with_shared(self, bytes: usize) -> Self {
+        Self { shared_bytes: bytes as u32, ..self }
+    }
+
+    /// Repeats the blocks along the grid's second axis.
+    pub fn in_parts(self, parts: usize) -> Self {
+        Self { blocks: [self.blocks[0], parts as u32], ..self }
+    }
 }

@@ -1,6 +1,7 @@
 //! The CUDA back end.
 
 mod codes;
+mod compute;
 mod context;
 mod diagnosis;
 mod driver;

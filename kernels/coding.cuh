@@ -1,0 +1,187 @@
+// Turns a row into a short code: transform, centre, rotate, round. One warp does it, in shared memory.
+#pragma once
+#include "records.cuh"
+
+constexpr float MAX_MAGNITUDE = 1e16f;
+
+template <class T>
+INLINE bool widen(const T* row, u32 dim, float* values, u32 padded_dim, u32 thread, u32 threads) {
+  bool valid = true;
+#pragma unroll 4
+  for (u32 i = thread; i < padded_dim; i += threads) {
+    float x = i < dim ? float(row[i]) : 0.f;
+    valid &= fabsf(x) <= MAX_MAGNITUDE;
+    values[i] = x;
+  }
+  return valid;
+}
+
+// `threads` threads copy a row to floats, padded with zeros. Each says whether its share is valid.
+INLINE bool load_row(const Rows& rows, u32 i, float* values, u32 padded_dim, u32 thread, u32 threads) {
+  const u8* row = rows.row(i);
+  switch (rows.element) {
+    case F32: return widen((const float*)row, rows.dim, values, padded_dim, thread, threads);
+    case F16: return widen((const __half*)row, rows.dim, values, padded_dim, thread, threads);
+    case I8: return widen((const signed char*)row, rows.dim, values, padded_dim, thread, threads);
+    default: return widen(row, rows.dim, values, padded_dim, thread, threads);
+  }
+}
+
+// In doubles, since the squares of small floats underflow.
+INLINE double precise_dot(const float* a, const float* b, u32 count) {
+  double sum = 0;
+  for (u32 i = lane_id(); i < count; i += WARP) sum += double(a[i]) * b[i];
+  return warp_sum(sum);
+}
+
+// What the transform multiplies a row by.
+INLINE double gain_of(const Space& space, const float* row) {
+  if (space.transform == KEEP) return 1;
+  double square = precise_dot(row, row, space.padded_dim);
+  if (space.transform == INVERT) return 1 / fmax(square, 1e-30);
+  return square > 0 ? space.length * rsqrt(square) : 0;
+}
+
+// `row` and `point` may be the same.
+INLINE void place_in(const Space& space, const float* row, float* point) {
+  double gain = gain_of(space, row);
+#pragma unroll 4
+  for (u32 i = lane_id(); i < space.padded_dim; i += WARP) {
+    float centre = space.centre ? space.centre[i] : 0.f;
+    point[i] = space.transform == KEEP ? row[i] - centre : float(row[i] * gain - centre);
+  }
+  __syncwarp();
+}
+
+INLINE u32 scramble(u32 x) {
+  x = (x ^ x >> 15) * 0x2c1b3c6du;
+  x = (x ^ x >> 12) * 0x297a2d39u;
+  return x ^ x >> 15;
+}
+
+// Flips signs at random, then applies the Hadamard matrix, on the 128 values `step` apart.
+INLINE void mix_128(float* values, u32 step, u32 salt) {
+  constexpr float NORMALISE = 0.08838834764831845f;  // 128^-0.5
+  u32 signs = scramble((salt + 1) * WARP + lane_id());
+  float v[4];
+#pragma unroll
+  for (u32 j = 0; j < 4; j++) v[j] = values[(j * WARP + lane_id()) * step] * (signs >> j & 1 ? -NORMALISE : NORMALISE);
+  float a = v[0] + v[1], b = v[0] - v[1], c = v[2] + v[3], d = v[2] - v[3];
+  v[0] = a + c, v[1] = b + d, v[2] = a - c, v[3] = b - d;
+#pragma unroll
+  for (u32 bit = 1; bit < WARP; bit *= 2) {
+    float sign = lane_id() & bit ? -1.f : 1.f;
+#pragma unroll
+    for (u32 j = 0; j < 4; j++) v[j] = fmaf(sign, v[j], __shfl_xor_sync(ALL_LANES, v[j], bit));
+  }
+#pragma unroll
+  for (u32 j = 0; j < 4; j++) values[(j * WARP + lane_id()) * step] = v[j];
+}
+
+// A fixed rotation after which all values are about equally large, so that one step size suits them.
+// It mixes each run of 128 values, then across the runs.
+INLINE void rotate(float* point, u32 padded_dim) {
+  u32 runs = padded_dim / 128;
+  for (u32 run = 0; run < runs; run++) mix_128(point + run * 128, 1, run);
+  __syncwarp();
+  for (u32 run = 0; run < runs; run++) mix_128(point + run, runs, runs + run);
+  __syncwarp();
+}
+
+// Sums over a point and its code, both in units of the step.
+struct Rounding {
+  float point_square = 0, overlap = 0, error_square = 0;
+
+  INLINE void add(float x, float code) {
+    point_square += x * x, overlap += x * code, error_square += (x - code) * (x - code);
+  }
+
+  // This scale leaves the error at right angles to the point, where it least disturbs near distances.
+  INLINE Factors estimate(float step, float norm_weight) const {
+    float square = warp_sum(point_square), along = warp_sum(overlap);
+    return {norm_weight * square * step * step, along > 0 ? step * (square / along) : 0.f};
+  }
+
+  // With these factors a coded distance is never above the true one. For points p and q with errors
+  // e and f, the coded 2 p.q is off by at most 2 (|p||f| + |q||e| + |e||f|). Bounding each product
+  // by 2 |p||f| <= SHARE |p|^2 + |f|^2 / SHARE splits that into a term for each point.
+  INLINE Factors lower_bound(float step, float norm_weight) const {
+    constexpr float SHARE = 1.f / 128, FLOAT_ERROR = 1e-4f, UNDERFLOW = 1e-36f;
+    float square = warp_sum(point_square), error = warp_sum(error_square);
+    float bias = (norm_weight - SHARE - FLOAT_ERROR) * square - (1 / SHARE + 1) * error;
+    return {bias * step * step - UNDERFLOW, step};
+  }
+};
+
+INLINE float inverse_of(float step) { return step > 1e-30f ? 1 / step : 0.f; }
+
+enum Promise : u32 { ESTIMATE, LOWER_BOUND };
+
+INLINE Factors round_to_bytes(const float* point, const Space& space, Promise promise, u32* code) {
+  float largest = 0;
+  for (u32 i = lane_id(); i < space.padded_dim; i += WARP) largest = fmaxf(largest, fabsf(point[i]));
+  float step = __uint_as_float(__reduce_max_sync(ALL_LANES, __float_as_uint(largest))) / 127;
+  float inverse = inverse_of(step);
+  Rounding rounding;
+  for (u32 word = lane_id(); word < space.padded_dim / 4; word += WARP) {
+    float4 four = ((const float4*)point)[word];
+    float x[4] = {four.x * inverse, four.y * inverse, four.z * inverse, four.w * inverse};
+    u32 packed = 0;
+#pragma unroll
+    for (u32 j = 0; j < 4; j++) {
+      float level = rintf(x[j]);
+      rounding.add(x[j], level);
+      packed |= (int(level) & 0xff) << 8 * j;
+    }
+    code[word] = packed;
+  }
+  return promise == ESTIMATE ? rounding.estimate(step, space.norm_weight) : rounding.lower_bound(step, space.norm_weight);
+}
+
+// A nibble n stands for n - NIBBLE_MIDDLE steps.
+constexpr float NIBBLE_MIDDLE = 7.5f;
+
+// The first half of the point goes to the low nibbles, and the second half to the high ones.
+INLINE Factors round_to_nibbles(const float* point, const Space& space, u32* code) {
+  constexpr float BEST_STEP = 0.3352f;  // for 16 even levels on a normal variable, in deviations
+  float square = 0;
+  for (u32 i = lane_id(); i < space.padded_dim; i += WARP) square += point[i] * point[i];
+  float step = BEST_STEP * sqrtf(warp_sum(square) / space.padded_dim), inverse = inverse_of(step);
+  Rounding rounding;
+  for (u32 word = lane_id(); word < space.padded_dim / 8; word += WARP) {
+    u32 packed = 0;
+#pragma unroll
+    for (u32 j = 0; j < 8; j++) {
+      float x = point[j % 2 * space.padded_dim / 2 + word * 4 + j / 2] * inverse;
+      float level = fminf(fmaxf(rintf(x + NIBBLE_MIDDLE), 0.f), 15.f);
+      rounding.add(x, level - NIBBLE_MIDDLE);
+      packed |= u32(level) << 4 * j;
+    }
+    code[word] = packed;
+  }
+  return rounding.estimate(step, space.norm_weight);
+}
+
+// Stores a point, which has been rotated unless the codes are floats.
+INLINE void store_code(const float* point, const Space& space, Promise promise, const Codes& codes, u32 at) {
+  u32* code = (u32*)codes.row(at);
+  Factors factors = {0, 1};
+  if (codes.bits == 4) factors = round_to_nibbles(point, space, code);
+  else if (codes.bits == 8) factors = round_to_bytes(point, space, promise, code);
+  else
+    for (u32 i = lane_id(); i < codes.stride / 4; i += WARP) code[i] = __float_as_uint(point[i]);
+  if (lane_id() == 0) codes.factors[at] = factors;
+}
+
+// Codes one row, using `point` as working space. An invalid row gets a zero code, and gives false.
+INLINE bool encode_row(const Rows& rows, u32 row, const Space& space, Promise promise, const Codes& codes, u32 at,
+                       float* point) {
+  bool valid = __all_sync(ALL_LANES, load_row(rows, row, point, space.padded_dim, lane_id(), WARP));
+  if (valid) place_in(space, point, point);
+  else
+    for (u32 i = lane_id(); i < space.padded_dim; i += WARP) point[i] = 0;
+  __syncwarp();
+  if (codes.bits != 32) rotate(point, space.padded_dim);
+  store_code(point, space, promise, codes, at);
+  return valid;
+}

@@ -1,0 +1,17 @@
+// Moves rows into the index's order.
+#include "common.cuh"
+
+// In 16-byte pieces.
+struct CopyColumns {
+  const uint4* from;
+  uint4* to;
+  const u32* sources;  // the row that each row takes its columns from; null for the same row
+  u32 from_stride, to_stride, columns, rows;
+};
+
+extern "C" __global__ void copy_columns(const __grid_constant__ CopyColumns job) {
+  u64 row = thread_in_grid() / job.columns, column = thread_in_grid() % job.columns;
+  if (row >= job.rows) return;
+  u64 source = job.sources ? job.sources[row] : row;
+  job.to[row * job.to_stride + column] = job.from[source * job.from_stride + column];
+}

@@ -1,0 +1,133 @@
+// Exact search. The rows come in shuffled chunks of growing size. For each, `shortlist` marks the
+// rows whose lower bound is within a query's k-th distance so far, and `rescore` measures those.
+// The marks are bits, so no shortlist can overflow, however loose the bound.
+#include "exact_distance.cuh"
+#include "sweep.cuh"
+
+// A query has 8 halfwords of marks for each tile, one from each thread that shares it.
+constexpr u32 MARKS_A_TILE = 8;
+
+struct Shortlist {
+  Operands operands;
+  const float* limits;
+  u16* marks;
+  u32 queries, rows, marks_stride, rows_a_block;
+};
+
+struct Marker {
+  float limits[4];
+  u16* marks[4];
+  u32 bits[4] = {};
+
+  INLINE void take(u32 a, u32 m, u32, float lower_bound) {
+    if (lower_bound <= limits[a]) bits[a] |= 1u << m;
+  }
+
+  INLINE void end_tile(u32 tile) {
+#pragma unroll
+    for (u32 a = 0; a < 4; a++) {
+      if (marks[a]) marks[a][tile * MARKS_A_TILE] = bits[a];
+      bits[a] = 0;
+    }
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) shortlist(const __grid_constant__ Shortlist job) {
+  AskersInOrder queries = {0, job.queries};
+  u32 first = blockIdx.y * job.rows_a_block;
+  Marker marker;
+#pragma unroll
+  for (u32 a = 0; a < 4; a++) {
+    u64 query = queries.number(own_asker(a));
+    marker.limits[a] = job.limits[queries(own_asker(a))];
+    marker.marks[a] = query < job.queries ? job.marks + query * job.marks_stride + first / TILE * MARKS_A_TILE + own_sharer() : nullptr;
+  }
+  sweep<ByteTile>(job.operands, queries, {first, 1, min(job.rows_a_block, job.rows - first)}, marker);
+}
+
+struct Rescore {
+  Batch batch;
+  u64* best;  // two lists of k keys for each query; between launches the first is current
+  float* limits;
+  const u16* marks;  // null for the first chunk, which is measured whole and has at least k rows
+  Shuffle order;
+  u32 rows, marks_stride, is_last, first_query;
+};
+
+constexpr u32 RESCORE_THREADS = 256, QUEUE = 512;
+
+// The exact distance `kth`, as the shortlist's codes would put it, rounded up.
+INLINE float coded_limit(const Descriptor& index, const float* query, float kth) {
+  double distance = kth + 2e-6 * fabsf(kth);
+  if (index.metric == SQUARED_L2) return distance;
+  if (index.metric == COSINE) return 2 * distance;
+  double offset = precise_dot(query, index.row_space.centre, index.rows.dim);
+  return 2 * gain_of(index.query_space, query) * (distance + offset);
+}
+
+// Hands out a chunk's marked rows, a thread's share at a time.
+struct MarkedRows {
+  const u16* marks;
+  u32 rows, at = threadIdx.x - RESCORE_THREADS, bits = 0;
+
+  INLINE u32 row() const { return at / MARKS_A_TILE * TILE + member_of(at % MARKS_A_TILE, __ffs(bits) - 1); }
+  INLINE void advance() { bits &= bits - 1; }
+
+  INLINE bool any_left() {
+    for (u32 end = (rows + TILE - 1) / TILE * MARKS_A_TILE; !bits || row() >= rows;) {
+      if (at + RESCORE_THREADS >= end) return false;
+      at += RESCORE_THREADS;
+      bits = marks ? marks[at] : 0xffff;
+    }
+    return true;
+  }
+};
+
+// A block for each query, with padded_dim floats of shared memory.
+extern "C" __global__ void __launch_bounds__(RESCORE_THREADS) rescore(const __grid_constant__ Rescore job) {
+  __shared__ u64 queue[QUEUE], sorted[QUEUE];
+  __shared__ u32 queued;
+  const Descriptor& index = *job.batch.index;
+  u32 query = job.first_query + blockIdx.x, k = job.batch.k;
+  float* values = shared_at<float>(0);
+  if (!__syncthreads_and(load_row(job.batch.queries, query, values, index.query_space.padded_dim, threadIdx.x, RESCORE_THREADS))) {
+    if (threadIdx.x == 0) job.limits[blockIdx.x] = -FAR;
+    if (job.is_last) job.batch.refuse(query);
+    return;
+  }
+  ExactQuery exact(index, values);
+  u64 *home = job.best + u64(blockIdx.x) * 2 * k, *best = home, *spare = home + k;
+  u32 size = job.marks ? k : 0;
+  MarkedRows marked = {job.marks ? job.marks + u64(blockIdx.x) * job.marks_stride : nullptr, job.rows};
+
+  while (true) {
+    if (threadIdx.x == 0) queued = 0;
+    if (!__syncthreads_or(marked.any_left())) break;
+    for (u32 at; marked.any_left() && (at = atomicAdd(&queued, 1)) < QUEUE; marked.advance())
+      queue[at] = make_key(0, job.order.row(marked.row(), index.rows.count));
+    __syncthreads();
+    u32 count = min(queued, QUEUE);
+    exact.rescore(queue, count);
+    for (u32 i = threadIdx.x; i < count; i += RESCORE_THREADS) sorted[keys_below(queue, count, queue[i])] = queue[i];
+    __syncthreads();
+    for (u32 i = threadIdx.x; i < size + count; i += RESCORE_THREADS) {
+      u64 key = i < size ? best[i] : sorted[i - size];
+      u32 place = i < size ? i + sorted_keys_below(sorted, count, key) : i - size + sorted_keys_below(best, size, key);
+      if (place < k) spare[place] = key;
+    }
+    size = min(size + count, k);
+    u64* merged = spare;
+    spare = best, best = merged;
+  }
+
+  if (job.is_last) {
+    for (u32 i = threadIdx.x; i < size; i += RESCORE_THREADS) job.batch.write_hit(query, i, best[i]);
+    return job.batch.close(query, size);
+  }
+  if (best != home)
+    for (u32 i = threadIdx.x; i < k; i += RESCORE_THREADS) home[i] = best[i];
+  if (warp_id() == 0) {
+    float limit = coded_limit(index, values, distance_of(best[k - 1]));
+    if (lane_id() == 0) job.limits[blockIdx.x] = limit;
+  }
+}

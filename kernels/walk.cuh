@@ -1,0 +1,46 @@
+// What both walks share: when to stop, and how the last list becomes an answer.
+#pragma once
+#include "scorers.cuh"
+
+struct Walk {
+  Batch batch;
+  u32 beam;   // the list keeps this many rows
+  u32 floor;  // the first `floor` of them are always expanded,
+  float reach;  // and the rest while within this multiple of the k-th distance
+  float doubt;  // rows within this many standard errors of the k-th are measured exactly
+  u32 visited_bits;
+  // Offsets into shared memory, which starts with the list.
+  u32 code_at, visited_at, values_at;
+
+  INLINE bool worth_expanding(const u64* list, u32 place, u64 key) const {
+    return !(key & EXPANDED) && (place < floor || distance_of(key) <= reach * distance_of(list[batch.k - 1]));
+  }
+
+  // Gives false if the query has a bad value. The whole block calls it.
+  INLINE bool load_query(u32 query) const {
+    u32 padded_dim = batch.index->query_space.padded_dim;
+    return __syncthreads_and(load_row(batch.queries, query, shared_at<float>(values_at), padded_dim, threadIdx.x, blockDim.x));
+  }
+
+  INLINE void clear_visited() const {
+    for (u32 i = threadIdx.x; i < (1u << visited_bits) / 4; i += blockDim.x) shared_at<uint4>(visited_at)[i] = {NONE, NONE, NONE, NONE};
+  }
+
+  // The whole block calls it, with the query's values loaded unless the scorer is exact.
+  template <class Scorer>
+  INLINE void answer(u32 query, const Scorer& scorer, u64* list, u32 size) const {
+    u32 hits = min(size, batch.k);
+    if (scorer.is_exact() || hits == 0) {
+      for (u32 i = threadIdx.x; i < hits; i += blockDim.x) batch.write_hit(query, i, list[i]);
+      return batch.close(query, hits);
+    }
+    u64 kth = list[hits - 1];
+    u32 doubtful = max(hits, sorted_keys_below(list, size, make_key(distance_of(kth) + doubt * scorer.error_near(kth), NONE)));
+    ExactQuery(*batch.index, shared_at<float>(values_at)).rescore(list, doubtful);
+    for (u32 i = threadIdx.x; i < doubtful; i += blockDim.x) {
+      u32 place = keys_below(list, doubtful, list[i]);
+      if (place < hits) batch.write_hit(query, place, list[i]);
+    }
+    batch.close(query, hits);
+  }
+};

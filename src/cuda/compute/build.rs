@@ -1,0 +1,132 @@
+//! Builds a snapshot on the device: upload, code, partition into cells, reorder, link.
+
+use rayon::prelude::*;
+
+use super::carve::{Carver, allocate, measure};
+use super::cells::{self, Cells};
+use super::link;
+use super::precision::Precision;
+use super::records::{Codes, Rows, records};
+use super::resident::{Resident, row_stride};
+use super::space::{EncodeRows, Frame, padded_dim};
+use crate::cuda::Work;
+use crate::cuda::kernels::{Kernel, Launch};
+use crate::error::Result;
+use crate::graph::{DEGREE, spread_entries};
+use crate::metric::Metric;
+use crate::options::BuildOptions;
+use crate::vectors::{ElementType, Vectors};
+
+/// The shares of a typical build that are done when the rows are uploaded, and when they are in order.
+const UPLOADED: f32 = 0.25;
+const ORDERED: f32 = 0.35;
+
+records! {
+    struct CopyColumns { from: u64, to: u64, sources: u64, from_stride: u32, to_stride: u32, columns: u32, rows: u32 }
+}
+
+struct Arrays {
+    codes: Codes,
+    order: u64,
+    first_bad_row: u64,
+}
+
+fn arrays(carver: &mut Carver, rows: usize, dim: usize, precision: Precision) -> Arrays {
+    let codes = match precision {
+        Precision::Floats => carver.codes(rows, dim.next_multiple_of(32), 32),
+        Precision::Nibbles | Precision::Bytes => carver.codes(rows, padded_dim(dim), 8),
+    };
+    Arrays { codes, order: carver.array::<u32>(rows), first_bad_row: carver.array::<u32>(1) }
+}
+
+/// The most device memory that a build holds at once, unless its data needs float codes.
+pub(crate) fn peak_build_bytes(rows: usize, dim: usize, element: ElementType) -> usize {
+    /// The exact scan's scratch in a small build, and the driver's rounding of each allocation.
+    const ALLOWANCE: usize = 64 << 20;
+    let codes = arrays(&mut Carver::at(0), rows, dim, Precision::Bytes).codes;
+    let kept = rows * (row_stride(dim, element, Metric::SquaredL2) + DEGREE * size_of::<u32>());
+    let linking = link::working_bytes(&codes, rows, cells::cell_count(rows));
+    let working = linking.max(cells::working_bytes(&codes, rows));
+    kept + measure(|carver| arrays(carver, rows, dim, Precision::Bytes)) + working + ALLOWANCE
+}
+
+impl Resident {
+    pub fn build(
+        work: &Work,
+        ids: Option<&[u64]>,
+        rows: Vectors<'_>,
+        options: &BuildOptions,
+    ) -> Result<Self> {
+        let mut index = Self::with_rows(work, rows, options.metric)?;
+        options.progress.report(UPLOADED);
+        let order = if rows.is_empty() { Vec::new() } else { index.order_and_link(work, rows, options)? };
+        let id_of = |&row: &u32| ids.map_or(row.into(), |ids| ids[row as usize]);
+        index.complete(
+            work,
+            &order.par_iter().map(id_of).collect::<Vec<u64>>(),
+            &spread_entries(rows.len()),
+        )?;
+        Ok(index)
+    }
+
+    /// Gives the caller's row number for each slot.
+    fn order_and_link(&mut self, work: &Work, rows: Vectors<'_>, options: &BuildOptions) -> Result<Vec<u32>> {
+        let (count, index) = (rows.len(), self.descriptor);
+        let (_centre, space) = match options.metric {
+            Metric::InnerProduct => {
+                Frame::inverted(rows).upload(work).map(|(centre, space)| (Some(centre), space))?
+            }
+            Metric::SquaredL2 | Metric::Cosine => (None, index.row_space),
+        };
+        let (_memory, at) = allocate(work, |carver| arrays(carver, count, rows.dim(), self.precision))?;
+        let encode = EncodeRows::all(index.rows, space, at.codes);
+
+        let mut first_bad_row = u32::MAX;
+        work.fill(at.first_bad_row, 0xff, size_of::<u32>())?;
+        work.launch(&EncodeRows { first_bad_row: at.first_bad_row, ..encode }.launch())?;
+        work.download(at.first_bad_row, bytemuck::bytes_of_mut(&mut first_bad_row))?;
+        if first_bad_row != u32::MAX {
+            rows.check_values("row")?;
+        }
+
+        let cells =
+            cells::partition(work, space, at.codes, count, cells::cell_count(count), options.seed)?.bounded();
+        reorder(work, &index.rows, &cells, &at)?;
+        work.launch(&encode.launch())?;
+        options.progress.report(ORDERED);
+        let progress = |share: f32| options.progress.report(ORDERED + (1.0 - ORDERED) * share);
+        link::link(work, space, at.codes, &cells, index.edges, progress)?;
+        Ok(cells.members)
+    }
+}
+
+/// Puts the rows in cell order, in place. A band of columns at a time passes through the room of
+/// the codes, so the rows are never held twice.
+fn reorder(work: &Work, rows: &Rows, cells: &Cells, at: &Arrays) -> Result<()> {
+    const PIECE: u32 = 16;
+    work.upload(at.order, bytemuck::cast_slice(&cells.members))?;
+    let (stride, band) = (rows.stride / PIECE, at.codes.stride / PIECE);
+    for first in (0..stride).step_by(band as usize) {
+        let (home, spare, columns) =
+            (rows.data + u64::from(first * PIECE), at.codes.data, band.min(stride - first));
+        let out = CopyColumns {
+            from: home,
+            to: spare,
+            sources: at.order,
+            from_stride: stride,
+            to_stride: band,
+            columns,
+            rows: rows.count,
+        };
+        let back =
+            CopyColumns { from: spare, to: home, sources: 0, from_stride: band, to_stride: stride, ..out };
+        for copy in [out, back] {
+            work.launch(&Launch::threads(
+                Kernel::CopyColumns,
+                rows.count as usize * columns as usize,
+                &copy,
+            ))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,209 @@
+//! Builds the graph over coded rows that lie in cell order.
+//!
+//! Each row probes its nearest cells, takes its nearest rows there as candidates, and prunes those
+//! to edges. A second prune, over each row's edges and the rows that link to it, ends the build.
+
+use super::carve::{Carver, allocate, measure};
+use super::cells::{AverageCells, Cells, NearestCentres};
+use super::records::{Codes, Space, records};
+use super::sweep::{self, FINALISTS, LONGEST_RUN, Operands, TILE, TILE_THREADS};
+use crate::cuda::Work;
+use crate::cuda::kernels::{Kernel, Launch};
+use crate::error::Result;
+use crate::plan::knob;
+
+/// Rows whose candidates are held at once.
+const BATCH: usize = 1 << 17;
+
+/// Rows that a row remembers as linking to it.
+const INCOMING: usize = 64;
+
+/// The distances between all of a row's candidates.
+const PRUNE_SHARED_BYTES: usize = TILE * (TILE + 8) * size_of::<f32>();
+
+records! {
+    struct Probes {
+        cells: u64,
+        places: u64,
+        counts: u64,
+        starts: u64,
+        tile_starts: u64,
+        sorted: u64,
+        count: u32,
+        cell_count: u32,
+    }
+
+    struct NearestInCells {
+        operands: Operands,
+        probes: Probes,
+        cell_starts: u64,
+        finalists: u64,
+        first_row: u32,
+        probes_a_row: u32,
+    }
+
+    struct SelectNearest {
+        finalists: u64,
+        probed_cells: u64,
+        cell_starts: u64,
+        home_cells: u64,
+        chosen: u64,
+        first_row: u32,
+        count: u32,
+        runs: u32,
+        keep: u32,
+    }
+
+    struct Prune { codes: Codes, candidates: u64, edges: u64, incoming: u64, first_row: u32, slack: f32 }
+}
+
+impl SelectNearest {
+    fn launch(&self) -> Launch {
+        Launch::warps(Kernel::SelectNearest, self.count as usize, self.runs as usize * FINALISTS, self)
+    }
+}
+
+impl Prune {
+    fn launch(&self, rows: usize) -> Launch {
+        let kernel = if self.codes.bits == 8 { Kernel::PruneBytes } else { Kernel::PruneFloats };
+        Launch::new(kernel, rows, TILE_THREADS, self).with_shared(PRUNE_SHARED_BYTES)
+    }
+}
+
+struct Linker {
+    codes: Codes,
+    centres: Codes,
+    cell_starts: u64,
+    home_cells: u64,
+    finalists: u64,
+    candidates: u64,
+    incoming: u64,
+    probes: Probes,
+    probes_a_row: usize,
+    /// The centres are swept in this many parts, each with its own finalists.
+    centre_parts: usize,
+}
+
+impl Linker {
+    fn carve(carver: &mut Carver, codes: Codes, rows: usize, cells: usize) -> Self {
+        let (batch, probes_a_row) = (rows.min(BATCH), cells.min(knob("PROBES", 32.0) as usize));
+        let centre_parts = cells.div_ceil(LONGEST_RUN).max(8);
+        let [probed, places, sorted] = [(); 3].map(|()| carver.array::<u32>(batch * probes_a_row));
+        let [counts, starts, tile_starts, cell_starts] = [(); 4].map(|()| carver.array::<u32>(cells + 1));
+        Self {
+            codes,
+            centres: carver.codes_like(cells, &codes),
+            cell_starts,
+            home_cells: carver.array::<u32>(rows),
+            finalists: carver.array::<f32>(batch * probes_a_row.max(centre_parts) * FINALISTS),
+            candidates: carver.array::<u32>(batch * TILE),
+            incoming: carver.array::<u64>(rows * INCOMING),
+            probes: Probes {
+                cells: probed,
+                places,
+                counts,
+                starts,
+                tile_starts,
+                sorted,
+                count: 0,
+                cell_count: cells as u32,
+            },
+            probes_a_row,
+            centre_parts,
+        }
+    }
+
+    fn find_candidates(&self, work: &Work, first: usize, count: usize) -> Result<()> {
+        let Self { codes, cell_starts, home_cells, finalists, probes_a_row, .. } = *self;
+        let probes = Probes { count: (count * probes_a_row) as u32, ..self.probes };
+        let (cells, first_row) = (probes.cell_count as usize, first as u32);
+        let choose_cells = SelectNearest {
+            finalists,
+            probed_cells: 0,
+            cell_starts,
+            home_cells,
+            chosen: probes.cells,
+            first_row,
+            count: count as u32,
+            runs: self.centre_parts as u32,
+            keep: probes_a_row as u32,
+        };
+        let choose_rows = SelectNearest {
+            probed_cells: probes.cells,
+            chosen: self.candidates,
+            runs: probes_a_row as u32,
+            keep: TILE as u32,
+            ..choose_cells
+        };
+        let rank_cells = NearestCentres {
+            finalists,
+            ..NearestCentres::new(codes, first..first + count, self.centres, cells)
+        };
+        let operands = Operands::new(codes, codes);
+        let rank_rows = NearestInCells {
+            operands,
+            probes,
+            cell_starts,
+            finalists,
+            first_row,
+            probes_a_row: probes_a_row as u32,
+        };
+        // Each cell may end in a tile that is not full.
+        let most_tiles = count * probes_a_row / TILE + cells;
+
+        work.fill(probes.counts, 0, cells * size_of::<u32>())?;
+        [
+            rank_cells.launch(self.centre_parts),
+            choose_cells.launch(),
+            Launch::threads(Kernel::CountProbes, count * probes_a_row, &probes),
+            Launch::new(Kernel::SumProbes, 1, 1024, &probes),
+            Launch::threads(Kernel::SortProbes, count * probes_a_row, &probes),
+            sweep::launch(Kernel::NearestInCells, most_tiles, &codes, &rank_rows),
+            choose_rows.launch(),
+        ]
+        .iter()
+        .try_for_each(|launch| work.launch(launch))
+    }
+}
+
+pub(super) fn working_bytes(codes: &Codes, rows: usize, cells: usize) -> usize {
+    measure(|carver| Linker::carve(carver, *codes, rows, cells))
+}
+
+/// Fills `edges`, and calls `progress` with the share of the work that is done.
+pub(super) fn link(
+    work: &Work,
+    space: Space,
+    codes: Codes,
+    cells: &Cells,
+    edges: u64,
+    progress: impl Fn(f32),
+) -> Result<()> {
+    let rows = cells.members.len();
+    let (_memory, linker) = allocate(work, |carver| Linker::carve(carver, codes, rows, cells.len()))?;
+    let Linker { centres, cell_starts, incoming, candidates, .. } = linker;
+    work.upload(cell_starts, bytemuck::cast_slice(&cells.starts))?;
+    let average = AverageCells {
+        space,
+        points: codes,
+        centres,
+        members: 0,
+        cell_starts,
+        cells: cells.len() as u32,
+        unused: 0,
+    };
+    work.launch(&average.launch())?;
+    work.fill(incoming, 0xff, rows * INCOMING * size_of::<u64>())?;
+    work.upload(linker.home_cells, bytemuck::cast_slice(&cells.homes()))?;
+
+    let prune = Prune { codes, candidates, edges, incoming, first_row: 0, slack: knob("SLACK", 1.2) };
+    for first in (0..rows).step_by(BATCH) {
+        let count = BATCH.min(rows - first);
+        linker.find_candidates(work, first, count)?;
+        work.launch(&Prune { first_row: first as u32, ..prune }.launch(count))?;
+        work.finish()?;
+        progress(0.85 * (first + count) as f32 / rows as f32);
+    }
+    work.launch(&Prune { candidates: 0, slack: knob("SLACK2", 1.2), ..prune }.launch(rows))?;
+    work.finish()
+}

@@ -1,0 +1,94 @@
+//! A search as a list of launches. Nothing here calls the driver.
+
+use super::records::{Batch, Rows};
+use super::resident::Resident;
+use super::scan::Scan;
+use super::walk::GraphWalk;
+use crate::cuda::kernels::Launch;
+use crate::plan::{Plan, Request};
+use crate::vectors::ElementType;
+
+/// Rows that the exact scan gets through in the time of one step of a walk.
+const ROWS_A_STEP: usize = 16;
+
+/// Where a search reads and writes. All but the first two may be mapped host memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Addresses {
+    pub descriptor: u64,
+    /// [`Pipeline::scratch_bytes`], aligned to 256, with any contents.
+    pub scratch: u64,
+    /// Dense rows.
+    pub queries: u64,
+    /// `width` u64s a query; unfilled places get `u64::MAX`.
+    pub ids: u64,
+    /// `width` f32s a query; unfilled places get infinity.
+    pub distances: u64,
+    /// A u32 a query.
+    pub counts: u64,
+    /// A u32 that gets the number of a query with a bad value, if there is one. Such a query has no hits.
+    pub status: u64,
+    /// At least `k`, or the number of rows.
+    pub width: usize,
+}
+
+impl Addresses {
+    pub(super) fn batch(&self, queries: Rows, k: usize) -> Batch {
+        let Self { descriptor, ids, distances, counts, status, width, .. } = *self;
+        Batch {
+            index: descriptor,
+            queries,
+            ids,
+            distances,
+            counts,
+            bad_query: status,
+            k: k as u32,
+            width: width as u32,
+        }
+    }
+}
+
+pub(crate) struct Pipeline {
+    queries: Rows,
+    k: usize,
+    steps: Steps,
+}
+
+enum Steps {
+    Walk(GraphWalk),
+    Scan(Scan),
+}
+
+impl Pipeline {
+    pub fn new(index: &Resident, request: &Request, queries: usize, element: ElementType) -> Self {
+        let (rows, dim) = (index.descriptor.rows.count as usize, index.descriptor.rows.dim as usize);
+        let k = request.k.min(rows);
+        let steps = match request.walk(index.metric, rows, ROWS_A_STEP) {
+            Some(walk) => Steps::Walk(GraphWalk::new(index, walk, queries)),
+            None => Steps::Scan(Scan::new(&index.descriptor, index.limits, k, queries)),
+        };
+        Self { queries: Rows::new(0, queries, dim, dim * element.bytes(), element), k, steps }
+    }
+
+    pub fn plan(&self) -> Plan {
+        match self.steps {
+            Steps::Walk(_) => Plan::Graph,
+            Steps::Scan(_) => Plan::Exact,
+        }
+    }
+
+    /// Bounded however many queries there are: a large batch goes in slices.
+    pub fn scratch_bytes(&self) -> usize {
+        match &self.steps {
+            Steps::Walk(walk) => walk.scratch_bytes(),
+            Steps::Scan(scan) => scan.scratch_bytes(),
+        }
+    }
+
+    pub fn launches(&self, at: &Addresses) -> Vec<Launch> {
+        let batch = at.batch(Rows { data: at.queries, ..self.queries }, self.k);
+        match &self.steps {
+            Steps::Walk(walk) => walk.launches(&batch, at.scratch),
+            Steps::Scan(scan) => scan.launches(&batch, at.scratch),
+        }
+    }
+}

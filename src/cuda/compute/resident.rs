@@ -1,0 +1,132 @@
+//! One snapshot of an index in device memory, and its way there from the host and back.
+
+use super::carve::{Carver, allocate};
+use super::precision::{self, Precision};
+use super::records::{Codes, Descriptor, Rows, metric_tag};
+use super::space::{EncodeRows, Frame, padded_dim};
+use super::walk::Scorer;
+use crate::contents::{Contents, Settings};
+use crate::cuda::{DeviceBuffer, Limits, Work};
+use crate::error::Result;
+use crate::graph::{DEGREE, Graph};
+use crate::metric::Metric;
+use crate::vectors::{self, ElementType, Vectors};
+
+/// Owns the memory that its descriptor points to. It never changes once it is shared.
+pub(crate) struct Resident {
+    pub(super) descriptor: Descriptor,
+    pub(super) element: ElementType,
+    pub(super) metric: Metric,
+    pub(super) precision: Precision,
+    pub(super) limits: Limits,
+    memory: Vec<DeviceBuffer>,
+}
+
+/// Rows that are their own codes are padded to whole chunks, and others for 16-byte loads.
+pub(super) fn row_stride(dim: usize, element: ElementType, metric: Metric) -> usize {
+    let unit = if Scorer::reads_raw_rows(element, metric) { Scorer::CHUNK } else { 16 };
+    (dim * element.bytes()).next_multiple_of(unit)
+}
+
+/// What a walk reads beside the rows and edges.
+pub(super) fn search_arrays(
+    carver: &mut Carver,
+    rows: usize,
+    dim: usize,
+    entries: usize,
+    scorer: Scorer,
+) -> (u64, u64, Codes, Codes) {
+    let codes = scorer.code_bits().map(|bits| carver.codes(rows, padded_dim(dim), bits)).unwrap_or_default();
+    (
+        carver.array::<u64>(rows),
+        carver.array::<u32>(entries),
+        carver.codes(entries, padded_dim(dim), 8),
+        codes,
+    )
+}
+
+impl Resident {
+    /// Copies a valid index to the device, and derives its codes.
+    pub fn upload(work: &Work, contents: &Contents, settings: &Settings) -> Result<Self> {
+        let mut index = Self::with_rows(work, contents.rows.view(), settings.metric)?;
+        work.upload(index.descriptor.edges, bytemuck::cast_slice(&contents.graph.edges))?;
+        index.complete(work, &contents.ids, &contents.graph.entries)?;
+        Ok(index)
+    }
+
+    /// The rows on the device, in the order given, with room for their edges.
+    pub(super) fn with_rows(work: &Work, rows: Vectors<'_>, metric: Metric) -> Result<Self> {
+        let (count, element) = (rows.len(), rows.element());
+        let stride = row_stride(rows.dim(), element, metric);
+        let (memory, (data, edges)) = allocate(work, |carver| {
+            (carver.array::<u8>(count * stride), carver.array::<u32>(count * DEGREE))
+        })?;
+        work.upload_rows(data, stride, rows.bytes(), rows.row_bytes())?;
+        let frame = Frame::of_rows(rows, metric);
+        let (centre, space) = frame.upload(work)?;
+        let (row_space, query_space) = frame.for_search(space, rows, metric);
+        let descriptor = Descriptor {
+            rows: Rows::new(data, count, rows.dim(), stride, element),
+            row_space,
+            query_space,
+            edges,
+            metric: metric_tag(metric),
+            ..Descriptor::default()
+        };
+        let precision = precision::measure(work, &descriptor, rows, &frame, metric)?;
+        Ok(Self {
+            descriptor,
+            element,
+            metric,
+            precision,
+            limits: work.limits(),
+            memory: vec![memory, centre],
+        })
+    }
+
+    /// Adds what depends on the final order of the rows, and waits until the snapshot is whole.
+    pub(super) fn complete(&mut self, work: &Work, ids: &[u64], entries: &[u32]) -> Result<()> {
+        let (scorer, index) = (self.scorer(), &mut self.descriptor);
+        let (memory, arrays) = allocate(work, |carver| {
+            search_arrays(carver, ids.len(), index.rows.dim as usize, entries.len(), scorer)
+        })?;
+        self.memory.push(memory);
+        (index.ids, index.entries, index.entry_codes, index.codes) = arrays;
+        index.entry_count = entries.len() as u32;
+        if scorer.code_bits().is_some() {
+            work.launch(&EncodeRows::all(index.rows, index.row_space, index.codes).launch())?;
+        }
+        work.upload(index.ids, bytemuck::cast_slice(ids))?;
+        work.upload(index.entries, bytemuck::cast_slice(entries))?;
+        let all = EncodeRows::all(index.rows, index.row_space, index.entry_codes);
+        work.launch(&EncodeRows { chosen: index.entries, count: index.entry_count, ..all }.launch())?;
+        work.finish()
+    }
+
+    pub fn download(&self, work: &Work) -> Result<Contents> {
+        let index = &self.descriptor;
+        let (count, dim) = (index.rows.count as usize, index.rows.dim as usize);
+        let mut rows = vectors::Rows::zeroed(count, dim, self.element);
+        let mut ids = vec![0; count];
+        let mut graph =
+            Graph { edges: vec![0; count * DEGREE], entries: vec![0; index.entry_count as usize] };
+        work.download_rows(
+            index.rows.data,
+            index.rows.stride as usize,
+            rows.bytes_mut(),
+            dim * self.element.bytes(),
+        )?;
+        work.download(index.ids, bytemuck::cast_slice_mut(&mut ids))?;
+        work.download(index.edges, bytemuck::cast_slice_mut(&mut graph.edges))?;
+        work.download(index.entries, bytemuck::cast_slice_mut(&mut graph.entries))?;
+        Ok(Contents { rows, ids, graph })
+    }
+
+    pub fn descriptor(&self) -> Descriptor {
+        self.descriptor
+    }
+
+    pub(super) fn scorer(&self) -> Scorer {
+        Scorer::choose(self.element, self.metric, self.precision)
+    }
+}

@@ -1,0 +1,178 @@
+//! The launches of an exact search. `kernels/scan.cu` explains the method.
+
+use super::carve::{Carver, measure};
+use super::records::{Batch, Codes, Descriptor, Shuffle, records};
+use super::space::EncodeQueries;
+use super::sweep::{self, Operands, TILE};
+use crate::cuda::Limits;
+use crate::cuda::kernels::{Kernel, Launch};
+
+/// Bounds on the scratch memory for a chunk of rows, and for a slice of queries.
+const CHUNK_BYTES: usize = 32 << 20;
+const SLICE_BYTES: usize = 96 << 20;
+const MOST_CHUNK_ROWS: usize = 1 << 16;
+
+/// A chunk this many times the rows before it shortlists about that many times `k`.
+const GROWTH: usize = 4;
+
+const RESCORE_THREADS: usize = 256;
+
+records! {
+    struct EncodeChunk { index: u64, codes: Codes, order: Shuffle, count: u32, unused: u32 }
+
+    struct Shortlist {
+        operands: Operands,
+        limits: u64,
+        marks: u64,
+        queries: u32,
+        rows: u32,
+        marks_stride: u32,
+        rows_a_block: u32,
+    }
+
+    struct Rescore {
+        batch: Batch,
+        best: u64,
+        limits: u64,
+        marks: u64,
+        order: Shuffle,
+        rows: u32,
+        marks_stride: u32,
+        is_last: u32,
+        first_query: u32,
+    }
+}
+
+pub(super) struct Scan {
+    rows: usize,
+    padded_dim: usize,
+    k: usize,
+    /// The first rows are all measured exactly, since there is no distance to beat yet.
+    first_rows: usize,
+    chunk_rows: usize,
+    slice_queries: usize,
+    multiprocessors: usize,
+}
+
+struct Arrays {
+    best: u64,
+    limits: u64,
+    marks: u64,
+    queries: Codes,
+    chunk: Codes,
+}
+
+impl Scan {
+    pub fn new(index: &Descriptor, limits: Limits, k: usize, queries: usize) -> Self {
+        let (rows, padded_dim) = (index.rows.count as usize, index.row_space.padded_dim as usize);
+        // A few queries leave the card idle, so for them more rows cost less than more launches.
+        let first_rows = (2 * k).max(if queries <= limits.multiprocessors { 1024 } else { 128 }).min(rows);
+        let chunk_rows =
+            (rows - first_rows).min(CHUNK_BYTES / padded_dim).min(MOST_CHUNK_ROWS).next_multiple_of(TILE);
+        let bytes_a_query = 2 * k * size_of::<u64>() + chunk_rows / 8 + padded_dim;
+        let slice_queries = queries.min(SLICE_BYTES / bytes_a_query);
+        Self {
+            rows,
+            padded_dim,
+            k,
+            first_rows,
+            chunk_rows,
+            slice_queries,
+            multiprocessors: limits.multiprocessors,
+        }
+    }
+
+    fn arrays(&self, carver: &mut Carver) -> Arrays {
+        Arrays {
+            best: carver.array::<u64>(self.slice_queries * 2 * self.k),
+            limits: carver.array::<f32>(self.slice_queries),
+            marks: carver.array::<u8>(self.slice_queries * self.chunk_rows / 8),
+            queries: carver.codes(self.slice_queries, self.padded_dim, 8),
+            chunk: carver.codes(self.chunk_rows, self.padded_dim, 8),
+        }
+    }
+
+    pub fn scratch_bytes(&self) -> usize {
+        measure(|carver| self.arrays(carver))
+    }
+
+    pub fn launches(&self, batch: &Batch, scratch: u64) -> Vec<Launch> {
+        let (at, total) = (self.arrays(&mut Carver::at(scratch)), batch.queries.count as usize);
+        let mut launches = Vec::new();
+        for first in (0..total).step_by(self.slice_queries) {
+            self.scan_slice(batch, &at, first, self.slice_queries.min(total - first), &mut launches);
+        }
+        launches
+    }
+
+    fn scan_slice(
+        &self,
+        batch: &Batch,
+        at: &Arrays,
+        first_query: usize,
+        queries: usize,
+        launches: &mut Vec<Launch>,
+    ) {
+        let (shuffle, marks_stride) = (Shuffle::new(self.rows, 0), (self.chunk_rows / 16) as u32);
+        let order_from = |done: usize| Shuffle { first: shuffle.row(done, self.rows), ..shuffle };
+        let rescore = |done: usize, rows: usize| {
+            let job = Rescore {
+                batch: *batch,
+                best: at.best,
+                limits: at.limits,
+                marks: if done == 0 { 0 } else { at.marks },
+                order: order_from(done),
+                rows: rows as u32,
+                marks_stride,
+                is_last: (done + rows == self.rows).into(),
+                first_query: first_query as u32,
+            };
+            Launch::new(Kernel::Rescore, queries, RESCORE_THREADS, &job)
+                .with_shared(self.padded_dim * size_of::<f32>())
+        };
+        launches.push(rescore(0, self.first_rows));
+        if self.first_rows == self.rows {
+            return;
+        }
+
+        let slice = batch.queries.slice(first_query, queries);
+        let encode = EncodeQueries {
+            index: batch.index,
+            queries: slice,
+            codes: at.queries,
+            lower_bound: 1,
+            ..Default::default()
+        };
+        launches.push(encode.launch());
+        let tiles = queries.div_ceil(TILE);
+        let mut done = self.first_rows;
+        while done < self.rows {
+            let rows = (GROWTH * done).min(self.chunk_rows).min(self.rows - done);
+            // Enough blocks for several rounds on every multiprocessor, so that the last round is short.
+            let rows_a_block = (rows * tiles).div_ceil(16 * self.multiprocessors).next_multiple_of(TILE);
+            let encode = EncodeChunk {
+                index: batch.index,
+                codes: at.chunk,
+                order: order_from(done),
+                count: rows as u32,
+                unused: 0,
+            };
+            let shortlist = Shortlist {
+                operands: Operands::new(at.queries, at.chunk),
+                limits: at.limits,
+                marks: at.marks,
+                queries: queries as u32,
+                rows: rows as u32,
+                marks_stride,
+                rows_a_block: rows_a_block as u32,
+            };
+            launches.extend([
+                Launch::warps(Kernel::EncodeChunk, rows, self.padded_dim, &encode),
+                sweep::launch(Kernel::Shortlist, tiles, &at.queries, &shortlist)
+                    .in_parts(rows.div_ceil(rows_a_block)),
+                rescore(done, rows),
+            ]);
+            done += rows;
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Launch shapes for the kernels built on `kernels/sweep.cuh`.
+
+use bytemuck::Pod;
+
+use super::records::{Codes, records};
+use crate::cuda::kernels::{Kernel, Launch};
+
+/// Askers in a block, and members in each of its steps.
+pub(super) const TILE: usize = 128;
+pub(super) const TILE_THREADS: usize = 256;
+
+/// What a sweep keeps for an asker, from each run of members.
+pub(super) const FINALISTS: usize = 32;
+
+/// A finalist has 14 bits for its place in the run.
+pub(super) const LONGEST_RUN: usize = 1 << 14;
+
+const SLICE: usize = 128;
+const STAGES: usize = 3;
+
+records! {
+    pub(super) struct Operands { askers: Codes, members: Codes, asker_slabs: u32, unused: u32 }
+}
+
+/// Askers stay in shared memory if that takes no more room than streaming them would.
+pub(super) fn asker_slabs(askers: &Codes) -> u32 {
+    (askers.stride as usize / SLICE).min(crate::plan::knob("SLABS", STAGES as f32) as usize) as u32
+}
+
+impl Operands {
+    pub fn new(askers: Codes, members: Codes) -> Self {
+        Self { askers, members, asker_slabs: asker_slabs(&askers), unused: 0 }
+    }
+}
+
+pub(super) fn launch(kernel: Kernel, tiles: usize, askers: &Codes, argument: &impl Pod) -> Launch {
+    let slabs = STAGES + asker_slabs(askers) as usize;
+    let shared = STAGES * TILE * size_of::<[f32; 2]>() + slabs * TILE * SLICE;
+    Launch::new(kernel, tiles, TILE_THREADS, argument).with_shared(shared)
+}

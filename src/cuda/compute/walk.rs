@@ -1,0 +1,237 @@
+//! The launches of a graph search: one for a few queries, and four for a batch.
+
+use super::carve::{Carver, measure};
+use super::precision::Precision;
+use super::records::{Batch, Codes, records};
+use super::resident::Resident;
+use super::space::EncodeQueries;
+use super::sweep::{self, FINALISTS, TILE};
+use crate::cuda::Limits;
+use crate::cuda::kernels::{Kernel, Launch};
+use crate::metric::Metric;
+use crate::plan::{self, knob};
+use crate::vectors::ElementType;
+
+const WARP: usize = 32;
+const KEY: usize = size_of::<u64>();
+
+/// A bound on the scratch memory for a slice of queries.
+const SLICE_BYTES: usize = 64 << 20;
+
+const ORDER_THREADS: usize = 1024;
+
+/// What a walk reads to measure a row; see `kernels/scorers.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Scorer {
+    Raw,
+    Nibbles,
+    Bytes,
+    Rows,
+}
+
+impl Scorer {
+    /// Bytes of a row that four lanes read at once.
+    pub const CHUNK: usize = 64;
+
+    pub fn reads_raw_rows(element: ElementType, metric: Metric) -> bool {
+        element.bytes() == 1 && metric == Metric::SquaredL2
+    }
+
+    pub fn choose(element: ElementType, metric: Metric, precision: Precision) -> Self {
+        match precision {
+            _ if Self::reads_raw_rows(element, metric) => Self::Raw,
+            Precision::Nibbles => Self::Nibbles,
+            Precision::Bytes => Self::Bytes,
+            Precision::Floats => Self::Rows,
+        }
+    }
+
+    pub fn code_bits(self) -> Option<u32> {
+        match self {
+            Self::Nibbles => Some(4),
+            Self::Bytes => Some(8),
+            Self::Raw | Self::Rows => None,
+        }
+    }
+
+    /// The warp walk and the block walk that read the most chunks of a `stride` at once.
+    fn kernels(self, stride: usize) -> (Kernel, Kernel) {
+        let unroll = [3, 2].into_iter().find(|&chunks| stride.is_multiple_of(chunks * Self::CHUNK));
+        match (self, unroll) {
+            (Self::Raw, Some(3)) => (Kernel::WarpWalkRaw3, Kernel::BlockWalkRaw3),
+            (Self::Raw, Some(_)) => (Kernel::WarpWalkRaw2, Kernel::BlockWalkRaw2),
+            (Self::Raw, None) => (Kernel::WarpWalkRaw1, Kernel::BlockWalkRaw1),
+            (Self::Nibbles, Some(3)) => (Kernel::WarpWalkNibbles3, Kernel::BlockWalkNibbles3),
+            (Self::Nibbles, Some(_)) => (Kernel::WarpWalkNibbles2, Kernel::BlockWalkNibbles2),
+            (Self::Nibbles, None) => (Kernel::WarpWalkNibbles1, Kernel::BlockWalkNibbles1),
+            (Self::Bytes, _) => (Kernel::WarpWalkBytes, Kernel::BlockWalkBytes),
+            (Self::Rows, _) => (Kernel::WarpWalkRows, Kernel::BlockWalkRows),
+        }
+    }
+}
+
+records! {
+    struct Walk {
+        batch: Batch,
+        beam: u32,
+        floor: u32,
+        reach: f32,
+        doubt: f32,
+        visited_bits: u32,
+        code_at: u32,
+        visited_at: u32,
+        values_at: u32,
+    }
+
+    struct WarpWalk { walk: Walk, query_codes: Codes, entry_finalists: u64, order: u64, entry_parts: u32, first_query: u32 }
+    struct ChooseEntries { index: u64, queries: Codes, finalists: u64, nearest_entry: u64, count: u32, asker_slabs: u32 }
+    struct OrderQueries { index: u64, nearest_entry: u64, order: u64, count: u32, unused: u32 }
+}
+
+pub(super) struct GraphWalk {
+    rule: plan::Walk,
+    scorer: Scorer,
+    kernels: (Kernel, Kernel),
+    padded_dim: usize,
+    limits: Limits,
+    /// 0 when each query gets a whole block.
+    slice_queries: usize,
+    entry_parts: usize,
+}
+
+struct Arrays {
+    codes: Codes,
+    finalists: u64,
+    nearest_entry: u64,
+    order: u64,
+}
+
+impl GraphWalk {
+    pub fn new(index: &Resident, rule: plan::Walk, queries: usize) -> Self {
+        let (scorer, limits, shape) = (index.scorer(), index.limits, &index.descriptor);
+        let stride = if scorer == Scorer::Raw { shape.rows.stride } else { shape.codes.stride };
+        let padded_dim = shape.row_space.padded_dim as usize;
+        // Split the entries until there are two blocks for each multiprocessor.
+        let entry_parts = (knob("EPARTS", 2.0) as usize * limits.multiprocessors
+            / queries.div_ceil(TILE).max(1))
+        .clamp(1, 16);
+        let bytes_a_query = padded_dim + entry_parts * FINALISTS * size_of::<f32>();
+        let few = queries <= knob("FEW", 4.0) as usize * limits.multiprocessors;
+        let slice_queries = if few { 0 } else { queries.min(SLICE_BYTES / bytes_a_query) };
+        Self {
+            rule,
+            scorer,
+            kernels: scorer.kernels(stride as usize),
+            padded_dim,
+            limits,
+            slice_queries,
+            entry_parts,
+        }
+    }
+
+    fn arrays(&self, carver: &mut Carver) -> Arrays {
+        Arrays {
+            codes: carver.codes(self.slice_queries, self.padded_dim, 8),
+            finalists: carver.array::<f32>(self.slice_queries * self.entry_parts * FINALISTS),
+            nearest_entry: carver.array::<u64>(self.slice_queries),
+            order: carver.array::<u32>(self.slice_queries),
+        }
+    }
+
+    pub fn scratch_bytes(&self) -> usize {
+        measure(|carver| self.arrays(carver))
+    }
+
+    pub fn launches(&self, batch: &Batch, scratch: u64) -> Vec<Launch> {
+        if self.slice_queries == 0 {
+            return vec![self.block_walk(batch)];
+        }
+        let (at, total) = (self.arrays(&mut Carver::at(scratch)), batch.queries.count as usize);
+        let mut launches = Vec::with_capacity(4);
+        for first in (0..total).step_by(self.slice_queries) {
+            self.walk_slice(batch, &at, first, self.slice_queries.min(total - first), &mut launches);
+        }
+        launches
+    }
+
+    /// Lays out shared memory: `list_bytes`, the query's code, the visited table, the query's values.
+    /// Gives the bytes in all.
+    fn walk(
+        &self,
+        batch: &Batch,
+        list_bytes: usize,
+        visited_bits: u32,
+        values_over_visited: bool,
+    ) -> (Walk, usize) {
+        let code_at = list_bytes.next_multiple_of(16);
+        let visited_at = code_at + self.padded_dim;
+        let visited_end = visited_at + (size_of::<u32>() << visited_bits);
+        let values_at = if values_over_visited { visited_at } else { visited_end };
+        let walk = Walk {
+            batch: *batch,
+            beam: self.rule.beam as u32,
+            floor: self.rule.floor as u32,
+            reach: self.rule.reach,
+            doubt: knob("DOUBT", 2.5),
+            visited_bits,
+            code_at: code_at as u32,
+            visited_at: visited_at as u32,
+            values_at: values_at as u32,
+        };
+        (walk, visited_end.max(values_at + self.padded_dim * size_of::<f32>()))
+    }
+
+    fn block_walk(&self, batch: &Batch) -> Launch {
+        let threads = knob("THREADS", if self.rule.beam <= 96 { 256.0 } else { 512.0 }) as usize;
+        let list_bytes = ((2 * self.rule.beam + threads) * KEY).max(self.padded_dim * size_of::<f32>());
+        let (walk, shared) = match self.walk(batch, list_bytes, 13, false) {
+            (_, shared) if shared >= self.limits.shared_per_block => self.walk(batch, list_bytes, 12, false),
+            roomy => roomy,
+        };
+        Launch::new(self.kernels.1, batch.queries.count as usize, threads, &walk).with_shared(shared)
+    }
+
+    fn walk_slice(&self, batch: &Batch, at: &Arrays, first: usize, count: usize, launches: &mut Vec<Launch>) {
+        let Arrays { codes, finalists, .. } = *at;
+        // Queries that all run at once gain nothing from an order.
+        let ordered = count > knob("ORDER", 24.0) as usize * self.limits.multiprocessors;
+        let (nearest_entry, order) = if ordered { (at.nearest_entry, at.order) } else { (0, 0) };
+        let (index, queries) = (batch.index, batch.queries.slice(first, count));
+        launches.push(EncodeQueries { index, queries, codes, nearest_entry, ..Default::default() }.launch());
+
+        let asker_slabs = sweep::asker_slabs(&codes);
+        let choose = ChooseEntries {
+            index,
+            queries: codes,
+            finalists,
+            nearest_entry,
+            count: count as u32,
+            asker_slabs,
+        };
+        launches.push(
+            sweep::launch(Kernel::ChooseEntries, count.div_ceil(TILE), &codes, &choose)
+                .in_parts(self.entry_parts),
+        );
+        if ordered {
+            let sort = OrderQueries { index, nearest_entry, order, count: count as u32, unused: 0 };
+            launches.push(Launch::new(Kernel::OrderQueries, 1, ORDER_THREADS, &sort));
+        }
+
+        let visited_bits =
+            knob("VISITED", (self.rule.beam * 8).next_power_of_two().ilog2().clamp(9, 10) as f32) as u32;
+        let (walk, shared) =
+            self.walk(batch, (self.rule.beam + WARP) * KEY, visited_bits, self.scorer != Scorer::Rows);
+        let (entry_parts, first_query) = (self.entry_parts as u32, first as u32);
+        let job = WarpWalk {
+            walk,
+            query_codes: codes,
+            entry_finalists: finalists,
+            order,
+            entry_parts,
+            first_query,
+        };
+        launches.push(
+            Launch::new(self.kernels.0, count, WARP, &job).with_shared(shared + knob("PAD", 0.0) as usize),
+        );
+    }
+}
