@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::contents::{Contents, Settings, first_repeat};
 use crate::cpu::CpuIndex;
-use crate::cuda::{self, CudaIndex};
+use crate::cuda::{self, CudaIndex, DeviceNeighbors, DeviceQueries, Gpu, PendingSearch, PreparedSearch};
 use crate::device::Backend;
 use crate::error::{Error, Result};
 use crate::format;
@@ -14,6 +14,8 @@ use crate::graph::{DEGREE, MAX_ROWS};
 use crate::metric::Metric;
 use crate::neighbors::Neighbors;
 use crate::options::{BuildOptions, LoadOptions, SearchOptions};
+use crate::plan::Request;
+use crate::trace::span;
 use crate::vectors::{ElementType, Vectors};
 
 const DEFAULT_EFFORT: f32 = 1.0;
@@ -32,7 +34,7 @@ struct Snapshot {
 
 enum Store {
     Cpu(CpuIndex),
-    Cuda(CudaIndex),
+    Cuda(Arc<CudaIndex>),
 }
 
 /// What an index holds, and where.
@@ -76,13 +78,12 @@ impl Index {
 
     fn build_from(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
         let (len, dim, element) = (rows.len(), rows.dim(), rows.element());
-        if len > MAX_ROWS {
-            return Err(Error::invalid(format!("there are {len} rows, past the limit of {MAX_ROWS}")));
-        }
+        let _span = span!("build", rows = len, dim);
+        check_len(len)?;
         let settings = Settings { metric: options.metric, seed: options.seed, effort: DEFAULT_EFFORT };
         // Each back end checks the values itself: a GPU does so on the way in, at no cost.
         let store = match cuda::select(options.placement.device)? {
-            Some(gpu) => Store::Cuda(CudaIndex::build(gpu, ids, rows, options)?),
+            Some(gpu) => Store::Cuda(Arc::new(CudaIndex::build(gpu, ids, rows, options)?)),
             None => Store::Cpu(CpuIndex::build(ids, rows, options)?),
         };
         options.progress.report(1.0);
@@ -91,13 +92,29 @@ impl Index {
 
     /// Opens a file written by [`save`](Self::save), on any back end. A cut or altered file is an error.
     pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        let _span = span!("load");
         let gpu = cuda::select(options.device)?;
         let (settings, contents) = format::read(path.as_ref())?;
+        Self::place(gpu, Arc::new(contents), settings, options)
+    }
+
+    /// Makes an index with the same rows and graph on another device. With
+    /// [`keep_host_copy`](LoadOptions::keep_host_copy), this moves an index off a GPU that has faulted.
+    pub fn copy_to(&self, options: &LoadOptions) -> Result<Self> {
+        let _span = span!("copy_to");
+        Self::place(cuda::select(options.device)?, self.contents()?, self.0.settings, options)
+    }
+
+    pub(crate) fn place(
+        gpu: Option<Arc<Gpu>>,
+        contents: Arc<Contents>,
+        settings: Settings,
+        options: &LoadOptions,
+    ) -> Result<Self> {
         let rows = contents.rows.view();
         let (len, dim, element) = (rows.len(), rows.dim(), rows.element());
-        let contents = Arc::new(contents);
         let store = match gpu {
-            Some(gpu) => Store::Cuda(CudaIndex::upload(gpu, contents, &settings, options)?),
+            Some(gpu) => Store::Cuda(Arc::new(CudaIndex::upload(gpu, contents, &settings, options)?)),
             None => Store::Cpu(CpuIndex::new(contents, &settings)),
         };
         Ok(Self(Arc::new(Snapshot { len, dim, element, settings, store })))
@@ -105,23 +122,56 @@ impl Index {
 
     /// Writes the index to `path`, atomically: after a failure or a crash, the old file is whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let _span = span!("save");
         format::write(path.as_ref(), &self.0.settings, &*self.contents()?)
     }
 
     /// Finds the nearest rows to each of `queries`, which may have any element type.
     pub fn search(&self, queries: Vectors<'_>, options: &SearchOptions) -> Result<Neighbors> {
-        let request = options.checked(self.0.settings.effort)?;
-        if queries.dim() != self.0.dim {
-            let (got, wanted) = (queries.dim(), self.0.dim);
-            return Err(Error::invalid(format!(
-                "query row 0 has dimension {got}, but the index has {wanted}"
-            )));
-        }
+        let _span = span!("search", queries = queries.len());
+        let request = self.request(queries.dim(), options)?;
         queries.check_values("query row")?;
         match &self.0.store {
             Store::Cpu(index) => Ok(index.search(queries, &request)),
             Store::Cuda(index) => index.search(queries, &request),
         }
+    }
+
+    /// Queues a search on `stream`, a `CUstream` or `cudaStream_t` of the index's GPU, and returns
+    /// without waiting. The [`gpu`](crate::gpu) module has an example.
+    ///
+    /// Device, pool and pinned memory work. Managed and pageable memory, another GPU's, and an array that
+    /// is misaligned, overlaps another or overruns its allocation are refused before anything is queued.
+    /// So is a stream that is capturing: see [`prepare`](Self::prepare). The index may be dropped at
+    /// once; dropping its last handle waits for the search.
+    ///
+    /// # Safety
+    /// `stream` is live. Until the search has ended, the four arrays stay allocated, and nothing else
+    /// writes the queries or touches the answers.
+    pub unsafe fn search_on_stream(
+        &self,
+        queries: DeviceQueries,
+        neighbors: DeviceNeighbors,
+        options: &SearchOptions,
+        stream: usize,
+    ) -> Result<PendingSearch> {
+        let _span = span!("search_on_stream", queries = queries.len);
+        let request = self.request(queries.dim, options)?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.on_gpu()?.search_on_stream(queries, neighbors, &request, options.timed, stream) }
+    }
+
+    /// Checks the arrays and sets up all that a search of them needs, so that it can be launched any
+    /// number of times, or captured in a CUDA graph. It waits for the set-up.
+    pub fn prepare(
+        &self,
+        queries: DeviceQueries,
+        neighbors: DeviceNeighbors,
+        options: &SearchOptions,
+    ) -> Result<PreparedSearch> {
+        let _span = span!("prepare", queries = queries.len);
+        let request = self.request(queries.dim, options)?;
+        self.on_gpu()?.prepare(queries, neighbors, &request)
     }
 
     /// What the index holds, and where.
@@ -134,12 +184,36 @@ impl Index {
         Info { len, dim, element, metric, degree: DEGREE, effort, seed, backend }
     }
 
+    fn request(&self, dim: usize, options: &SearchOptions) -> Result<Request> {
+        let (request, wanted) = (options.checked(self.0.settings.effort)?, self.0.dim);
+        if dim != wanted {
+            return Err(Error::invalid(format!(
+                "query row 0 has dimension {dim}, but the index has {wanted}"
+            )));
+        }
+        Ok(request)
+    }
+
+    fn on_gpu(&self) -> Result<&Arc<CudaIndex>> {
+        match &self.0.store {
+            Store::Cuda(index) => Ok(index),
+            Store::Cpu(_) => Err(Error::invalid("the index is on the CPU, so it cannot search GPU memory")),
+        }
+    }
+
     fn contents(&self) -> Result<Arc<Contents>> {
         match &self.0.store {
             Store::Cpu(index) => Ok(index.contents()),
             Store::Cuda(index) => index.contents(),
         }
     }
+}
+
+pub(crate) fn check_len(rows: usize) -> Result<()> {
+    if rows > MAX_ROWS {
+        return Err(Error::invalid(format!("there are {rows} rows, past the limit of {MAX_ROWS}")));
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Index {

@@ -6,6 +6,7 @@ mod cuda;
 mod device;
 mod error;
 mod format;
+pub mod gpu;
 mod graph;
 mod index;
 mod metric;
@@ -13,6 +14,7 @@ mod neighbors;
 mod options;
 mod plan;
 mod sync;
+mod trace;
 mod vectors;
 
 pub use device::{Backend, Device};

@@ -84,7 +84,8 @@ impl LoadOptions {
         self
     }
 
-    /// Keeps a GPU index in host memory too, so that it outlives a fault of the device.
+    /// Keeps a GPU index in host memory too, so that [`save`](crate::Index::save) and
+    /// [`copy_to`](crate::Index::copy_to) still work after a fault of the device.
     pub fn keep_host_copy(mut self, keep: bool) -> Self {
         self.keep_host_copy = keep;
         self
@@ -97,12 +98,13 @@ pub struct SearchOptions {
     k: usize,
     effort: Option<f32>,
     plan: Option<Plan>,
+    pub(crate) timed: bool,
 }
 
 impl SearchOptions {
     /// Finds the `k` nearest rows. `k` is from 1 to 16,384.
     pub fn new(k: usize) -> Self {
-        Self { k, effort: None, plan: None }
+        Self { k, effort: None, plan: None, timed: false }
     }
 
     /// Trades speed for recall: any number above 0, and twice the effort is about twice the work.
@@ -115,6 +117,13 @@ impl SearchOptions {
     /// Insists on a plan; by default the faster one is taken. A `k` above 2,048 is always exact.
     pub fn plan(mut self, plan: Plan) -> Self {
         self.plan = Some(plan);
+        self
+    }
+
+    /// Measures a [`search_on_stream`](crate::Index::search_on_stream) on the GPU, for
+    /// [`PendingSearch::elapsed`](crate::gpu::PendingSearch::elapsed). Other searches ignore it.
+    pub fn timed(mut self, timed: bool) -> Self {
+        self.timed = timed;
         self
     }
 

@@ -40,6 +40,10 @@ impl Flight {
         *self.0.lock() = Some(operation);
     }
 
+    pub fn is_active(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
     pub fn end(&self) {
         *self.0.lock() = None;
     }

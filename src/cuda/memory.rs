@@ -6,7 +6,7 @@ use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
 
 use super::context::{Context, call};
 use super::driver::Handle;
-use super::stream::Stream;
+use super::stream::{Stream, StreamRef};
 use crate::error::{Error, ErrorKind, Result, Shortfall};
 
 /// Adds the bytes wanted and free to a failed allocation of device memory.
@@ -41,6 +41,10 @@ impl DeviceBuffer {
                 .map_err(|error| explain_shortfall(context, len, error))?;
         }
         Ok(Self { stream: stream.clone(), address, len })
+    }
+
+    pub(super) fn stream(&self) -> StreamRef<'_> {
+        self.stream.get()
     }
 
     /// Aligned to 256 bytes, and 0 for an empty buffer.

@@ -1,58 +1,40 @@
-//! The CUDA back end.
+//! The CUDA back end. `compute` decides what to launch; the rest runs that safely.
 
+mod capture;
 mod codes;
 mod compute;
 mod context;
+mod descriptor;
 mod diagnosis;
 mod driver;
 mod flight;
 mod fork;
 mod gpu;
+mod host_search;
+mod index;
 mod kernels;
+mod lanes;
 mod memory;
 mod module;
+mod pointers;
+mod pool;
+mod ports;
+mod prepared;
 mod staging;
 mod stream;
+mod stream_search;
 mod system;
+mod tickets;
+mod user_stream;
 mod work;
 
-use std::sync::Arc;
-
+pub(crate) use compute::peak_build_bytes;
 pub(crate) use gpu::{Gpu, Limits};
+pub(crate) use index::CudaIndex;
 pub(crate) use memory::DeviceBuffer;
+pub use pointers::{DeviceNeighbors, DeviceQueries};
+pub use prepared::PreparedSearch;
+pub use stream_search::PendingSearch;
 pub(crate) use system::select;
+pub use user_stream::{Buffer, Stream, Value};
 pub(crate) use work::Work;
-
-use crate::contents::{Contents, Settings};
-use crate::plan::Request;
-use crate::{Backend, BuildOptions, LoadOptions, Neighbors, Result, Vectors};
-
-pub(crate) struct CudaIndex;
-
-impl CudaIndex {
-    pub fn build(
-        _gpu: Arc<Gpu>,
-        _ids: Option<&[u64]>,
-        _rows: Vectors<'_>,
-        _options: &BuildOptions,
-    ) -> Result<Self> {
-        todo!()
-    }
-    pub fn upload(
-        _gpu: Arc<Gpu>,
-        _contents: Arc<Contents>,
-        _settings: &Settings,
-        _options: &LoadOptions,
-    ) -> Result<Self> {
-        todo!()
-    }
-    pub fn search(&self, _queries: Vectors<'_>, _request: &Request) -> Result<Neighbors> {
-        todo!()
-    }
-    pub fn contents(&self) -> Result<Arc<Contents>> {
-        todo!()
-    }
-    pub fn backend(&self) -> Backend {
-        todo!()
-    }
-}

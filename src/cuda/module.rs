@@ -63,6 +63,10 @@ impl Module {
         Ok(())
     }
 
+    pub fn launch_all(&self, stream: StreamRef<'_>, launches: &[Launch]) -> Result<()> {
+        launches.iter().try_for_each(|launch| self.launch(stream, launch))
+    }
+
     /// Queues a launch and never waits, so it is safe under capture. An empty grid does nothing.
     pub fn enqueue(&self, stream: StreamRef<'_>, launch: &Launch) -> Result<()> {
         let &Launch { kernel, blocks: [x, y], threads, shared_bytes, ref argument } = launch;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cudarc::driver::sys::{CUevent_flags, CUstream_flags, CUstreamCaptureStatus};
 
-use super::codes::NOT_READY;
+use super::codes::{NOT_READY, SUCCESS};
 use super::context::{Context, call};
 use super::driver::{Handle, RawEvent, RawStream};
 use crate::error::{Error, Result};
@@ -62,7 +62,6 @@ impl<'a> StreamRef<'a> {
         unsafe { call!(self.context, cuStreamWaitEvent(self.raw, event.raw, 0)) }
     }
 
-    #[track_caller]
     pub fn synchronize(self) -> Result<()> {
         // SAFETY: the stream is live.
         unsafe { call!(self.context, cuStreamSynchronize(self.raw)) }
@@ -71,6 +70,14 @@ impl<'a> StreamRef<'a> {
     /// Records `event` after work that is being abandoned, or failing that, waits for the work.
     pub fn fence(self, event: &Event) {
         self.context.settle(|| self.record(event).or_else(|_| self.synchronize()));
+    }
+
+    pub fn fill(self, address: u64, byte: u8, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the stream is live, and the driver checks the range.
+        unsafe { call!(self.context, cuMemsetD8Async(address, byte, bytes, self.raw)) }
     }
 
     /// # Safety
@@ -147,6 +154,10 @@ impl Event {
         Ok(Self { context: context.clone(), raw })
     }
 
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
     pub fn is_complete(&self) -> Result<bool> {
         // SAFETY: the event is live.
         match unsafe { self.context.driver.cuEventQuery(self.raw) } {
@@ -170,7 +181,7 @@ impl Event {
         let mut milliseconds = 0.0;
         // SAFETY: both are live.
         let code = unsafe { self.context.driver.cuEventElapsedTime(&mut milliseconds, start.raw, self.raw) };
-        Duration::try_from_secs_f32(milliseconds / 1e3).ok().filter(|_| code == super::codes::SUCCESS)
+        Duration::try_from_secs_f32(milliseconds / 1e3).ok().filter(|_| code == SUCCESS)
     }
 }
 

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::context::{Entered, call};
+use super::context::Entered;
 use super::flight::{Flight, Operation};
 use super::gpu::{Gpu, Limits};
 use super::kernels::Launch;
 use super::memory::DeviceBuffer;
 use super::staging::Ring;
-use super::stream::Stream;
+use super::stream::{Stream, StreamRef};
 use crate::error::Result;
 
 /// Everything happens in the order asked. Dropping it waits for what is queued.
@@ -24,6 +24,7 @@ pub(crate) struct Work<'a> {
 impl<'a> Work<'a> {
     pub(super) fn begin(gpu: &'a Gpu) -> Result<Self> {
         let _entered = gpu.context.enter()?;
+        gpu.release_orphans();
         let stream = Arc::new(Stream::new(&gpu.context)?);
         let flight = gpu.context.flights.register();
         flight.begin(Operation::Work(None));
@@ -36,6 +37,10 @@ impl<'a> Work<'a> {
         })
     }
 
+    pub(super) fn stream(&self) -> StreamRef<'_> {
+        self.stream.get()
+    }
+
     pub fn limits(&self) -> Limits {
         self.gpu.limits()
     }
@@ -46,11 +51,7 @@ impl<'a> Work<'a> {
     }
 
     pub fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
-        if bytes == 0 {
-            return Ok(());
-        }
-        // SAFETY: the stream is live, and the driver checks the range.
-        unsafe { call!(self.gpu.context, cuMemsetD8Async(address, byte, bytes, self.stream.get().raw())) }
+        self.stream.get().fill(address, byte, bytes)
     }
 
     /// The source may be reused on return.

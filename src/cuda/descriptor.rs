@@ -1,0 +1,65 @@
+//! The record on the GPU from which kernels read a snapshot, set up by the first search that needs it.
+//!
+//! 1. Set-up takes no lock. Racing searches each make a record; one is published and the rest roll back.
+//! 2. A record is published only after its event is recorded, and that event is never recorded again.
+//! 3. Whatever reads the record first waits for that event, on the GPU.
+
+use std::sync::Arc;
+
+use super::context::Context;
+use super::memory::Pinned;
+use super::pool::{MemoryPool, PoolBuffer};
+use super::stream::{Event, StreamRef};
+use crate::error::Result;
+use crate::sync::OnceLock;
+
+/// Its owner waits for every stream that used it before dropping it.
+pub(crate) struct LazyDescriptor {
+    /// Page-locked, because a copy from pageable memory may make the host wait for the stream.
+    source: Pinned,
+    published: OnceLock<Published>,
+}
+
+pub(crate) struct Published {
+    buffer: PoolBuffer,
+    ready: Event,
+}
+
+impl LazyDescriptor {
+    pub fn new(context: &Arc<Context>, record: &[u8]) -> Result<Self> {
+        let mut source = Pinned::zeroed(context, record.len())?;
+        // SAFETY: the memory is new.
+        unsafe { source.bytes_mut() }.copy_from_slice(record);
+        Ok(Self { source, published: OnceLock::new() })
+    }
+
+    pub fn get_or_set_up(&self, pool: &MemoryPool, stream: StreamRef<'_>) -> Result<&Published> {
+        if let Some(published) = self.published.get() {
+            return Ok(published);
+        }
+        // SAFETY: nothing writes the source after `new`.
+        let record = unsafe { self.source.bytes() };
+        let ready = Event::new(stream.context)?;
+        let buffer = pool.alloc(stream, record.len())?;
+        // SAFETY: the source lives until our owner has waited for this stream, also if we fail below.
+        unsafe { stream.copy_in(buffer.address(), record) }?;
+        stream.record(&ready)?;
+        Ok(self.published.get_or_init(|| Published { buffer: buffer.keep(), ready }))
+    }
+
+    /// Frees the record on the GPU.
+    pub fn clear(&mut self) {
+        self.published.take();
+    }
+}
+
+impl Published {
+    pub fn address(&self) -> u64 {
+        self.buffer.address()
+    }
+
+    /// Puts later work on `stream` after the set-up.
+    pub fn precede(&self, stream: StreamRef<'_>) -> Result<()> {
+        stream.wait(&self.ready)
+    }
+}

@@ -1,0 +1,133 @@
+//! One immutable snapshot on a GPU, and what its searches share.
+
+use std::sync::Arc;
+
+use super::compute::{Addresses, Pipeline, Resident};
+use super::descriptor::LazyDescriptor;
+use super::flight::Operation;
+use super::gpu::Gpu;
+use super::lanes::{Lanes, Lease};
+use super::stream::StreamRef;
+use super::work::Work;
+use crate::contents::{Contents, Settings};
+use crate::device::Backend;
+use crate::error::Result;
+use crate::options::{BuildOptions, LoadOptions};
+use crate::plan::Request;
+use crate::vectors::{ElementType, Vectors};
+
+pub(crate) struct CudaIndex {
+    pub(super) gpu: Arc<Gpu>,
+    pub(super) descriptor: LazyDescriptor,
+    pub(super) rows: usize,
+    lanes: Lanes,
+    resident: Resident,
+    host_copy: Option<Arc<Contents>>,
+}
+
+/// Where one search reads its queries and writes its answers, as the GPU addresses them.
+#[derive(Clone, Copy)]
+pub(super) struct Io {
+    pub queries: u64,
+    pub ids: u64,
+    pub distances: u64,
+    pub counts: u64,
+    pub status: u64,
+    pub width: usize,
+}
+
+impl Io {
+    pub fn with(self, descriptor: u64, scratch: u64) -> Addresses {
+        let Self { queries, ids, distances, counts, status, width } = self;
+        Addresses { descriptor, scratch, queries, ids, distances, counts, status, width }
+    }
+}
+
+impl CudaIndex {
+    pub fn build(
+        gpu: Arc<Gpu>,
+        ids: Option<&[u64]>,
+        rows: Vectors<'_>,
+        options: &BuildOptions,
+    ) -> Result<Self> {
+        let work = gpu.work()?;
+        let resident = Resident::build(&work, ids, rows, options)?;
+        let host_copy = options.placement.keep_host_copy.then(|| resident.download(&work)).transpose()?;
+        Self::new(&gpu, &work, resident, rows.len(), host_copy.map(Arc::new))
+    }
+
+    pub fn upload(
+        gpu: Arc<Gpu>,
+        contents: Arc<Contents>,
+        settings: &Settings,
+        options: &LoadOptions,
+    ) -> Result<Self> {
+        let work = gpu.work()?;
+        let resident = Resident::upload(&work, &contents, settings)?;
+        Self::new(&gpu, &work, resident, contents.ids.len(), options.keep_host_copy.then_some(contents))
+    }
+
+    fn new(
+        gpu: &Arc<Gpu>,
+        work: &Work<'_>,
+        resident: Resident,
+        rows: usize,
+        host_copy: Option<Arc<Contents>>,
+    ) -> Result<Self> {
+        let descriptor = LazyDescriptor::new(&gpu.context, bytemuck::bytes_of(&resident.descriptor()))?;
+        // From here on, any stream may read the rows.
+        work.finish()?;
+        Ok(Self { gpu: gpu.clone(), descriptor, rows, lanes: Lanes::new(), resident, host_copy })
+    }
+
+    /// A host copy needs no driver call, so it is there after a fault too.
+    pub fn contents(&self) -> Result<Arc<Contents>> {
+        match &self.host_copy {
+            Some(contents) => Ok(contents.clone()),
+            None => self.resident.download(&self.gpu.work()?).map(Arc::new),
+        }
+    }
+
+    pub fn backend(&self) -> Backend {
+        Backend::Cuda(self.gpu.context.ordinal)
+    }
+
+    /// An empty batch is planned as one query, and must not be launched.
+    pub(super) fn plan(
+        &self,
+        kind: &'static str,
+        request: &Request,
+        queries: usize,
+        element: ElementType,
+    ) -> (Pipeline, Operation) {
+        let pipeline = Pipeline::new(&self.resident, request, queries.max(1), element);
+        let operation = Operation::Search { kind, queries, k: request.k, plan: pipeline.plan() };
+        (pipeline, operation)
+    }
+
+    /// Makes `stream` ready to search. Returns its lane, with `bytes` of scratch, and the descriptor.
+    pub(super) fn admit<'a>(
+        &'a self,
+        stream: StreamRef<'a>,
+        id: u64,
+        bytes: usize,
+    ) -> Result<(Lease<'a>, u64)> {
+        // The lease comes first, so that its event also follows a set-up that fails half way.
+        let mut lease = self.lanes.lease(&self.gpu.pool, stream, id, bytes)?;
+        let descriptor = self.descriptor.get_or_set_up(&self.gpu.pool, stream)?;
+        lease.follow(descriptor)?;
+        Ok((lease, descriptor.address()))
+    }
+}
+
+impl Drop for CudaIndex {
+    fn drop(&mut self) {
+        if self.gpu.context.usable().is_ok() {
+            // Nothing that searches read is freed before they have all ended.
+            self.lanes.clear();
+            self.descriptor.clear();
+            self.gpu.release_orphans();
+            self.gpu.pool.trim();
+        }
+    }
+}
