@@ -24,6 +24,15 @@ impl Matrix {
         self.slice(0..self.rows)
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        match &self.values {
+            Values::F32(values) => bytemuck::cast_slice(values),
+            Values::F16(values) => bytemuck::cast_slice(values),
+            Values::I8(values) => bytemuck::cast_slice(values),
+            Values::U8(values) => values,
+        }
+    }
+
     pub fn slice(&self, rows: Range<usize>) -> Result<Vectors<'_>> {
         let range = rows.start * self.dim..rows.end * self.dim;
         match &self.values {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod report;
+mod resident;
 mod set;
 mod sweep;
 mod truth;
