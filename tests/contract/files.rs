@@ -1,0 +1,110 @@
+//! Saving and loading, within a back end and across them.
+
+use std::fs;
+
+use warpwalk::{BuildOptions, Device, ElementType, Index, LoadOptions, Metric, SearchOptions, Vectors};
+
+use crate::support::data::{Data, ELEMENTS};
+use crate::support::devices::{self, Suite};
+use crate::support::oracle::{METRICS, Oracle};
+use crate::{PLANS, build, check_plans, search};
+
+pub fn add(suite: &mut Suite) {
+    cases!(
+        suite,
+        the_same_seed_gives_the_same_file,
+        a_loaded_index_answers_as_the_built_one,
+        an_index_moves_to_and_from_the_host,
+        settings_survive,
+        an_empty_index_survives,
+        version_1_still_loads,
+    );
+}
+
+fn saved(index: &Index) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    index.save(folder.path().join("index")).unwrap();
+    fs::read(folder.path().join("index")).unwrap()
+}
+
+fn loaded(bytes: &[u8], options: &LoadOptions) -> Index {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    Index::load(&file, options).unwrap()
+}
+
+fn on(device: Device) -> LoadOptions {
+    LoadOptions::new().device(device)
+}
+
+fn the_same_seed_gives_the_same_file(device: Device) {
+    let rows = Data::embedded(3000, 16, 22);
+    let options = BuildOptions::default().device(device).seed(7);
+    let [first, second] = [false, true]
+        .map(|keep| saved(&Index::build(rows.vectors(), &options.clone().keep_host_copy(keep)).unwrap()));
+    assert!(first == second, "the files differ");
+}
+
+fn a_loaded_index_answers_as_the_built_one(device: Device) {
+    let (rows, queries) = Data::embedded(510, 33, 23).split(10);
+    let built = build(device, Metric::SquaredL2, &rows);
+    let file = saved(&built);
+    for keep in [false, true] {
+        let index = loaded(&file, &on(device).keep_host_copy(keep));
+        for plan in PLANS {
+            assert_eq!(
+                search(&index, queries.vectors(), 10, plan),
+                search(&built, queries.vectors(), 10, plan)
+            );
+        }
+        assert!(saved(&index) == file, "a load and a save changed the file");
+    }
+}
+
+fn an_index_moves_to_and_from_the_host(device: Device) {
+    let (rows, queries) = Data::embedded(310, 19, 24).split(10);
+    let ids: Vec<u64> = (0..300).map(|row| u64::MAX - 3 * row).collect();
+    for (element, metric) in ELEMENTS.into_iter().zip(METRICS.into_iter().cycle()) {
+        let (rows, queries) = (rows.stored_as(element), queries.stored_as(element));
+        let oracle = Oracle::new(metric, &rows, &queries).with_ids(&ids);
+        for (from, to) in [(device, Device::Cpu), (Device::Cpu, device)] {
+            let built = Index::build_with_ids(&ids, rows.vectors(), &BuildOptions::new(metric).device(from));
+            let index = loaded(&saved(&built.unwrap()), &on(to));
+            assert_eq!(index.info().backend, devices::backend(to));
+            check_plans(&index, &oracle, &queries, 0.95);
+        }
+    }
+}
+
+fn settings_survive(device: Device) {
+    let rows = Data::normal(20, 5, 25).stored_as(ElementType::F16);
+    for metric in METRICS {
+        let options = BuildOptions::new(metric).device(device).seed(u64::MAX - 1);
+        let built = Index::build(rows.vectors(), &options).unwrap();
+        let info = loaded(&saved(&built), &on(device)).info();
+        assert_eq!((info.metric, info.seed, info.element), (metric, u64::MAX - 1, ElementType::F16));
+        assert_eq!(info, built.info());
+    }
+}
+
+fn an_empty_index_survives(device: Device) {
+    let built = build(device, Metric::Cosine, &Data::new(Vec::new(), 3));
+    let index = loaded(&saved(&built), &on(device));
+    assert_eq!(index.info(), built.info());
+    let found = index.search(Data::normal(1, 3, 26).vectors(), &SearchOptions::new(5)).unwrap();
+    assert_eq!(found.ids(0), []);
+}
+
+/// The file holds the 40 rows `[i, i % 7, -i / 2]` under the ids `1000 + 3 i`. It is never remade.
+fn version_1_still_loads(device: Device) {
+    let index = loaded(include_bytes!("../golden/v1.warpwalk"), &on(device));
+    let info = index.info();
+    assert_eq!((info.len, info.dim, info.element), (40, 3, ElementType::F32));
+    assert_eq!((info.metric, info.seed, info.effort, info.degree), (Metric::SquaredL2, 42, 1.0, 32));
+    let queries = Vectors::new(&[10.0f32, 3.5, -5.0, 40.0, 0.0, -20.0], 3).unwrap();
+    for plan in PLANS {
+        let found = search(&index, queries, 3, plan);
+        assert_eq!((found.ids(0), found.distances(0)), (&[1030, 1033, 1027][..], &[0.25, 1.5, 3.5][..]));
+        assert_eq!((found.ids(1), found.distances(1)), (&[1114, 1111, 1117][..], &[14.0, 15.25, 17.25][..]));
+    }
+}

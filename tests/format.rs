@@ -1,0 +1,240 @@
+//! The index file, damaged by accident and forged on purpose. The layout here follows `docs/format.md`.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use warpwalk::{Device, ErrorKind, Index, LoadOptions, Result};
+
+/// 40 rows of 3 `f32`.
+const GOLDEN: &[u8] = include_bytes!("golden/v1.warpwalk");
+
+fn load_path(path: impl AsRef<Path>) -> Result<Index> {
+    Index::load(path, &LoadOptions::new().device(Device::Cpu))
+}
+
+fn load(bytes: &[u8]) -> Result<Index> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    load_path(&file)
+}
+
+#[track_caller]
+fn assert_refused(bytes: &[u8], kind: ErrorKind, message: &str) {
+    let error = load(bytes).unwrap_err();
+    assert!(error.kind() == kind && error.to_string().contains(message), "{error:?} lacks {message:?}");
+}
+
+/// A file taken apart, to be changed and then given right checksums.
+struct Forgery {
+    version: u32,
+    sections: Vec<Section>,
+}
+
+struct Section {
+    tag: [u8; 4],
+    flags: u32,
+    bytes: Vec<u8>,
+    claimed_length: Option<u64>,
+}
+
+impl Forgery {
+    fn new() -> Self {
+        let (table, mut rest) = GOLDEN[24..].split_at(5 * 20);
+        let sections = table.chunks(20).map(|row| {
+            let length = u64::from_le_bytes(row[8..16].try_into().unwrap());
+            let bytes = rest.split_off(..length as usize).unwrap().to_vec();
+            Section { tag: row[..4].try_into().unwrap(), flags: 1, bytes, claimed_length: None }
+        });
+        Self { version: 1, sections: sections.collect() }
+    }
+
+    fn section(&mut self, tag: &[u8; 4]) -> &mut Section {
+        self.sections.iter_mut().find(|section| section.tag == *tag).unwrap()
+    }
+
+    /// Overwrites 32-bit words of a section, from word `first` on.
+    fn set(mut self, tag: &[u8; 4], first: usize, words: &[u32]) -> Self {
+        let bytes = words.iter().flat_map(|word| word.to_le_bytes());
+        self.section(tag).bytes.splice(4 * first..4 * (first + words.len()), bytes);
+        self
+    }
+
+    fn add(mut self, tag: &[u8; 4], flags: u32, bytes: Vec<u8>) -> Self {
+        self.sections.insert(2, Section { tag: *tag, flags, bytes, claimed_length: None });
+        self
+    }
+
+    fn seal(&self) -> Vec<u8> {
+        let crc = |bytes: &[u8]| crc32fast::hash(bytes).to_le_bytes();
+        let mut table = Vec::new();
+        for Section { tag, flags, bytes, claimed_length } in &self.sections {
+            let length = claimed_length.unwrap_or(bytes.len() as u64);
+            table.extend([&tag[..], &flags.to_le_bytes(), &length.to_le_bytes(), &crc(bytes)].concat());
+        }
+        let count = self.sections.len() as u32;
+        let mut file =
+            [&b"WARPWALK"[..], &self.version.to_le_bytes(), &count.to_le_bytes(), &crc(&table)].concat();
+        file.extend(crc(&file));
+        file.extend(table);
+        file.extend(self.sections.iter().flat_map(|section| &section.bytes));
+        file
+    }
+}
+
+#[test]
+fn the_writer_keeps_to_the_documented_layout() {
+    assert_eq!(Forgery::new().seal(), GOLDEN);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    load(GOLDEN).unwrap().save(&file).unwrap();
+    assert_eq!(fs::read(&file).unwrap(), GOLDEN);
+}
+
+#[test]
+fn a_cut_at_any_length_is_refused() {
+    for length in 0..GOLDEN.len() {
+        let message = if length < 8 { "is not a warpwalk index" } else { "cut short" };
+        assert_refused(&GOLDEN[..length], ErrorKind::Corrupt, message);
+    }
+    assert_refused(&[GOLDEN, &[0]].concat(), ErrorKind::Corrupt, "should end after");
+}
+
+#[test]
+fn a_flip_in_any_byte_is_refused() {
+    let mut file = Forgery::new().add(b"note", 0, b"skipped, yet checked".to_vec()).seal();
+    for at in 0..file.len() {
+        file[at] ^= 1 << (at % 8);
+        assert_refused(
+            &file,
+            ErrorKind::Corrupt,
+            if at < 8 { "is not a warpwalk index" } else { "checksum" },
+        );
+        file[at] ^= 1 << (at % 8);
+    }
+    assert_eq!(load(&file).unwrap().info().len, 40);
+}
+
+#[test]
+fn sections_of_several_megabytes_are_summed_whole() {
+    let len = 9000;
+    let mut forgery = Forgery::new().set(b"HEAD", 0, &[len]).set(b"HEAD", 4, &[75]);
+    forgery.section(b"ROWS").bytes = (0..len * 75).flat_map(|i| (i as f32).to_le_bytes()).collect();
+    forgery.section(b"IDS ").bytes = (0..u64::from(len)).flat_map(u64::to_le_bytes).collect();
+    forgery.section(b"EDGE").bytes = vec![0xff; len as usize * 128];
+    let file = tempfile::NamedTempFile::new().unwrap();
+    load(&forgery.seal()).unwrap().save(&file).unwrap();
+    assert!(fs::read(&file).unwrap() == forgery.seal());
+
+    let mut bytes = forgery.add(b"note", 0, vec![7; 2_500_000]).seal();
+    load(&bytes).unwrap();
+    for (at, section) in [(5_000_000, "section note"), (2_600_000, "section ROWS")] {
+        bytes[at] ^= 1;
+        assert_refused(&bytes, ErrorKind::Corrupt, section);
+        bytes[at] ^= 1;
+    }
+}
+
+#[test]
+fn a_newer_file_asks_for_an_upgrade() {
+    let newer = Forgery { version: 2, ..Forgery::new() };
+    assert_refused(&newer.seal(), ErrorKind::InvalidInput, "newer warpwalk (its format is version 2");
+    let newer = Forgery::new().add(b"LIVE", 1, vec![0; 5]);
+    assert_refused(&newer.seal(), ErrorKind::InvalidInput, "newer warpwalk (it needs section LIVE)");
+}
+
+#[test]
+fn right_checksums_do_not_excuse_wrong_contents() {
+    const NONE: u32 = u32::MAX;
+    let cases: &[(&[u8; 4], usize, &[u32], &str)] = &[
+        (b"HEAD", 0, &[41], "section ROWS has 480 bytes, but should have 492"),
+        (b"HEAD", 0, &[NONE, NONE], "rows, past the limit"),
+        // These 64 TiB would abort the process if they were allocated before the check.
+        (b"HEAD", 0, &[i32::MAX as u32, 0, 0, 0, 8192], "section ROWS has 480 bytes"),
+        (b"HEAD", 4, &[0], "the dimension is 0"),
+        (b"HEAD", 4, &[8193], "the dimension is 8193"),
+        (b"HEAD", 5, &[4], "element type 4"),
+        (b"HEAD", 6, &[3], "metric 3"),
+        (b"HEAD", 7, &[64], "the degree is 64"),
+        (b"HEAD", 8, &[16_385], "16385 entries"),
+        (b"HEAD", 9, &[0], "the effort is 0"),
+        (b"HEAD", 9, &[f32::NAN.to_bits()], "the effort is NaN"),
+        (b"ROWS", 7, &[f32::NAN.to_bits()], "slot 2 has NaN in column 1"),
+        (b"ROWS", 119, &[1e30f32.to_bits()], "slot 39 has 1e30"),
+        (b"IDS ", 2, &[5, 0, 5, 0], "slot 2 repeats id 5 of slot 1"),
+        (b"EDGE", 39 * 32, &[40], "slot 39 has an edge to 40, past the 40 slots"),
+        (b"EDGE", 32, &[1], "slot 1 has an edge to itself"),
+        (b"EDGE", 0, &[7, 7], "slot 0 has two edges to 7"),
+        (b"EDGE", 0, &[NONE, 7], "slot 0 has an edge after the end"),
+        (b"ENTR", 0, &[0, 1, 40], "entry 40 is past the 40 slots"),
+        (b"ENTR", 0, &[99, 1, 2], "not in rising order"),
+        (b"ENTR", 0, &[1, 1, 2], "not in rising order"),
+    ];
+    for &(tag, first, words, message) in cases {
+        assert_refused(&Forgery::new().set(tag, first, words).seal(), ErrorKind::Corrupt, message);
+    }
+    let mut forgery = Forgery::new().set(b"HEAD", 8, &[0]);
+    forgery.section(b"ENTR").bytes.clear();
+    assert_refused(&forgery.seal(), ErrorKind::Corrupt, "no entry");
+}
+
+#[test]
+fn a_wrong_table_is_refused() {
+    for length in [1 << 45, u64::MAX] {
+        let mut forgery = Forgery::new();
+        forgery.section(b"ROWS").claimed_length = Some(length);
+        assert_refused(&forgery.seal(), ErrorKind::Corrupt, "cut short");
+    }
+    assert_refused(
+        &Forgery::new().add(b"EDGE", 1, Vec::new()).seal(),
+        ErrorKind::Corrupt,
+        "EDGE comes twice",
+    );
+    let crowded =
+        (0..1020u32).fold(Forgery::new(), |forgery, i| forgery.add(&i.to_le_bytes(), 0, Vec::new()));
+    assert_refused(&crowded.seal(), ErrorKind::Corrupt, "1025 sections");
+    let mut forgery = Forgery::new();
+    forgery.sections.pop();
+    assert_refused(&forgery.seal(), ErrorKind::Corrupt, "ENTR is missing");
+}
+
+#[test]
+fn the_stored_effort_is_kept() {
+    let index = load(&Forgery::new().set(b"HEAD", 9, &[2.5f32.to_bits()]).seal()).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    index.save(&file).unwrap();
+    assert_eq!(load_path(&file).unwrap().info().effort, 2.5);
+}
+
+#[test]
+fn a_save_keeps_permissions_and_follows_links() {
+    let (folder, index) = (tempfile::tempdir().unwrap(), load(GOLDEN).unwrap());
+    let [plain, link, target] = ["plain", "link", "target"].map(|name| folder.path().join(name));
+    let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    fs::write(&plain, "").unwrap();
+    symlink("target", &link).unwrap();
+
+    index.save(&link).unwrap();
+    assert_eq!(mode(&target), mode(&plain));
+    fs::write(&target, "old").unwrap();
+    fs::set_permissions(&target, Permissions::from_mode(0o640)).unwrap();
+    index.save(&link).unwrap();
+    assert_eq!((mode(&target), &fs::read(&target).unwrap()[..]), (0o640, GOLDEN));
+    assert!(link.is_symlink());
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
+}
+
+#[test]
+fn a_path_that_cannot_hold_an_index_is_named_and_left_alone() {
+    let (folder, index) = (tempfile::tempdir().unwrap(), load(GOLDEN).unwrap());
+    let [directory, circle, nowhere] =
+        ["directory", "circle", "no/where"].map(|name| folder.path().join(name));
+    fs::create_dir(&directory).unwrap();
+    symlink("circle", &circle).unwrap();
+    for path in [directory, circle, nowhere] {
+        for error in [index.save(&path).unwrap_err(), load_path(&path).unwrap_err()] {
+            let named = error.to_string().contains(path.to_str().unwrap());
+            assert!(error.kind() == ErrorKind::Io && named, "{error}");
+        }
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
+}

@@ -1,0 +1,122 @@
+//! A plain `f64` scan, which shares no code with the library, and the checks that rest on it.
+
+use std::collections::{HashMap, HashSet};
+
+use warpwalk::{Metric, Neighbors};
+
+use super::data::Data;
+
+pub const METRICS: [Metric; 3] = [Metric::SquaredL2, Metric::Cosine, Metric::InnerProduct];
+
+/// Distances this near each other, relative to their size, are a tie.
+const TIE: f64 = 1e-5;
+
+/// The oracle's own rounding, relative to the terms that it sums.
+const ROUNDING: f64 = 1e-12;
+
+#[derive(Clone, Copy)]
+struct Distance {
+    value: f64,
+    slack: f64,
+}
+
+/// The distance from every query to every row.
+pub struct Oracle {
+    distances: Vec<Vec<Distance>>,
+    row_of: HashMap<u64, usize>,
+}
+
+impl Oracle {
+    /// For an index whose ids are row numbers.
+    pub fn new(metric: Metric, rows: &Data, queries: &Data) -> Self {
+        let scan =
+            |query| (0..rows.len()).map(|row| distance(metric, queries.row(query), rows.row(row))).collect();
+        Self { distances: (0..queries.len()).map(scan).collect(), row_of: (0..).zip(0..rows.len()).collect() }
+    }
+
+    pub fn with_ids(self, ids: &[u64]) -> Self {
+        Self { row_of: ids.iter().copied().zip(0..).collect(), ..self }
+    }
+
+    /// Checks what holds of every result, then returns the share of the true `k` nearest that it
+    /// has. A tie counts as a hit.
+    #[track_caller]
+    pub fn recall(&self, found: &Neighbors, k: usize) -> f64 {
+        assert_eq!(found.num_queries(), self.distances.len());
+        self.recall_from(0, found, k)
+    }
+
+    /// As [`recall`](Self::recall), for a batch that starts at query `first`.
+    #[track_caller]
+    pub fn recall_from(&self, first: usize, found: &Neighbors, k: usize) -> f64 {
+        let (wanted, mut hits) = (k.min(self.row_of.len()), 0);
+        for query in 0..found.num_queries() {
+            let got = self.checked(first + query, found.ids(query), found.distances(query), k);
+            let best = self.nearest(first + query, wanted);
+            hits += got.iter().filter(|hit| hit.value - hit.slack <= best[wanted - 1]).count();
+        }
+        hits as f64 / (wanted * found.num_queries()) as f64
+    }
+
+    /// Checks that every query has its true `k` nearest, rank by rank, up to ties.
+    #[track_caller]
+    pub fn assert_exact(&self, found: &Neighbors, k: usize) {
+        assert_eq!(found.num_queries(), self.distances.len());
+        for query in 0..found.num_queries() {
+            let got = self.checked(query, found.ids(query), found.distances(query), k);
+            let best = self.nearest(query, k);
+            assert_eq!(got.len(), best.len(), "hits of query {query}");
+            for (rank, (Distance { value, slack }, best)) in got.into_iter().zip(best).enumerate() {
+                assert!(value - slack <= best, "query {query}, rank {rank}: a row at {value}, not at {best}");
+            }
+        }
+    }
+
+    /// The hits' true distances. They must be distinct, real, sorted and truly reported.
+    #[track_caller]
+    fn checked(&self, query: usize, ids: &[u64], reported: &[f32], k: usize) -> Vec<Distance> {
+        assert!(ids.len() == reported.len() && ids.len() <= k, "query {query} has {} hits", ids.len());
+        assert_eq!(ids.iter().collect::<HashSet<_>>().len(), ids.len(), "query {query} repeats an id");
+        assert!(reported.is_sorted(), "query {query} is not sorted: {reported:?}");
+        let mut distances = Vec::new();
+        for (id, &reported) in ids.iter().zip(reported) {
+            let Some(&row) = self.row_of.get(id) else { panic!("query {query} has the unknown id {id}") };
+            let distance @ Distance { value, slack } = self.distances[query][row];
+            // NaN and infinity fail this too.
+            let agrees = (f64::from(reported) - value).abs() <= slack;
+            assert!(agrees, "query {query}, id {id}: the distance is {value}, not {reported}");
+            distances.push(distance);
+        }
+        distances
+    }
+
+    fn nearest(&self, query: usize, k: usize) -> Vec<f64> {
+        let mut values: Vec<f64> = self.distances[query].iter().map(|distance| distance.value).collect();
+        if k < values.len() {
+            values.select_nth_unstable_by(k, f64::total_cmp);
+            values.truncate(k);
+        }
+        values.sort_by(f64::total_cmp);
+        values
+    }
+}
+
+fn distance(metric: Metric, query: &[f32], row: &[f32]) -> Distance {
+    let (mut squares, mut dot, mut query_norm, mut row_norm) = (0.0, 0.0, 0.0, 0.0);
+    for (&q, &x) in query.iter().zip(row) {
+        let (q, x) = (f64::from(q), f64::from(x));
+        squares += (q - x) * (q - x);
+        dot += q * x;
+        query_norm += q * q;
+        row_norm += x * x;
+    }
+    let lengths = f64::sqrt(query_norm * row_norm);
+    let (value, terms) = match metric {
+        Metric::SquaredL2 => (squares, 0.0),
+        Metric::Cosine if lengths == 0.0 => (1.0, 0.0),
+        Metric::Cosine => (1.0 - dot / lengths, 1.0),
+        Metric::InnerProduct => (-dot, lengths),
+        other => panic!("no oracle for {other}"),
+    };
+    Distance { value, slack: TIE * value.abs() + ROUNDING * terms }
+}
