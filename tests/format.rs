@@ -1,6 +1,7 @@
 //! The index file, damaged by accident and forged on purpose. The layout here follows `docs/format.md`.
 
 use std::fs::{self, Permissions};
+use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
@@ -14,8 +15,8 @@ fn load_path(path: impl AsRef<Path>) -> Result<Index> {
 }
 
 fn load(bytes: &[u8]) -> Result<Index> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, bytes).unwrap();
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
     load_path(&file)
 }
 

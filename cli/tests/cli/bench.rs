@@ -1,0 +1,86 @@
+//! `bench`, and the sample set.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use crate::{Folder, bin, floats};
+
+fn with_base() -> Folder {
+    let folder = Folder::new();
+    fs::rename(folder.path("rows.fbin"), folder.path("base.fbin")).unwrap();
+    folder
+}
+
+fn with_digits() -> Folder {
+    let folder = Folder::new();
+    symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/digits"), folder.path("digits")).unwrap();
+    folder
+}
+
+fn truth(rows: u32, ids: &[u32]) -> Vec<u8> {
+    bin(rows, ids.len() as u32 / rows, bytemuck::cast_slice(ids))
+}
+
+#[test]
+fn the_digits_have_the_neighbours_that_numpy_finds() {
+    let folder = with_digits();
+    folder.run("build digits/base.u8bin index");
+    let answers = folder.json("search index digits/query.u8bin -k 3");
+    assert_eq!(answers.len(), 100);
+    assert_eq!(
+        (&answers[0]["ids"], &answers[0]["distances"]),
+        (&json!([1365, 812, 1029]), &json!([161.0, 177.0, 189.0]))
+    );
+}
+
+#[test]
+fn a_sweep_reports_the_build_and_the_default_effort() {
+    let lines = with_digits().json("bench digits/");
+    let (build, batches) = lines.split_first().unwrap();
+    assert_eq!((&build["kind"], &build["rows"]), (&json!("build"), &json!(1697)));
+    assert!(build["seconds"].as_f64().unwrap() > 0.0);
+    assert!(lines.iter().all(|line| line["set"] == "digits" && line["backend"] == "cpu"));
+    for batch in batches {
+        assert_eq!((&batch["kind"], &batch["threads"]), (&json!("batch"), &json!(1)));
+        assert!(batch["qps"].as_f64().unwrap() > 0.0 && batch["plan"].is_string());
+    }
+    let default = batches.iter().find(|batch| batch["effort"] == 1.0).unwrap();
+    assert!(default["recall"].as_f64().unwrap() >= 0.99);
+}
+
+#[test]
+fn recall_is_by_id_against_the_first_k_of_the_truth() {
+    let folder = with_base();
+    let recall = || folder.json("bench . -k 2 --efforts 3")[1]["recall"].clone();
+    assert_eq!(recall(), 1.0);
+    folder.write("truth.ibin", truth(1, &[3, 0, 1]));
+    assert_eq!(recall(), 0.5);
+    folder.write("truth.ibin", [truth(1, &[3, 2, 1]), floats(&[1.0, 2.0, 3.0])].concat());
+    assert_eq!(recall(), 0.0);
+    let table = folder.run("bench . -k 2 --metric ip --efforts 0.5,1");
+    assert_eq!(table.lines().filter(|line| line.contains(" 1.0000 ")).count(), 2, "{table}");
+}
+
+#[test]
+fn a_set_that_does_not_fit_together_is_refused() {
+    Folder::new().refuses("bench .", "has no base vectors");
+    let folder = with_base();
+    folder.refuses("bench nowhere", "cannot read the folder nowhere");
+    folder.refuses("bench . -k 0", "k is 0");
+    folder.refuses("bench . --efforts 1,0", "effort is 0");
+    for (bytes, message) in [
+        (truth(2, &[0, 1, 2, 3]), "truth.ibin has 2 rows for 1 queries"),
+        (truth(1, &[0]), "fewer than k = 2"),
+        (truth(1, &[0, 4]), "has an id past the 4 base rows"),
+        (bin(1, 2, &[0; 5]), "truth.ibin: it is cut short"),
+    ] {
+        folder.write("truth.ibin", bytes);
+        folder.refuses("bench . -k 2", message);
+    }
+    folder.write("query.u8bin", bin(1, 2, &[0; 2]));
+    folder.refuses("bench .", "query.u8bin has dimension 2");
+    folder.write("base.u8bin", bin(1, 2, &[0; 2]));
+    folder.refuses("bench .", "keep one");
+}

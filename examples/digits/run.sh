@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Indexes the digits, then shows each query's three nearest images.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+warpwalk() { cargo run --release --package warpwalk-cli --quiet -- "$@"; }
+
+cargo build --release --package warpwalk-cli
+mkdir -p target
+warpwalk build examples/digits/base.u8bin target/digits.warpwalk
+warpwalk search target/digits.warpwalk examples/digits/query.u8bin -k 3 | sed -n 1,10p
