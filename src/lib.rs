@@ -26,3 +26,7 @@ pub use neighbors::Neighbors;
 pub use options::{BuildOptions, LoadOptions, SearchOptions};
 pub use plan::Plan;
 pub use vectors::{Element, ElementType, Vectors};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
