@@ -1,23 +1,102 @@
 //! The CPU back end.
+
+mod build;
+mod codes;
+mod geometry;
+mod hit;
+mod router;
+mod scan;
+mod search;
+mod simd;
+mod space;
+#[cfg(test)]
+mod tests;
+mod walk;
+
 use std::sync::Arc;
 
-use crate::contents::{Contents, Settings};
-use crate::plan::Request;
-use crate::{BuildOptions, Neighbors, Result, Vectors};
+use rayon::prelude::*;
 
-pub(crate) struct CpuIndex;
+use self::codes::Codes;
+use self::geometry::Geometry;
+use self::hit::Hit;
+use self::router::Router;
+use self::space::Space;
+use crate::contents::{Contents, Settings};
+use crate::plan::{Request, Walk};
+use crate::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Vectors};
+
+/// The rows that a scan covers in the time that a walk takes to expand one.
+const ROWS_PER_STEP: usize = 32;
+
+pub(crate) struct CpuIndex {
+    contents: Arc<Contents>,
+    metric: Metric,
+    codes: Codes,
+    router: Router,
+}
 
 impl CpuIndex {
-    pub fn build(_ids: Option<&[u64]>, _rows: Vectors<'_>, _options: &BuildOptions) -> Result<Self> {
-        todo!()
+    pub fn build(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
+        rows.check_values("row")?;
+        Ok(Self::derive(Arc::new(build::build(ids, rows, options)), options.metric))
     }
-    pub fn new(_contents: Arc<Contents>, _settings: &Settings) -> Self {
-        todo!()
+
+    pub fn new(contents: Arc<Contents>, settings: &Settings) -> Self {
+        Self::derive(contents, settings.metric)
     }
-    pub fn search(&self, _queries: Vectors<'_>, _request: &Request) -> Neighbors {
-        todo!()
+
+    fn derive(contents: Arc<Contents>, metric: Metric) -> Self {
+        let codes = Codes::new(contents.rows.view(), Geometry::for_search(metric));
+        let router = Router::new(&Space::new(contents.rows.view(), &codes), &contents.graph.entries);
+        Self { contents, metric, codes, router }
     }
+
+    pub fn search(&self, queries: Vectors<'_>, request: &Request) -> Neighbors {
+        let rows = self.contents.ids.len();
+        let (k, rule) = (request.k.min(rows), request.walk(self.metric, rows, ROWS_PER_STEP));
+        let plan = if rule.is_some() { Plan::Graph } else { Plan::Exact };
+        let mut found = Neighbors::unfilled(queries.len(), k, Backend::Cpu, plan);
+        if k == 0 || queries.is_empty() {
+            return found;
+        }
+        let tile = if rule.is_some() { 1 } else { scan::TILE };
+        let tiles = queries.len().div_ceil(tile);
+        let fill = |(at, (ids, distances)): (usize, (&mut [u64], &mut [f32]))| {
+            let queries = queries.slice(at * tile..at * tile + ids.len() / k);
+            let hits = match rule {
+                Some(rule) => self.walk(queries, rule, k),
+                None => {
+                    let parts = rayon::current_num_threads().div_ceil(tiles);
+                    scan::scan(&self.space(), queries, k, parts).concat()
+                }
+            };
+            for (at, hit) in hits.iter().enumerate() {
+                (ids[at], distances[at]) = (self.contents.ids[hit.slot() as usize], hit.distance());
+            }
+        };
+        if tiles == 1 {
+            fill((0, (&mut found.ids, &mut found.distances)));
+        } else {
+            let room = found.ids.par_chunks_mut(tile * k).zip(found.distances.par_chunks_mut(tile * k));
+            room.enumerate().for_each(fill);
+        }
+        found.counts.fill(k as u32);
+        found
+    }
+
     pub fn contents(&self) -> Arc<Contents> {
-        todo!()
+        Arc::clone(&self.contents)
+    }
+
+    /// Exactly `k` hits for one query: a walk that is stranded with fewer gives way to a scan.
+    fn walk(&self, query: Vectors<'_>, rule: Walk, k: usize) -> Vec<Hit> {
+        let (space, edges) = (self.space(), self.contents.graph.edges.as_chunks().0);
+        let hits = search::search(&space, edges, &self.router, query, rule, k);
+        if hits.len() == k { hits } else { scan::scan(&space, query, k, 1).concat() }
+    }
+
+    fn space(&self) -> Space<'_> {
+        Space::new(self.contents.rows.view(), &self.codes)
     }
 }

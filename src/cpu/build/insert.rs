@@ -1,0 +1,93 @@
+//! Grows the graph in batches: each new row walks the graph so far, and links both ways.
+
+use std::iter;
+
+use rayon::prelude::*;
+
+use super::prune::prune;
+use super::{filled, padded};
+use crate::cpu::hit::Hit;
+use crate::cpu::router::Router;
+use crate::cpu::space::Space;
+use crate::cpu::walk::with_walker;
+use crate::graph::{DEGREE, NO_EDGE, spread_entries};
+use crate::plan::Walk;
+
+/// A growing list has spare room, so that it is not pruned again for every edge that it gains.
+const ROOM: usize = 48;
+
+/// Leaves a place in each list for repairs.
+const KEPT: usize = DEGREE - 1;
+
+const RULE: Walk = Walk { beam: 96, floor: 96, reach: 0.0 };
+
+/// A batch adds one row for every so many in the graph. Its rows cannot find each other.
+const GROWTH: usize = 16;
+
+/// Edges among `slots`, which are in rising order. Other slots get none.
+pub(super) fn link(space: &Space<'_>, slots: &[u32], report: impl Fn(f32)) -> Vec<[u32; DEGREE]> {
+    let mut edges = vec![[NO_EDGE; ROOM]; space.rows.len()];
+    // In bit-reversed order every batch is spread evenly, so its rows are seldom neighbours.
+    let mut turns: Vec<u32> = (0..slots.len() as u32).collect();
+    turns.par_sort_unstable_by_key(|at| at.reverse_bits());
+    let most_entries = spread_entries(slots.len()).len();
+    let (mut router, mut entries, mut done) = (Router::new(space, &[]), Vec::new(), 1);
+    while done < turns.len() {
+        if entries.len() < most_entries {
+            entries = turns[..done.min(most_entries)].iter().map(|&at| slots[at as usize]).collect();
+            entries.sort_unstable();
+            router = Router::new(space, &entries);
+        }
+        let end = turns.len().min(done + done.div_ceil(GROWTH));
+        turns[done..end].sort_unstable();
+        let choose = |&at: &u32| {
+            // Clearing low bits gives rows of earlier batches, ever farther away in slot order.
+            let earlier = iter::successors(Some(at), |&at| at.checked_sub(1).map(|less| at & less));
+            let starts: Vec<u32> = earlier.skip(1).map(|at| slots[at as usize]).collect();
+            let probe = space.at(slots[at as usize]);
+            with_walker(|walker| {
+                walker.start(&probe, &router, RULE.beam);
+                walker.include(&probe, &starts);
+                walker.walk(&probe, &edges, RULE, 1);
+                (slots[at as usize], prune(space, walker.hits(), KEPT))
+            })
+        };
+        let chosen: Vec<(u32, Vec<u32>)> = turns[done..end].par_iter().map(choose).collect();
+        add_both_ways(space, &mut edges, &chosen);
+        done = end;
+        report(done as f32 / turns.len() as f32);
+    }
+    let trim = |(slot, list): (usize, &[u32; ROOM])| padded(best_of(space, slot as u32, filled(list)));
+    edges.par_iter().enumerate().map(trim).collect()
+}
+
+fn add_both_ways(space: &Space<'_>, edges: &mut [[u32; ROOM]], chosen: &[(u32, Vec<u32>)]) {
+    const BLOCK: usize = 256;
+    let mut reversed: Vec<(u32, u32)> = Vec::new();
+    for (slot, targets) in chosen {
+        edges[*slot as usize] = padded(targets.iter().copied());
+        reversed.extend(targets.iter().map(|&target| (target, *slot)));
+    }
+    reversed.par_sort_unstable();
+    edges.par_chunks_mut(BLOCK).enumerate().for_each(|(block, lists)| {
+        let start_of =
+            |block: usize| reversed.partition_point(|&(owner, _)| (owner as usize) < block * BLOCK);
+        let mut all = Vec::new();
+        for gained in reversed[start_of(block)..start_of(block + 1)].chunk_by(|a, b| a.0 == b.0) {
+            let (owner, list) = (gained[0].0, &mut lists[gained[0].0 as usize % BLOCK]);
+            all.clear();
+            all.extend_from_slice(filled(list));
+            all.extend(gained.iter().map(|&(_, slot)| slot));
+            *list =
+                if all.len() > ROOM { padded(best_of(space, owner, &all)) } else { padded(all.drain(..)) };
+        }
+    });
+}
+
+fn best_of(space: &Space<'_>, owner: u32, slots: &[u32]) -> Vec<u32> {
+    slots.iter().for_each(|&slot| space.prefetch_code(slot));
+    let mut candidates = Vec::with_capacity(slots.len());
+    space.at(owner).score(slots, |slot, score| candidates.push(Hit::new(slot, score)));
+    candidates.sort_unstable();
+    prune(space, &candidates, KEPT)
+}

@@ -1,0 +1,109 @@
+//! Gives near rows near slots, by splitting the rows in two again and again.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use rayon::prelude::*;
+
+use crate::Vectors;
+use crate::cpu::codes::Codes;
+use crate::cpu::geometry::{Geometry, values};
+use crate::cpu::space::Space;
+
+/// Parts of this size are left as they are.
+const LEAF: usize = 8;
+
+/// The most rows that a split is fitted to.
+const SAMPLE: usize = 128;
+
+pub(super) struct Order {
+    /// The input row in each slot.
+    pub rows: Vec<u32>,
+    /// The slots that do not repeat the point in the slot before. All copies of a point are adjacent.
+    pub originals: Vec<u32>,
+}
+
+impl Order {
+    pub fn new(rows: Vectors<'_>, geometry: Geometry, seed: u64) -> Self {
+        let point = |row: u32| -> Vec<u32> {
+            let row = values(rows, row as usize);
+            let weight = geometry.weight(&row).0;
+            row.iter().map(|&x| ((weight * f64::from(x)) as f32 + 0.0).to_bits()).collect()
+        };
+        // Sorting by a seeded hash both shuffles the rows and brings copies together.
+        let hashed = |row: u32| {
+            let mut hasher = DefaultHasher::new();
+            (seed, point(row)).hash(&mut hasher);
+            (hasher.finish(), row)
+        };
+        let mut shuffled: Vec<(u64, u32)> = (0..rows.len() as u32).into_par_iter().map(hashed).collect();
+        shuffled.par_sort_unstable();
+        let mut groups: Vec<Group<'_>> = (shuffled
+            .par_chunk_by(|a, b| a.0 == b.0 && point(a.1) == point(b.1)))
+        .map(|copies| Group { row: copies[0].1, side: 0.0, copies })
+        .collect();
+        let codes = Codes::new(rows, geometry);
+        arrange(&Space::new(rows, &codes), &mut groups);
+
+        let mut order = Self { rows: Vec::with_capacity(rows.len()), originals: Vec::new() };
+        for group in groups {
+            order.originals.push(order.rows.len() as u32);
+            order.rows.extend(group.copies.iter().map(|&(_, row)| row));
+        }
+        order
+    }
+}
+
+/// A distinct point.
+#[derive(Clone, Copy)]
+struct Group<'a> {
+    row: u32,
+    /// Below zero if it is nearer to the first pole of the latest split.
+    side: f32,
+    copies: &'a [(u64, u32)],
+}
+
+fn arrange(space: &Space<'_>, groups: &mut [Group<'_>]) {
+    if groups.len() <= LEAF {
+        return;
+    }
+    let poles = poles(space, groups);
+    let poles = Vectors::new(&poles, space.rows.dim()).expect("poles have the rows' dimension");
+    let mut codes = [Vec::new(), Vec::new()];
+    let [first, second] = &mut codes;
+    let poles = [space.query(poles, 0, first), space.query(poles, 1, second)];
+    groups.par_chunks_mut(256).for_each(|groups| {
+        let rows: Vec<u32> = groups.iter().map(|group| group.row).collect();
+        rows.iter().for_each(|&row| space.prefetch_code(row));
+        let mut scores = Vec::with_capacity(2 * rows.len());
+        poles.iter().for_each(|pole| pole.score(&rows, |_, score| scores.push(score)));
+        for (at, group) in groups.iter_mut().enumerate() {
+            group.side = scores[at] - scores[rows.len() + at];
+        }
+    });
+    // The natural boundary spares clusters, but a lopsided one would make the recursion deep.
+    let least = groups.len() / 8;
+    let cut = groups.iter().filter(|group| group.side < 0.0).count().clamp(least, groups.len() - least);
+    groups.select_nth_unstable_by(cut, |a, b| a.side.total_cmp(&b.side));
+    let (near, far) = groups.split_at_mut(cut);
+    rayon::join(|| arrange(space, near), || arrange(space, far));
+}
+
+/// Two means of a sample of `groups`, one after the other.
+fn poles(space: &Space<'_>, groups: &[Group<'_>]) -> Vec<f32> {
+    let (dim, count) = (space.rows.dim(), (groups.len() / 4).clamp(2, SAMPLE));
+    let sample = (0..count).map(|at| values(space.rows, groups[at * groups.len() / count].row as usize));
+    let (mut poles, mut members) = (Vec::with_capacity(2 * dim), [1.0; 2]);
+    for row in sample {
+        if poles.len() < 2 * dim {
+            poles.extend_from_slice(&row);
+            continue;
+        }
+        // Weighing by size keeps one pole from taking every row.
+        let cost = |side: usize| members[side] * space.geometry.distance(&row, &poles[side * dim..][..dim]);
+        let side = usize::from(cost(1) < cost(0));
+        members[side] += 1.0;
+        let pull = members[side].recip() as f32;
+        poles[side * dim..].iter_mut().zip(&*row).for_each(|(mean, x)| *mean += pull * (x - *mean));
+    }
+    poles
+}

@@ -1,0 +1,82 @@
+//! The measures of distance that the CPU works in, computed in `f64` from whole rows.
+
+use std::borrow::Cow;
+
+use super::simd::sum_pairs;
+use crate::metric::Metric;
+use crate::vectors::{ElementType, Vectors};
+
+/// Under inversion, a squared length below this counts as zero, so that no distance overflows.
+const TINY: f64 = 1e-32;
+
+/// All but `Dot` are squared L2 between rows that have been scaled by [`Geometry::weight`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Geometry {
+    Flat,
+    /// One minus the cosine.
+    Sphere,
+    /// Between the points `x / |x|²`. Rows that are near in it win the same inner products.
+    Inverted,
+    /// The inner product, negated.
+    Dot,
+}
+
+impl Geometry {
+    pub fn for_search(metric: Metric) -> Self {
+        match metric {
+            Metric::SquaredL2 => Self::Flat,
+            Metric::Cosine => Self::Sphere,
+            Metric::InnerProduct => Self::Dot,
+        }
+    }
+
+    pub fn for_build(metric: Metric) -> Self {
+        if metric == Metric::InnerProduct { Self::Inverted } else { Self::for_search(metric) }
+    }
+
+    /// What `row` is multiplied by, and the squared length that it gains in a dimension of its own.
+    /// Only a zero row gains any, which puts it equally far from all others.
+    pub fn weight(self, row: &[f32]) -> (f64, f32) {
+        match self {
+            Self::Flat | Self::Dot => (1.0, 0.0),
+            Self::Sphere => match dot(row, row) {
+                0.0 => (0.0, 0.5),
+                squared => ((0.5 / squared).sqrt(), 0.0),
+            },
+            Self::Inverted => match dot(row, row) {
+                ..TINY => (0.0, TINY.recip() as f32),
+                squared => (squared.recip(), 0.0),
+            },
+        }
+    }
+
+    pub fn distance(self, a: &[f32], b: &[f32]) -> f64 {
+        let apart = || sum_pairs(a, b, |a, b| (f64::from(a) - f64::from(b)).powi(2));
+        match self {
+            Self::Flat => apart(),
+            Self::Dot => -dot(a, b),
+            Self::Sphere => match dot(a, a) * dot(b, b) {
+                0.0 => 1.0,
+                squares => (1.0 - dot(a, b) / squares.sqrt()).clamp(0.0, 2.0),
+            },
+            Self::Inverted => match (dot(a, a), dot(b, b)) {
+                (..TINY, _) | (_, ..TINY) => TINY.recip(),
+                (a, b) => apart() / (a * b),
+            },
+        }
+    }
+}
+
+pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
+    sum_pairs(a, b, |a, b| f64::from(a) * f64::from(b))
+}
+
+/// One row as `f32`, copied only if it has another type.
+pub(super) fn values(rows: Vectors<'_>, row: usize) -> Cow<'_, [f32]> {
+    if rows.element() == ElementType::F32 {
+        return Cow::Borrowed(bytemuck::cast_slice(rows.slice(row..row + 1).bytes()));
+    }
+    let mut wide = vec![0.0; rows.dim()];
+    rows.widen_row(row, &mut wide);
+    Cow::Owned(wide)
+}

@@ -1,0 +1,58 @@
+//! Exact search: codes rule out what they provably can, and the rest is scored from the rows.
+
+use std::array;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::hit::{Hit, Nearest};
+use super::space::Space;
+use crate::vectors::Vectors;
+
+/// Queries that share one pass over the rows.
+pub(super) const TILE: usize = 16;
+
+/// Rows that stay in cache while a tile's queries take turns.
+const BLOCK: usize = 64;
+
+/// Fewer values than this are not worth another thread.
+const LEAST_SHARE: usize = 1 << 20;
+
+/// The `k` nearest rows to each of `queries`, with the rows split in up to `parts` parallel parts.
+pub(super) fn scan(space: &Space<'_>, queries: Vectors<'_>, k: usize, parts: usize) -> Vec<Vec<Hit>> {
+    let rows = space.rows.len();
+    let share = rows.div_ceil(parts).max(LEAST_SHARE / space.rows.dim());
+    if share >= rows {
+        return scan_part(space, queries, k, 0..rows);
+    }
+    let merge = |mut found: Vec<Vec<Hit>>, more: Vec<Vec<Hit>>| {
+        for (hits, more) in found.iter_mut().zip(more) {
+            hits.extend(more);
+            hits.sort();
+            hits.truncate(k);
+        }
+        found
+    };
+    (0..rows.div_ceil(share))
+        .into_par_iter()
+        .map(|part| scan_part(space, queries, k, part * share..rows.min((part + 1) * share)))
+        .reduce(|| vec![Vec::new(); queries.len()], merge)
+}
+
+fn scan_part(space: &Space<'_>, queries: Vectors<'_>, k: usize, rows: Range<usize>) -> Vec<Vec<Hit>> {
+    let mut codes = vec![Vec::new(); queries.len()];
+    let probes = codes.iter_mut().enumerate().map(|(row, code)| space.query(queries, row, code));
+    let mut searches: Vec<_> = probes.map(|probe| (probe, Nearest::new(k))).collect();
+    for first in rows.clone().step_by(BLOCK) {
+        let slots: [u32; BLOCK] = array::from_fn(|at| (first + at) as u32);
+        for (probe, nearest) in &mut searches {
+            probe.estimate(&slots[..BLOCK.min(rows.end - first)], |slot, estimate| {
+                // Slots rise, so a tie with the k-th loses.
+                if probe.at_least(slot, estimate, 1.0) < nearest.limit {
+                    nearest.offer(Hit::new(slot, probe.distance(slot) as f32));
+                }
+            });
+        }
+    }
+    searches.into_iter().map(|(_, nearest)| nearest.into_sorted()).collect()
+}
