@@ -13,6 +13,7 @@ macro_rules! cases {
 }
 
 mod awkward;
+mod batches;
 mod files;
 mod input;
 mod recall;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     types::add(&mut suite);
     shapes::add(&mut suite);
     awkward::add(&mut suite);
+    batches::add(&mut suite);
     recall::add(&mut suite);
     files::add(&mut suite);
     input::add(&mut suite);
