@@ -20,10 +20,15 @@ mod pointers;
 mod pool;
 mod ports;
 mod prepared;
+#[cfg(test)]
+#[cfg_attr(loom, allow(dead_code))]
+mod simulated;
 mod staging;
 mod stream;
 mod stream_search;
 mod system;
+#[cfg(test)]
+mod tests;
 mod tickets;
 mod user_stream;
 mod work;

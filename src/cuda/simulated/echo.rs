@@ -1,0 +1,35 @@
+//! Stands in for the kernels that write answers, so that tests can follow data through a search: a query's
+//! one hit has its first value as both id and distance. Every other kernel does nothing.
+
+use bytemuck::{bytes_of, pod_read_unaligned};
+
+use super::memory::Memory;
+use crate::cuda::kernels::Kernel;
+
+/// The argument of each such kernel starts with the `Batch` of `kernels/records.cuh`.
+pub fn run(memory: &mut Memory, kernel: Kernel, argument: &[u64]) {
+    if kernel != Kernel::Rescore && !kernel.name().to_string_lossy().contains("walk") {
+        return;
+    }
+    let &[descriptor, queries, count_dim, stride_element, ids, distances, counts, status, k_width, ..] =
+        argument
+    else {
+        return;
+    };
+    let (count, stride, width) = (count_dim as u32, u64::from(stride_element as u32), k_width >> 32);
+    // A descriptor that was never filled gives no answers.
+    if width == 0 || memory.bytes(descriptor, 8) == [0; 8] {
+        return;
+    }
+    for row in 0..count {
+        let query = u64::from(row);
+        let value: f32 = pod_read_unaligned(memory.bytes(queries + query * stride, 4));
+        let mut write = |address, bytes: &[u8]| memory.bytes(address, bytes.len()).copy_from_slice(bytes);
+        write(ids + query * width * 8, bytes_of(&(value as u64)));
+        write(distances + query * width * 4, bytes_of(&value));
+        write(counts + query * 4, bytes_of(&u32::from(value.is_finite())));
+        if !value.is_finite() {
+            write(status, bytes_of(&row));
+        }
+    }
+}

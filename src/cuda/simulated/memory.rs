@@ -1,0 +1,156 @@
+//! Simulated allocations, and the checks on each access to them.
+
+use std::collections::BTreeMap;
+
+use super::order::{Clock, Stamp};
+
+const OUT_OF_MEMORY: u32 = 2;
+const ALIGN: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Device,
+    Pool,
+    Pinned,
+    Managed,
+    /// Device memory of cuda:1.
+    OtherDevice,
+}
+
+/// A piece of queued work, as an allocation sees it.
+#[derive(Clone, Copy)]
+pub struct Toucher<'a> {
+    pub stamp: Stamp,
+    pub clock: &'a Clock,
+    /// The library call that queued it.
+    pub visit: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Use {
+    Read,
+    Write,
+    /// A write to one of several arrays that share the allocation.
+    WriteAt(u64),
+}
+
+pub struct Allocation {
+    pub kind: Kind,
+    pub len: usize,
+    /// The words of a descriptor: pool memory that one copy filled whole.
+    pub record: Option<Vec<u64>>,
+    ours: bool,
+    freed: bool,
+    uses: Vec<(Stamp, Use)>,
+    /// The library calls that used it as scratch, in order.
+    visits: Vec<u64>,
+    /// Kept after a free, so that a late access is flagged instead of undefined.
+    _storage: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    allocations: BTreeMap<u64, Allocation>,
+    pub capacity: Option<usize>,
+    pub violations: Vec<String>,
+}
+
+impl Memory {
+    pub fn allocate(&mut self, kind: Kind, len: usize, ours: bool) -> Result<u64, u32> {
+        if ours && kind != Kind::Pinned && len > self.free_bytes() {
+            return Err(OUT_OF_MEMORY);
+        }
+        let mut storage = vec![0u8; len + 2 * ALIGN];
+        let address = storage.as_mut_ptr().expose_provenance().next_multiple_of(ALIGN) as u64;
+        let (uses, visits) = (Vec::new(), Vec::new());
+        let allocation =
+            Allocation { kind, len, record: None, ours, freed: false, uses, visits, _storage: storage };
+        self.allocations.insert(address, allocation);
+        Ok(address)
+    }
+
+    pub fn around(&mut self, address: u64) -> Option<(u64, &mut Allocation)> {
+        let (&start, allocation) = self.allocations.range_mut(..=address).next_back()?;
+        (address < start + allocation.len as u64).then_some((start, allocation))
+    }
+
+    pub fn bytes(&mut self, address: u64, len: usize) -> &mut [u8] {
+        let fits = self
+            .around(address)
+            .is_some_and(|(start, found)| address + len as u64 <= start + found.len as u64);
+        assert!(fits, "{len} bytes at {address:#x} are in no allocation");
+        // SAFETY: the bytes are inside storage that lives as long as `self`.
+        unsafe {
+            std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(address as usize), len)
+        }
+    }
+
+    pub fn touch(&mut self, address: u64, by: Toucher<'_>, how: Use) {
+        let Some((_, allocation)) = self.around(address) else { return };
+        let clashes = |earlier: Use| match (earlier, how) {
+            (Use::Read, Use::Read) => false,
+            (Use::WriteAt(a), Use::WriteAt(b)) => a == b,
+            _ => true,
+        };
+        let unordered =
+            allocation.uses.iter().any(|&(stamp, earlier)| clashes(earlier) && !by.clock.follows(stamp));
+        allocation.uses.retain(|&(stamp, earlier)| earlier != how || !by.clock.follows(stamp));
+        allocation.uses.push((by.stamp, how));
+        let mut shared = false;
+        if allocation.kind == Kind::Pool && how == Use::Write && allocation.visits.last() != Some(&by.visit) {
+            shared = allocation.visits.contains(&by.visit);
+            allocation.visits.push(by.visit);
+        }
+        let (kind, freed) = (allocation.kind, allocation.freed);
+        for (found, fault) in
+            [(freed, "use after free"), (unordered, "unordered access"), (shared, "interleaved use")]
+        {
+            if found {
+                self.violations.push(format!("{fault} of {kind:?} memory: {how:?}"));
+            }
+        }
+    }
+
+    /// Every word that points into an allocation is taken to be written, but a descriptor and all that it
+    /// points to are only read.
+    pub fn touch_from_kernel(&mut self, argument: &[u64], by: Toucher<'_>) {
+        for &word in argument {
+            match self.around(word).map(|(_, found)| (found.kind, found.record.clone())) {
+                Some((_, Some(record))) => {
+                    record.into_iter().chain([word]).for_each(|address| self.touch(address, by, Use::Read));
+                }
+                Some((Kind::Pool, None)) => self.touch(word, by, Use::Write),
+                Some(_) => self.touch(word, by, Use::WriteAt(word)),
+                None => {}
+            }
+        }
+    }
+
+    /// `after` is what the free is known to follow.
+    pub fn free(&mut self, address: u64, after: &Clock) {
+        let fault = match self.allocations.get_mut(&address) {
+            Some(found) if !found.freed => {
+                found.freed = true;
+                if found.uses.iter().all(|&(stamp, _)| after.follows(stamp)) {
+                    return;
+                }
+                format!("{:?} memory was freed before its last use", found.kind)
+            }
+            _ => "a free of something that is not allocated".to_owned(),
+        };
+        self.violations.push(fault);
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Allocation> {
+        self.allocations.values().filter(|allocation| allocation.ours && !allocation.freed)
+    }
+
+    pub fn held(&self) -> (usize, usize) {
+        let on_device = self.live().filter(|allocation| allocation.kind != Kind::Pinned);
+        on_device.fold((0, 0), |(bytes, count), allocation| (bytes + allocation.len, count + 1))
+    }
+
+    pub fn free_bytes(&self) -> usize {
+        self.capacity.unwrap_or(1 << 30).saturating_sub(self.held().0)
+    }
+}

@@ -1,0 +1,110 @@
+//! Loom runs two threads of the production code in every order, up to a bound on preemptions. It may
+//! switch at each driver call, and at each use of `crate::sync`.
+
+use loom::thread::{Builder, JoinHandle};
+
+use super::*;
+use crate::cuda::simulated::{Mishap, PER_THREAD};
+use crate::{Advice, ErrorKind};
+
+fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    Builder::new().stack_size(1 << 16).spawn(run).unwrap()
+}
+
+fn model(scenario: impl Fn(Rig) + Copy + Send + Sync + 'static) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(2);
+    model.max_branches = 20_000;
+    // The first thread's own stack is too small.
+    model.check(move || spawn(move || scenario(Rig::new())).join().unwrap());
+}
+
+/// Runs `action` on two threads, each with its own handle to the index and its own batch.
+fn race<T: Send + 'static>(
+    rig: &Rig,
+    index: Index,
+    action: impl Fn(Index, Batch) -> T + Copy + Send + 'static,
+) -> [T; 2] {
+    let (other, theirs, ours) = (index.clone(), rig.batch(10, 1), rig.batch(20, 1));
+    let other = spawn(move || action(other, theirs));
+    [action(index, ours), other.join().unwrap()]
+}
+
+fn search_and_wait(index: &Index, batch: &Batch, stream: usize) -> Result<()> {
+    batch.search(index, stream)?.wait()?;
+    assert!(batch.is_answered());
+    Ok(())
+}
+
+#[test]
+fn two_first_searches_on_pooled_streams() {
+    model(|rig| {
+        race(&rig, rig.index(), |index, batch| search(&index, batch.expected[0], 1).unwrap());
+        rig.finish();
+    });
+}
+
+#[test]
+fn two_first_searches_on_their_own_streams_race_the_drop_of_the_index() {
+    model(|rig| {
+        let batches = race(&rig, rig.index(), |index, batch| {
+            drop(batch.search(&index, PER_THREAD).unwrap());
+            batch
+        });
+        assert!(batches.iter().all(Batch::is_answered));
+        rig.finish();
+    });
+}
+
+#[test]
+fn two_first_searches_on_one_stream_of_which_one_fails_its_set_up() {
+    model(|rig| {
+        let (index, stream) = (rig.index(), rig.driver.stream());
+        rig.driver.plan(Some("cuEventRecord"), 0, Mishap::Code(2));
+        let outcomes = race(&rig, index, move |index, batch| search_and_wait(&index, &batch, stream));
+        assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), 1);
+        rig.finish();
+    });
+}
+
+#[test]
+fn two_searches_evict_lanes_that_are_still_busy() {
+    model(|rig| {
+        let index = rig.index();
+        (0..2).for_each(|first| drop(rig.batch(first, 1).search(&index, rig.driver.stream()).unwrap()));
+        race(&rig, index, |index, batch| search_and_wait(&index, &batch, PER_THREAD).unwrap());
+        rig.finish();
+    });
+}
+
+#[test]
+fn a_fault_during_set_up_gives_both_threads_one_cause() {
+    model(|rig| {
+        let index = rig.index();
+        rig.driver.fault_next_kernel(700);
+        let [ours, theirs] = race(&rig, index, |index, _| search(&index, 0, 1).unwrap_err());
+        assert_eq!((ours.kind(), ours.advice()), (ErrorKind::DeviceLost, Advice::RetireDevice));
+        assert_eq!((ours.driver(), ours.location()), (theirs.driver(), theirs.location()));
+        rig.close();
+    });
+}
+
+#[test]
+fn a_capture_races_a_first_search_and_the_drop_of_the_index() {
+    model(|rig| {
+        let (index, captured, stream) = (rig.index(), rig.batch(10, 1), rig.driver.stream());
+        let (other, eager) = (index.clone(), rig.batch(20, 1));
+        let other = spawn(move || drop(eager.search(&other, PER_THREAD).unwrap()));
+        let mut prepared = captured.prepare(&index).unwrap();
+        rig.driver.begin_capture(stream);
+        launch(&mut prepared, stream).unwrap();
+        drop((prepared, index));
+        let graph = rig.driver.end_capture(stream).unwrap();
+        rig.driver.replay(graph, stream);
+        other.join().unwrap();
+        rig.driver.synchronize(stream);
+        assert!(captured.is_answered());
+        rig.driver.destroy_graph(graph);
+        rig.finish();
+    });
+}

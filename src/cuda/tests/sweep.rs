@@ -1,0 +1,180 @@
+//! Each driver call of each operation fails in turn: with a harmless code, a panic and a fatal code.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::*;
+use crate::cuda::simulated::Mishap;
+use crate::cuda::system::System;
+use crate::cuda::{CudaIndex, Stream};
+use crate::{Advice, BuildOptions, Error, ErrorKind};
+
+const OUT_OF_MEMORY: u32 = 2;
+/// A code from some future driver.
+const UNKNOWN: u32 = 12_345;
+
+/// Strikes one call of `operation`. Gives the call's name and the outcome, or nothing past the last call.
+fn strike(
+    rig: &Rig,
+    calls_before: usize,
+    mishap: Mishap,
+    operation: impl FnOnce() -> Result<()>,
+) -> Option<(&'static str, std::thread::Result<Result<()>>)> {
+    rig.driver.plan(None, calls_before, mishap);
+    let outcome = catch_unwind(AssertUnwindSafe(operation));
+    rig.driver.struck().pop().map(|call| (call, outcome))
+}
+
+fn assert_names(error: &Error, call: &str, code: u32) {
+    let failure = error.driver().unwrap_or_else(|| panic!("{error}"));
+    assert_eq!((failure.operation, failure.code), (call, code));
+    assert!(error.location().file().contains("cuda"), "{}", error.location());
+}
+
+/// `operation` is given a fresh index, and checks its own answers.
+fn sweep(operation: impl Fn(&Rig, &Index) -> Result<()>) {
+    for calls_before in 0.. {
+        let rig = Rig::new();
+        let index = rig.index();
+        let Some((call, outcome)) =
+            strike(&rig, calls_before, Mishap::Code(OUT_OF_MEMORY), || operation(&rig, &index))
+        else {
+            assert!(calls_before > 10);
+            return;
+        };
+        let Err(error) = outcome.unwrap() else {
+            // Only a measurement or a `Drop` keeps a failure to itself, and may leak what it cannot free.
+            drop(index);
+            rig.close();
+            continue;
+        };
+        // A `Drop` that cannot order its work retires the GPU, which the next call reports.
+        assert_names(&error, call, OUT_OF_MEMORY);
+        if error.kind() == ErrorKind::DeviceLost {
+            drop(index);
+            rig.close();
+            continue;
+        }
+        assert_eq!((error.kind(), error.advice()), (ErrorKind::OutOfMemory, Advice::Retry));
+        operation(&rig, &index).unwrap();
+        drop(index);
+        assert_eq!(rig.close(), [""; 0], "after {call} failed");
+
+        for retry in [false, true] {
+            let rig = Rig::new();
+            let index = rig.index();
+            let (_, outcome) = strike(&rig, calls_before, Mishap::Panic, || operation(&rig, &index)).unwrap();
+            assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&call));
+            if retry {
+                operation(&rig, &index).unwrap();
+            }
+            drop(index);
+            assert_eq!(rig.close(), [""; 0], "after {call} panicked");
+        }
+
+        let rig = Rig::new();
+        let index = rig.index();
+        let (_, outcome) =
+            strike(&rig, calls_before, Mishap::Code(UNKNOWN), || operation(&rig, &index)).unwrap();
+        let (later, calls) = rig.driver.calls_in(|| search(&index, 0, 1));
+        for error in [outcome.unwrap().unwrap_err(), later.unwrap_err()] {
+            assert_names(&error, call, UNKNOWN);
+            assert_eq!((error.kind(), error.advice()), (ErrorKind::DeviceLost, Advice::RetireDevice));
+        }
+        assert_eq!(calls, [""; 0]);
+        drop(index);
+        rig.close();
+    }
+}
+
+#[test]
+fn opening_a_gpu() {
+    for calls_before in 0.. {
+        let driver = Simulated::new();
+        let open = || System::start(driver.clone())?.gpu(0);
+        driver.plan(None, calls_before, Mishap::Code(OUT_OF_MEMORY));
+        let outcome = open();
+        let Some(call) = driver.struck().pop() else { return assert!(calls_before > 10) };
+        if let Err(error) = outcome {
+            assert_names(&error, call, OUT_OF_MEMORY);
+            open().unwrap();
+            assert_eq!([driver.leaks(), driver.violations()].concat(), [""; 0], "after {call} failed");
+        }
+    }
+}
+
+#[test]
+fn a_build() {
+    let values = rows(0, 70);
+    let options = BuildOptions::default().keep_host_copy(true);
+    sweep(|rig, _| CudaIndex::build(rig.gpu.clone(), None, Vectors::new(&values, DIM)?, &options).map(drop));
+}
+
+#[test]
+fn a_load() {
+    sweep(|rig, _| rig.load(&LoadOptions::new()).map(drop));
+}
+
+#[test]
+fn a_copy_to_the_host() {
+    sweep(|_, index| index.copy_to(&LoadOptions::new().device(crate::Device::Cpu)).map(drop));
+}
+
+#[test]
+fn a_small_host_search() {
+    sweep(|_, index| search(index, 5, 2));
+}
+
+#[test]
+fn a_large_host_search() {
+    sweep(|_, index| search(index, 5, 7000));
+}
+
+/// Three streams share two lanes, and each search needs more scratch than the one before.
+#[test]
+fn searches_on_the_callers_streams() {
+    sweep(|rig, index| {
+        let batches = [1, 20, 400].map(|count| rig.batch(5, count));
+        let search = |batch: &Batch| batch.search_with(index, &exact().timed(true), rig.driver.stream());
+        for (pending, batch) in batches.iter().map(search).collect::<Result<Vec<_>>>()?.iter().zip(&batches) {
+            pending.poll()?;
+            pending.wait()?;
+            assert!(batch.is_answered());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_prepared_launch() {
+    sweep(|rig, index| {
+        let batch = rig.batch(5, 2);
+        launch(&mut batch.prepare(index)?, rig.driver.stream())
+    });
+}
+
+#[test]
+fn a_capture() {
+    struct Capture<'a>(&'a Simulated, usize);
+    impl Drop for Capture<'_> {
+        fn drop(&mut self) {
+            self.0.destroy_graph(self.0.end_capture(self.1).expect("the capture is still valid"));
+        }
+    }
+    sweep(|rig, index| {
+        let (mut prepared, stream) = (rig.batch(5, 2).prepare(index)?, rig.driver.stream());
+        rig.driver.begin_capture(stream);
+        let _capture = Capture(&rig.driver, stream);
+        launch(&mut prepared, stream)
+    });
+}
+
+#[test]
+fn the_callers_buffers() {
+    sweep(|rig, _| {
+        let stream = Stream::on(&rig.gpu)?;
+        assert_eq!(stream.upload(&[7u32, 8])?.download()?, [7, 8]);
+        assert_eq!(stream.zeros::<u64>(2)?.download()?, [0, 0]);
+        assert_eq!(stream.zeros::<u8>(0)?.download()?, []);
+        stream.synchronize()
+    });
+}
