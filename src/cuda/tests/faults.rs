@@ -186,6 +186,18 @@ fn a_set_up_whose_rollback_fails_too_reports_the_first_error() {
 }
 
 #[test]
+fn a_failed_search_cannot_write_into_the_next_ones_queries() {
+    let rig = Rig::new();
+    let index = rig.index();
+    rig.driver.plan(Some("cuStreamSynchronize"), 0, Mishap::Code(1));
+    search(&index, 7, 1).unwrap_err();
+    // These queries cover the part of the mailbox where the first search's answers go.
+    search(&index, 100, 40).unwrap();
+    drop(index);
+    rig.finish();
+}
+
+#[test]
 fn work_that_cannot_be_ordered_is_leaked_and_never_freed_early() {
     let rig = Rig::new();
     let index = rig.index();
