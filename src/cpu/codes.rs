@@ -4,8 +4,9 @@
 use rayon::prelude::*;
 
 use super::geometry::{Geometry, values};
+use super::pages::on_huge_pages;
 use super::simd::{CODE_STEP, dot, sum_pairs, widest};
-use crate::vectors::{ElementType, Rows, Vectors};
+use crate::vectors::Vectors;
 
 /// What turns a code back into a point.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,22 +18,29 @@ pub(super) struct Scale {
     pub error: f32,
 }
 
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Line([u8; 64]);
+
 /// The codes of `weight * row - centre`.
 pub(super) struct Codes {
     pub geometry: Geometry,
     pub centre: Vec<f32>,
-    pub codes: Rows,
+    pub codes: Vec<Line>,
+    /// The bytes in a code.
+    pub width: usize,
     pub scales: Vec<Scale>,
 }
 
 impl Codes {
     pub fn new(rows: Vectors<'_>, geometry: Geometry) -> Self {
         let (centre, width) = (centre(rows, geometry), rows.dim().next_multiple_of(CODE_STEP));
-        let mut codes = Rows::zeroed(rows.len(), width, ElementType::I8);
-        let scales = (bytemuck::cast_slice_mut(codes.bytes_mut()).par_chunks_mut(width).enumerate())
-            .map(|(row, code)| encode(&values(rows, row), geometry, &centre, code))
-            .collect();
-        Self { geometry, centre, codes, scales }
+        let mut codes = on_huge_pages((rows.len() * width).div_ceil(size_of::<Line>()), Line([0; 64]));
+        let scales =
+            (bytemuck::cast_slice_mut(&mut codes).par_chunks_exact_mut(width).take(rows.len()).enumerate())
+                .map(|(row, code)| encode(&values(rows, row), geometry, &centre, code))
+                .collect();
+        Self { geometry, centre, codes, width, scales }
     }
 }
 

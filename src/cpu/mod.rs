@@ -4,6 +4,7 @@ mod build;
 mod codes;
 mod geometry;
 mod hit;
+mod pages;
 mod router;
 mod scan;
 mod search;

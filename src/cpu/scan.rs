@@ -46,12 +46,16 @@ fn scan_part(space: &Space<'_>, queries: Vectors<'_>, k: usize, rows: Range<usiz
     for first in rows.clone().step_by(BLOCK) {
         let slots: [u32; BLOCK] = array::from_fn(|at| (first + at) as u32);
         for (probe, nearest) in &mut searches {
-            probe.estimate(&slots[..BLOCK.min(rows.end - first)], |slot, estimate| {
-                // Slots rise, so a tie with the k-th loses.
-                if probe.at_least(slot, estimate, 1.0) < nearest.limit {
-                    nearest.offer(Hit::new(slot, probe.distance(slot) as f32));
-                }
-            });
+            probe.estimate(
+                &slots[..BLOCK.min(rows.end - first)],
+                #[inline(always)]
+                |slot, estimate| {
+                    // Slots rise, so a tie with the k-th loses.
+                    if probe.at_least(slot, estimate, 1.0) < nearest.limit {
+                        nearest.offer(Hit::new(slot, probe.distance(slot) as f32));
+                    }
+                },
+            );
         }
     }
     searches.into_iter().map(|(_, nearest)| nearest.into_sorted()).collect()

@@ -35,15 +35,18 @@ pub(super) fn sum_pairs<A: Copy, B: Copy>(a: &[A], b: &[B], term: impl Fn(A, B) 
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum::<f64>()
 }
 
-/// The inner product of `a` with each of four codes of its length. No value is -128.
+/// Writes the inner product of `a` with the code in each of `slots` to `out`, which has room for them
+/// in whole fours. `codes` holds codes as long as `a`, and no value is -128.
 #[inline(always)]
-pub(super) fn dots(a: &[i8], four: [&[i8]; 4]) -> [i32; 4] {
+pub(super) fn dots(a: &[i8], codes: &[i8], slots: &[u32], out: &mut [i32]) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has AVX2.
-        return unsafe { avx2::dots(a, four) };
+        return unsafe { avx2::dots(a, codes, slots, out) };
     }
-    four.map(|b| dot(a, b))
+    for (out, &slot) in out.iter_mut().zip(slots) {
+        *out = dot(a, &codes[slot as usize * a.len()..][..a.len()]);
+    }
 }
 
 /// The inner product of two codes.
@@ -55,8 +58,8 @@ pub(super) fn dot(a: &[i8], b: &[i8]) -> i32 {
 /// Starts to load the first lines of `values`; the processor follows on by itself.
 #[inline(always)]
 pub(super) fn prefetch<T>(values: &[T]) {
-    for offset in (0..size_of_val(values).min(512)).step_by(64) {
-        let line = values.as_ptr().cast::<i8>().wrapping_add(offset);
+    for line in 0..size_of_val(values).div_ceil(64).min(8) {
+        let line = values.as_ptr().cast::<i8>().wrapping_add(64 * line);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
         unsafe {
@@ -81,25 +84,29 @@ mod avx2 {
         work()
     }
 
-    #[inline]
     #[target_feature(enable = "avx2")]
-    pub fn dots(a: &[i8], four: [&[i8]; 4]) -> [i32; 4] {
-        let a = a.as_chunks::<CODE_STEP>().0;
-        let four = [0, 1, 2, 3].map(|row| four[row].as_chunks::<CODE_STEP>().0);
-        assert!(four.iter().all(|b| b.len() == a.len()));
-        let mut sums = [_mm256_setzero_si256(); 4];
-        for step in 0..a.len() {
-            // The multiply takes one side unsigned, so that side's signs move to the other.
-            let signs: __m256i = bytemuck::cast(a[step]);
-            let sizes = _mm256_abs_epi8(signs);
-            for (sum, b) in sums.iter_mut().zip(four) {
-                let pairs = _mm256_maddubs_epi16(sizes, _mm256_sign_epi8(bytemuck::cast(b[step]), signs));
-                *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+    pub fn dots(a: &[i8], codes: &[i8], slots: &[u32], out: &mut [i32]) {
+        let (a, codes) = (a.as_chunks::<CODE_STEP>().0, codes.as_chunks::<CODE_STEP>().0);
+        for (slots, out) in slots.chunks(4).zip(out.as_chunks_mut::<4>().0) {
+            let code = |at: usize| &codes[slots[at.min(slots.len() - 1)] as usize * a.len()..][..a.len()];
+            let (four, mut sums) = ([code(0), code(1), code(2), code(3)], [_mm256_setzero_si256(); 4]);
+            for step in 0..a.len() {
+                // The multiply takes one side unsigned, so that side's signs move to the other.
+                let signs: __m256i = bytemuck::cast(a[step]);
+                let sizes = _mm256_abs_epi8(signs);
+                for row in 0..4 {
+                    let signed = _mm256_sign_epi8(bytemuck::cast(four[row][step]), signs);
+                    let pairs = _mm256_maddubs_epi16(sizes, signed);
+                    sums[row] = _mm256_add_epi32(sums[row], _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+                }
             }
+            let all =
+                _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3]));
+            *out = bytemuck::cast(_mm_add_epi32(
+                _mm256_castsi256_si128(all),
+                _mm256_extracti128_si256::<1>(all),
+            ));
         }
-        let halves =
-            _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3]));
-        bytemuck::cast(_mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves)))
     }
 }
 
@@ -112,7 +119,9 @@ mod tests {
         let mixed: Vec<i8> = (0..8192).map(|i| (i * 37 % 255 - 127) as i8).collect();
         let four = [&mixed[..], &[127; 8192], &[-127; 8192], &[0; 8192]];
         for a in four {
-            assert_eq!(dots(a, four), four.map(|b| dot(a, b)));
+            let (slots, mut out) = ([3, 1, 0, 2, 1], [0; 8]);
+            dots(a, &four.concat(), &slots, &mut out);
+            assert_eq!(out[..5], slots.map(|slot| dot(a, four[slot as usize])));
         }
     }
 }

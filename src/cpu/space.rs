@@ -2,7 +2,7 @@
 
 use super::codes::{Codes, Scale, encode};
 use super::geometry::{Geometry, dot, values};
-use super::simd::{dots, prefetch, widest};
+use super::simd::{dots, prefetch};
 use crate::vectors::Vectors;
 
 /// A coded distance is trusted once its square root is this many times the two codes' errors.
@@ -36,12 +36,13 @@ pub(super) struct Probe<'a> {
 
 impl<'a> Space<'a> {
     pub fn new(rows: Vectors<'a>, codes: &'a Codes) -> Self {
-        let Codes { geometry, centre, codes, scales } = codes;
-        let (codes, width) = (bytemuck::cast_slice(codes.view().bytes()), codes.view().dim());
+        let Codes { geometry, centre, codes, width, scales } = codes;
+        let (codes, width) = (bytemuck::cast_slice(codes), *width);
         Self { rows, geometry: *geometry, centre, codes, width, scales }
     }
 
     /// Measures from a stored row.
+    #[inline(always)]
     pub fn at(&self, slot: u32) -> Probe<'_> {
         let (row, code, scale) = (slot as usize, self.code(slot), self.scales[slot as usize]);
         Probe { space: self, source: self.rows, row, code, scale, offset: 0.0, wary: false }
@@ -63,7 +64,7 @@ impl<'a> Space<'a> {
     }
 
     #[inline(always)]
-    pub fn code(&self, slot: u32) -> &'a [i8] {
+    fn code(&self, slot: u32) -> &'a [i8] {
         &self.codes[slot as usize * self.width..][..self.width]
     }
 
@@ -93,21 +94,16 @@ impl<'a> Probe<'a> {
     #[inline(always)]
     pub fn estimate(&self, slots: &[u32], mut each: impl FnMut(u32, f32)) {
         let (space, own) = (self.space, self.scale);
-        widest(
-            #[inline(always)]
-            || {
-                for slots in slots.chunks(4) {
-                    let code = |at: usize| space.code(slots[at.min(slots.len() - 1)]);
-                    let levels = dots(self.code, [code(0), code(1), code(2), code(3)]);
-                    for (&slot, levels) in slots.iter().zip(levels) {
-                        let other = space.scales[slot as usize];
-                        let product = own.step * levels as f32 * other.step;
-                        let apart = own.squared + other.squared - 2.0 * product;
-                        each(slot, if space.geometry == Geometry::Dot { -product } else { apart });
-                    }
-                }
-            },
-        );
+        let mut levels = [0; 32];
+        for slots in slots.chunks(levels.len()) {
+            dots(self.code, space.codes, slots, &mut levels);
+            for (&slot, &levels) in slots.iter().zip(&levels) {
+                let other = space.scales[slot as usize];
+                let product = own.step * levels as f32 * other.step;
+                let apart = own.squared + other.squared - 2.0 * product;
+                each(slot, if space.geometry == Geometry::Dot { -product } else { apart });
+            }
+        }
     }
 
     /// Calls `each` with every one of `slots` and a score that is good enough to steer by.

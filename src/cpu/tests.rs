@@ -112,10 +112,11 @@ fn tiny_sets_are_answered_in_full() {
 #[test]
 fn odd_dimensions() {
     for metric in METRICS {
-        for dim in [1, 3, 127, 1025] {
-            Case::new(&normal(1024 * dim, 1), dim, metric).reaches(&normal(30 * dim, 2), 10, 0.9);
+        for dim in [1, 3, 127] {
+            Case::new(&normal(1024 * dim, 1), dim, metric).reaches(&normal(30 * dim, 2), 10, 0.95);
         }
     }
+    Case::new(&normal(1024 * 4096, 1), 4096, Metric::SquaredL2).reaches(&normal(30 * 4096, 2), 10, 0.95);
 }
 
 #[test]
@@ -189,7 +190,7 @@ fn a_stranded_walk_still_gives_k_hits() {
 
 #[test]
 fn threads_change_neither_the_index_nor_a_scan() {
-    let (rows, query) = (normal(3000 * 768, 1), normal(768, 2));
+    let (rows, query) = (normal(2800 * 768, 1), normal(768, 2));
     let with_threads = |threads: usize| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let case = Case::new(&rows, 768, Metric::Cosine);

@@ -128,14 +128,20 @@ impl Walker {
         self.trail.extend_from_slice(slots);
         let (fresh, seen, mut count) = (&mut self.trail[first..], &mut self.seen[..], 0);
         // No branch on the bit, which no predictor can guess.
-        for &slot in slots.iter().take_while(|&&slot| slot != NO_EDGE) {
+        for &slot in slots {
+            if slot == NO_EDGE {
+                break;
+            }
             let (word, bit) = (&mut seen[slot as usize / 64], 1 << (slot % 64));
             fresh[count] = slot;
             count += usize::from(*word & bit == 0);
             *word |= bit;
         }
         self.trail.truncate(first + count);
-        self.trail[first..].iter().for_each(|&slot| probe.space().prefetch_code(slot));
+        let space = *probe.space();
+        for &slot in &self.trail[first..] {
+            space.prefetch_code(slot);
+        }
         first
     }
 }

@@ -5,8 +5,9 @@ use std::iter;
 use rayon::prelude::*;
 
 use super::prune::prune;
-use super::{filled, padded};
+use super::{KEPT, filled, padded};
 use crate::cpu::hit::Hit;
+use crate::cpu::pages::on_huge_pages;
 use crate::cpu::router::Router;
 use crate::cpu::space::Space;
 use crate::cpu::walk::with_walker;
@@ -16,17 +17,14 @@ use crate::plan::Walk;
 /// A growing list has spare room, so that it is not pruned again for every edge that it gains.
 const ROOM: usize = 48;
 
-/// Leaves a place in each list for repairs.
-const KEPT: usize = DEGREE - 1;
-
-const RULE: Walk = Walk { beam: 96, floor: 96, reach: 0.0 };
+const RULE: Walk = Walk { beam: 64, floor: 64, reach: 0.0 };
 
 /// A batch adds one row for every so many in the graph. Its rows cannot find each other.
 const GROWTH: usize = 16;
 
 /// Edges among `slots`, which are in rising order. Other slots get none.
 pub(super) fn link(space: &Space<'_>, slots: &[u32], report: impl Fn(f32)) -> Vec<[u32; DEGREE]> {
-    let mut edges = vec![[NO_EDGE; ROOM]; space.rows.len()];
+    let mut edges = on_huge_pages(space.rows.len(), [NO_EDGE; ROOM]);
     // In bit-reversed order every batch is spread evenly, so its rows are seldom neighbours.
     let mut turns: Vec<u32> = (0..slots.len() as u32).collect();
     turns.par_sort_unstable_by_key(|at| at.reverse_bits());

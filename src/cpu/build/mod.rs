@@ -3,6 +3,7 @@
 
 mod insert;
 mod order;
+mod products;
 mod prune;
 mod repair;
 
@@ -15,6 +16,9 @@ use crate::contents::Contents;
 use crate::graph::{DEGREE, Graph, NO_EDGE, spread_entries};
 use crate::vectors::Rows;
 use crate::{BuildOptions, Vectors};
+
+/// Leaves a place in each list for repairs.
+const KEPT: usize = DEGREE - 1;
 
 /// The later copies of itself that a repeated row links to.
 const COPY_EDGES: usize = 2;
@@ -32,8 +36,11 @@ pub(super) fn build(ids: Option<&[u64]>, input: Vectors<'_>, options: &BuildOpti
     let space = Space::new(rows.view(), &codes);
     let report = |share: f32| options.progress.report(0.05 + 0.85 * share);
     let mut edges = insert::link(&space, &order.originals, report);
-    link_copies(&mut edges, &order.originals);
     let mut entries = spread_entries(input.len());
+    if geometry == Geometry::Inverted {
+        products::link(rows.view(), &order.originals, &mut edges, &entries);
+    }
+    link_copies(&mut edges, &order.originals);
     repair::make_findable(&space, &order.originals, &mut edges, &mut entries);
     repair::make_reachable(&space, &mut edges, &entries);
     Contents { rows, ids, graph: Graph { edges: edges.into_flattened(), entries } }

@@ -1,6 +1,5 @@
 //! Chooses a row's edges from its candidates.
 
-use crate::cpu::geometry::Geometry;
 use crate::cpu::hit::Hit;
 use crate::cpu::space::Space;
 
@@ -8,15 +7,12 @@ use crate::cpu::space::Space;
 /// owner is. The strict first pass spreads edges over all directions; the second adds near ones.
 const PASSES: [f32; 2] = [1.0, 1.2];
 
-/// Inversion puts the longest rows between all others, where they would hide nearly every candidate.
-const INVERTED_PASSES: [f32; 2] = [1.2, 4.0];
-
 /// Up to `degree` of `candidates`, which are sorted by their distance from the owner; best first.
 pub(super) fn prune(space: &Space<'_>, candidates: &[Hit], degree: usize) -> Vec<u32> {
     let mut kept: Vec<u32> = Vec::with_capacity(degree);
     // For each candidate not kept: how many kept rows it has met, and the distance to the nearest.
     let mut waiting: Vec<_> = candidates.iter().map(|&hit| (hit, 0, f32::INFINITY)).collect();
-    for ratio in if space.geometry == Geometry::Inverted { INVERTED_PASSES } else { PASSES } {
+    for ratio in PASSES {
         waiting.retain_mut(|(hit, met, nearest)| {
             if kept.len() == degree {
                 return false;
