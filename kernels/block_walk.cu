@@ -3,6 +3,16 @@
 #include "walk.cuh"
 
 constexpr u32 MOST_WALK_THREADS = 512;
+#ifndef ESTEP
+#define ESTEP 1
+#endif
+#ifdef TRACE
+#include <cstdio>
+__shared__ int stamps[400], stamped;
+#define STAMP(w) if (threadIdx.x == 0 && stamped < 398) stamps[stamped++] = w, stamps[stamped++] = clock();
+#else
+#define STAMP(x)
+#endif
 
 // An exact set, so that no row arrives twice in a step. The walk empties it when it is half full;
 // the list itself refuses the rows of earlier steps.
@@ -39,6 +49,7 @@ struct BlockList {
     __syncthreads();
 
     u32 count = arrival_counts[turn];
+    STAMP(1000 + count)
     turn ^= 1;
     if (threadIdx.x == 0) arrival_counts[turn] = 0;
     for (u32 i = threadIdx.x; i < size + count; i += blockDim.x) {
@@ -74,10 +85,8 @@ template <class Scorer>
 INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer) {
   constexpr u32 KEPT_A_WARP = 2;
   u64 best = NO_KEY;
-  for (u32 at = threadIdx.x; at - lane_id() < index.entry_count; at += blockDim.x) {
-    u32 slot = at < index.entry_count ? index.entries[at] : NONE;
-    float distance = scorer(slot);
-    if (slot != NONE) best = min(best, make_key(distance, slot));
+  for (u32 at = threadIdx.x * ESTEP; at - lane_id() * ESTEP < index.entry_count; at += blockDim.x * ESTEP) {
+    best = min(best, scorer(at < index.entry_count ? index.entries[at] : NONE));
   }
   // A small index has too few entries to be choosy.
   bool kept = index.entry_count < blockDim.x;
@@ -90,37 +99,18 @@ INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer) {
 }
 
 template <class Scorer>
-INLINE void block_walk(const Walk& walk) {
-  __shared__ Factors query_factors;
-  __shared__ u32 arrival_counts[2];
+INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, u32* arrival_counts) {
   const Descriptor& index = *walk.batch.index;
-  u32 query = blockIdx.x;
-  walk.clear_visited();
-  if (threadIdx.x == 0) arrival_counts[0] = 0;
-  if (!walk.load_query(query)) return walk.batch.refuse(query);
-  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u32>(walk.code_at)};
-  if (Scorer::CODED) {
-    if (warp_id() == 0) {
-      Space space = index.query_space;
-      float* point = shared_at<float>(0);  // over the lists, which are still empty
-      place_in(space, copies.values, point);
-      rotate(point, space.padded_dim);
-      Factors factors = round_to_bytes(point, space, ESTIMATE, copies.code);
-      if (lane_id() == 0) query_factors = factors;
-    }
-    __syncthreads();
-    copies.factors = query_factors;
-  }
   Scorer scorer(index, copies);
-  __syncthreads();
-
   u64* lists = shared_at<u64>(0);
   BlockList list = {lists, lists + walk.beam, lists + 2 * walk.beam, arrival_counts, walk.beam};
   VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
   const u32* edges = index.edges;
+  STAMP(2)
   u64 key = nearest_entries(index, scorer);
-  // Early steps are narrow: most of their rows are soon beaten, and all would have to be sorted.
+  // The first step is narrow: most of its rows are soon beaten, and all would have to be sorted.
   for (u32 width = warps_in_block() / 2, expanded = 0, added = 0;; width = warps_in_block()) {
+    STAMP(3)
     if (list.has_room_for(key)) prefetch_to_l2(edges + u64(slot_of(key)) * DEGREE);
     if (added >= 1u << (walk.visited_bits - 1)) {
       __syncthreads();
@@ -128,18 +118,55 @@ INLINE void block_walk(const Walk& walk) {
       added = 0;
     }
     list.merge(key, expanded);
+    STAMP(4)
     u32 next = list.take_next(walk, width, expanded);
+    STAMP(5)
     if (expanded == 0) break;
     key = NO_KEY, added += blockDim.x;
     if (next == NONE) continue;
     u32 slot = __ldg(edges + u64(next) * DEGREE + lane_id());
-    if (!visited.add(slot)) slot = NONE;
-    float distance = scorer(slot);
-    if (slot != NONE) key = make_key(distance, slot);
+    slot = visited.add(slot) ? slot : NONE;
+    STAMP(6)
+    key = scorer(slot);
   }
-  walk.answer(query, scorer, list.keys, list.size);
+  walk.answer(blockIdx.x, scorer, list.keys, list.size);
+#ifdef TRACE
+  STAMP(7)
+  if (threadIdx.x == 0) { for (int i = 2; i < stamped; i += 2) printf("%d:%d ", stamps[i], stamps[i + 1] - stamps[i - 1]); printf("total %d\n", stamps[stamped - 1] - stamps[1]); }
+#endif
 }
 
-#define BLOCK_WALK(name, ...) \
+template <class Scorer>
+INLINE void block_walk(const Walk& walk) {
+  __shared__ __align__(16) u32 slots_room[MOST_WALK_THREADS];
+  __shared__ Factors query_factors;
+  __shared__ u32 arrival_counts[2];
+#ifdef TRACE
+  if (threadIdx.x == 0) stamped = 0;
+#endif
+  STAMP(0)
+  walk.clear_visited();
+  if (threadIdx.x == 0) arrival_counts[0] = 0;
+  if (!walk.load_query(blockIdx.x)) return walk.batch.refuse(blockIdx.x);
+  STAMP(1)
+  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), slots_room + warp_id() * WARP};
+  if constexpr (Scorer::CODED) {
+    if (warp_id() == 0) {
+      Space space = walk.batch.index->query_space;
+      float* point = shared_at<float>(0);  // over the lists, which are still empty
+      place_in(space, copies.values, point);
+      rotate(point, space.padded_dim);
+      Factors factors = round_to_bytes(point, space, ESTIMATE, (u32*)copies.code);
+      if (lane_id() == 0) query_factors = factors;
+    }
+    __syncthreads();
+    copies.factors = query_factors;
+  } else {
+    if (!Scorer::suits(*walk.batch.index, copies)) return walk_in_block<RowScorer>(walk, copies, arrival_counts);
+  }
+  walk_in_block<Scorer>(walk, copies, arrival_counts);
+}
+
+#define BLOCK_WALK(name, warps, ...) \
   extern "C" __global__ void __launch_bounds__(MOST_WALK_THREADS, 1) block_walk_##name(const __grid_constant__ Walk walk) { block_walk<__VA_ARGS__>(walk); }
 FOR_EACH_SCORER(BLOCK_WALK)

@@ -49,13 +49,7 @@ INLINE int dot_unsigned_signed(u32 a, u32 b, int sum) {
   return sum;
 }
 
-// Reads data that this multiprocessor will not read again.
-INLINE uint4 load_once(const uint4* from) {
-  uint4 v;
-  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
-               : "l"(from));
-  return v;
-}
-
+#ifndef LOAD
+#define LOAD __ldg
+#endif
 INLINE void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }

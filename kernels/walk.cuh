@@ -26,20 +26,21 @@ struct Walk {
     for (u32 i = threadIdx.x; i < (1u << visited_bits) / 4; i += blockDim.x) shared_at<uint4>(visited_at)[i] = {NONE, NONE, NONE, NONE};
   }
 
-  // The whole block calls it, with the query's values loaded unless the scorer is exact.
+  // The whole block calls it, with the query's values loaded if the scorer is CODED.
   template <class Scorer>
   INLINE void answer(u32 query, const Scorer& scorer, u64* list, u32 size) const {
     u32 hits = min(size, batch.k);
-    if (scorer.is_exact() || hits == 0) {
+    if constexpr (Scorer::CODED) {
+      u64 kth = list[hits - 1];
+      float limit = distance_of(kth) + doubt * scorer.error_near(*batch.index, kth);
+      u32 doubtful = max(hits, sorted_keys_below(list, size, make_key(limit, NONE)));
+      ExactQuery(*batch.index, shared_at<float>(values_at)).rescore(list, doubtful);
+      for (u32 i = threadIdx.x; i < doubtful; i += blockDim.x) {
+        u32 place = keys_below(list, doubtful, list[i]);
+        if (place < hits) batch.write_hit(query, place, list[i]);
+      }
+    } else {
       for (u32 i = threadIdx.x; i < hits; i += blockDim.x) batch.write_hit(query, i, list[i]);
-      return batch.close(query, hits);
-    }
-    u64 kth = list[hits - 1];
-    u32 doubtful = max(hits, sorted_keys_below(list, size, make_key(distance_of(kth) + doubt * scorer.error_near(kth), NONE)));
-    ExactQuery(*batch.index, shared_at<float>(values_at)).rescore(list, doubtful);
-    for (u32 i = threadIdx.x; i < doubtful; i += blockDim.x) {
-      u32 place = keys_below(list, doubtful, list[i]);
-      if (place < hits) batch.write_hit(query, place, list[i]);
     }
     batch.close(query, hits);
   }

@@ -100,45 +100,46 @@ INLINE u32 entry_of_lane(const WarpWalk& job, u32 query) {
 }
 
 template <class Scorer>
-INLINE void warp_walk(const WarpWalk& job) {
-  const Walk& walk = job.walk;
+INLINE void walk_from(u32 slot, const Walk& walk, u32 query, const WalkQuery& copies) {
   const Descriptor& index = *walk.batch.index;
-  u32 in_slice = job.order ? job.order[blockIdx.x] : blockIdx.x, query = job.first_query + in_slice;
-  u32 slot = entry_of_lane(job, in_slice);
-  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u32>(walk.code_at), job.query_codes.factors[in_slice]};
-  if (Scorer::CODED) {
-    const uint4* code = (const uint4*)job.query_codes.row(in_slice);
-    for (u32 i = lane_id(); i < job.query_codes.stride / 16; i += WARP) ((uint4*)copies.code)[i] = code[i];
-    __syncwarp();
-  } else if (!walk.load_query(query)) {
-    return walk.batch.refuse(query);
-  }
   Scorer scorer(index, copies);
-  __syncwarp();
-  // To save shared memory, the table lies over the query's values unless the scorer keeps them.
-  walk.clear_visited();
-  __syncwarp();
-
   RecentRows recent = {shared_at<u32>(walk.visited_at), walk.visited_bits, index.rows.count >> walk.visited_bits >= 0xffff};
   WarpList list = {shared_at<u64>(0), walk.beam};
   const u32* edges = index.edges + lane_id();
-  for (u32 guess = NONE, guessed_edge = NONE;;) {
+  // The runner-up is usually expanded next, so its edges are read along with this step's rows.
+  for (u32 runner_up = NONE, guess = NONE, guessed_edge = NONE;;) {
     if (!recent.add(slot)) slot = NONE;
-    float distance = scorer(slot);
-    list.merge(slot == NONE ? NO_KEY : make_key(distance, slot));
-    u32 runner_up, next = list.take_next(walk, runner_up);
+    if (runner_up != NONE && runner_up != guess) guess = runner_up, guessed_edge = __ldg(edges + u64(guess) * DEGREE);
+    list.merge(scorer(slot));
+    u32 next = list.take_next(walk, runner_up);
     if (next == NONE) break;
     slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
-    if (runner_up != NONE && runner_up != guess) guess = runner_up, guessed_edge = __ldg(edges + u64(guess) * DEGREE);
   }
-
-  if (!scorer.is_exact() && !walk.load_query(query)) return walk.batch.refuse(query);
+  // To save shared memory, a coded walk loads the query's values only now, over the visited table.
+  if (Scorer::CODED && !walk.load_query(query)) return walk.batch.refuse(query);
   walk.answer(query, scorer, list.keys, list.size);
 }
 
-#ifndef WALK_BLOCKS
-#define WALK_BLOCKS 24
-#endif
-#define WARP_WALK(name, ...) \
-  extern "C" __global__ void __launch_bounds__(WARP, WALK_BLOCKS) warp_walk_##name(const __grid_constant__ WarpWalk job) { warp_walk<__VA_ARGS__>(job); }
+template <class Scorer>
+INLINE void warp_walk(const WarpWalk& job) {
+  __shared__ __align__(16) u32 slots_room[WARP];
+  const Walk& walk = job.walk;
+  u32 in_slice = job.order ? job.order[blockIdx.x] : blockIdx.x, query = job.first_query + in_slice;
+  u32 entry = entry_of_lane(job, in_slice);
+  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), slots_room};
+  walk.clear_visited();
+  if constexpr (Scorer::CODED) {
+    copies.factors = job.query_codes.factors[in_slice];
+    const uint4* code = (const uint4*)job.query_codes.row(in_slice);
+    for (u32 i = lane_id(); i < job.query_codes.stride / 16; i += WARP) ((uint4*)copies.code)[i] = code[i];
+    __syncwarp();
+  } else {
+    if (!walk.load_query(query)) return walk.batch.refuse(query);
+    if (!Scorer::suits(*walk.batch.index, copies)) return walk_from<RowScorer>(entry, walk, query, copies);
+  }
+  walk_from<Scorer>(entry, walk, query, copies);
+}
+
+#define WARP_WALK(name, warps, ...) \
+  extern "C" __global__ void __launch_bounds__(WARP, warps) warp_walk_##name(const __grid_constant__ WarpWalk job) { warp_walk<__VA_ARGS__>(job); }
 FOR_EACH_SCORER(WARP_WALK)

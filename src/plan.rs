@@ -61,9 +61,9 @@ impl Request {
         }
         let beam = steps.min(MAX_BEAM);
         // A ratio of inner products says nothing about nearness.
-        let floor = if metric == Metric::InnerProduct { beam } else { self.k.max(beam / 2) };
+        let floor = if metric == Metric::InnerProduct { beam } else { self.k.max(beam / 4) };
         let floor = self.k.max(knob("FLOOR", floor as f32) as usize);
-        Some(Walk { beam, floor, reach: knob("REACH", 1.3) })
+        Some(Walk { beam, floor, reach: knob("REACH", knob("R0", 1.015) + 0.035 * (beam as f32).ln()) })
     }
 }
 

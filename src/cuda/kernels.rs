@@ -9,6 +9,9 @@ static ALIGNED_IMAGE: &Aligned<[u8]> = &Aligned(*include_bytes!("../../kernels/w
 
 /// The fatbin that `kernels/build.sh` makes.
 pub(crate) fn image() -> &'static [u8] {
+    if let Ok(p) = std::env::var("WW_IMAGE") {
+        return std::fs::read(p).unwrap().leak();
+    }
     &ALIGNED_IMAGE.0
 }
 
@@ -46,20 +49,22 @@ kernels! {
     Rescore = c"rescore",
     ChooseEntries = c"choose_entries",
     OrderQueries = c"order_queries",
-    WarpWalkRaw1 = c"warp_walk_raw_1",
-    WarpWalkRaw2 = c"warp_walk_raw_2",
-    WarpWalkRaw3 = c"warp_walk_raw_3",
-    WarpWalkNibbles1 = c"warp_walk_nibbles_1",
-    WarpWalkNibbles2 = c"warp_walk_nibbles_2",
-    WarpWalkNibbles3 = c"warp_walk_nibbles_3",
+    WarpWalkUnsigned128 = c"warp_walk_unsigned_128",
+    WarpWalkUnsigned192 = c"warp_walk_unsigned_192",
+    WarpWalkSigned128 = c"warp_walk_signed_128",
+    WarpWalkSigned192 = c"warp_walk_signed_192",
+    WarpWalkNibbles128 = c"warp_walk_nibbles_128",
+    WarpWalkNibbles192 = c"warp_walk_nibbles_192",
+    WarpWalkNibbles384 = c"warp_walk_nibbles_384",
     WarpWalkBytes = c"warp_walk_bytes",
     WarpWalkRows = c"warp_walk_rows",
-    BlockWalkRaw1 = c"block_walk_raw_1",
-    BlockWalkRaw2 = c"block_walk_raw_2",
-    BlockWalkRaw3 = c"block_walk_raw_3",
-    BlockWalkNibbles1 = c"block_walk_nibbles_1",
-    BlockWalkNibbles2 = c"block_walk_nibbles_2",
-    BlockWalkNibbles3 = c"block_walk_nibbles_3",
+    BlockWalkUnsigned128 = c"block_walk_unsigned_128",
+    BlockWalkUnsigned192 = c"block_walk_unsigned_192",
+    BlockWalkSigned128 = c"block_walk_signed_128",
+    BlockWalkSigned192 = c"block_walk_signed_192",
+    BlockWalkNibbles128 = c"block_walk_nibbles_128",
+    BlockWalkNibbles192 = c"block_walk_nibbles_192",
+    BlockWalkNibbles384 = c"block_walk_nibbles_384",
     BlockWalkBytes = c"block_walk_bytes",
     BlockWalkRows = c"block_walk_rows",
 }

@@ -86,7 +86,7 @@ struct Linker {
 
 impl Linker {
     fn carve(carver: &mut Carver, codes: Codes, rows: usize, cells: usize) -> Self {
-        let (batch, probes_a_row) = (rows.min(BATCH), cells.min(knob("PROBES", 32.0) as usize));
+        let (batch, probes_a_row) = (rows.min(BATCH), cells.min(knob("PROBES", 48.0) as usize));
         let centre_parts = cells.div_ceil(LONGEST_RUN).max(8);
         let [probed, places, sorted] = [(); 3].map(|()| carver.array::<u32>(batch * probes_a_row));
         let [counts, starts, tile_starts, cell_starts] = [(); 4].map(|()| carver.array::<u32>(cells + 1));
@@ -196,7 +196,7 @@ pub(super) fn link(
     work.fill(incoming, 0xff, rows * INCOMING * size_of::<u64>())?;
     work.upload(linker.home_cells, bytemuck::cast_slice(&cells.homes()))?;
 
-    let prune = Prune { codes, candidates, edges, incoming, first_row: 0, slack: knob("SLACK", 1.2) };
+    let prune = Prune { codes, candidates, edges, incoming, first_row: 0, slack: knob("SLACK", 1.3) };
     for first in (0..rows).step_by(BATCH) {
         let count = BATCH.min(rows - first);
         linker.find_candidates(work, first, count)?;
@@ -204,6 +204,6 @@ pub(super) fn link(
         work.finish()?;
         progress(0.85 * (first + count) as f32 / rows as f32);
     }
-    work.launch(&Prune { candidates: 0, slack: knob("SLACK2", 1.2), ..prune }.launch(rows))?;
+    work.launch(&Prune { candidates: 0, slack: knob("SLACK2", 1.3), ..prune }.launch(rows))?;
     work.finish()
 }

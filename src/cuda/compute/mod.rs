@@ -16,5 +16,4 @@ mod walk;
 
 pub(crate) use build::peak_build_bytes;
 pub(crate) use pipeline::{Addresses, Pipeline};
-pub(crate) use records::Descriptor;
 pub(crate) use resident::Resident;

@@ -4,7 +4,7 @@ use super::carve::{Carver, allocate};
 use super::precision::{self, Precision};
 use super::records::{Codes, Descriptor, Rows, metric_tag};
 use super::space::{EncodeRows, Frame, padded_dim};
-use super::walk::Scorer;
+use super::walk::{LINE, Scorer};
 use crate::contents::{Contents, Settings};
 use crate::cuda::{DeviceBuffer, Limits, Work};
 use crate::error::Result;
@@ -22,9 +22,9 @@ pub(crate) struct Resident {
     memory: Vec<DeviceBuffer>,
 }
 
-/// Rows that are their own codes are padded to whole chunks, and others for 16-byte loads.
+/// Rows that are their own codes are padded to half lines, and others for 16-byte loads.
 pub(super) fn row_stride(dim: usize, element: ElementType, metric: Metric) -> usize {
-    let unit = if Scorer::reads_raw_rows(element, metric) { Scorer::CHUNK } else { 16 };
+    let unit = if Scorer::reads_raw_rows(element, metric) { LINE / 2 } else { 16 };
     (dim * element.bytes()).next_multiple_of(unit)
 }
 

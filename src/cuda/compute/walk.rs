@@ -13,12 +13,18 @@ use crate::plan::{self, knob};
 use crate::vectors::ElementType;
 
 const WARP: usize = 32;
+
+/// A line of the L2 cache. A walk reads rows in whole and half lines.
+pub(super) const LINE: usize = 128;
 const KEY: usize = size_of::<u64>();
 
 /// A bound on the scratch memory for a slice of queries.
 const SLICE_BYTES: usize = 64 << 20;
 
 const ORDER_THREADS: usize = 1024;
+
+/// No less than the shared memory that the block walk declares for itself.
+const BLOCK_STATIC_BYTES: usize = 4096;
 
 /// What a walk reads to measure a row; see `kernels/scorers.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,9 +36,6 @@ pub(super) enum Scorer {
 }
 
 impl Scorer {
-    /// Bytes of a row that four lanes read at once.
-    pub const CHUNK: usize = 64;
-
     pub fn reads_raw_rows(element: ElementType, metric: Metric) -> bool {
         element.bytes() == 1 && metric == Metric::SquaredL2
     }
@@ -54,18 +57,19 @@ impl Scorer {
         }
     }
 
-    /// The warp walk and the block walk that read the most chunks of a `stride` at once.
-    fn kernels(self, stride: usize) -> (Kernel, Kernel) {
-        let unroll = [3, 2].into_iter().find(|&chunks| stride.is_multiple_of(chunks * Self::CHUNK));
-        match (self, unroll) {
-            (Self::Raw, Some(3)) => (Kernel::WarpWalkRaw3, Kernel::BlockWalkRaw3),
-            (Self::Raw, Some(_)) => (Kernel::WarpWalkRaw2, Kernel::BlockWalkRaw2),
-            (Self::Raw, None) => (Kernel::WarpWalkRaw1, Kernel::BlockWalkRaw1),
-            (Self::Nibbles, Some(3)) => (Kernel::WarpWalkNibbles3, Kernel::BlockWalkNibbles3),
-            (Self::Nibbles, Some(_)) => (Kernel::WarpWalkNibbles2, Kernel::BlockWalkNibbles2),
-            (Self::Nibbles, None) => (Kernel::WarpWalkNibbles1, Kernel::BlockWalkNibbles1),
-            (Self::Bytes, _) => (Kernel::WarpWalkBytes, Kernel::BlockWalkBytes),
-            (Self::Rows, _) => (Kernel::WarpWalkRows, Kernel::BlockWalkRows),
+    /// The warp walk and the block walk that suit rows or codes of `stride` bytes.
+    fn kernels(self, element: ElementType, stride: usize) -> (Kernel, Kernel) {
+        let (signed, whole_lines) = (element == ElementType::I8, stride.is_multiple_of(LINE));
+        match self {
+            Self::Raw if signed && whole_lines => (Kernel::WarpWalkSigned128, Kernel::BlockWalkSigned128),
+            Self::Raw if signed => (Kernel::WarpWalkSigned192, Kernel::BlockWalkSigned192),
+            Self::Raw if whole_lines => (Kernel::WarpWalkUnsigned128, Kernel::BlockWalkUnsigned128),
+            Self::Raw => (Kernel::WarpWalkUnsigned192, Kernel::BlockWalkUnsigned192),
+            Self::Nibbles if stride.is_multiple_of(3 * LINE) && knob("WIDE", 1.0) > 0.0 => (Kernel::WarpWalkNibbles384, Kernel::BlockWalkNibbles384),
+            Self::Nibbles if whole_lines => (Kernel::WarpWalkNibbles128, Kernel::BlockWalkNibbles128),
+            Self::Nibbles => (Kernel::WarpWalkNibbles192, Kernel::BlockWalkNibbles192),
+            Self::Bytes => (Kernel::WarpWalkBytes, Kernel::BlockWalkBytes),
+            Self::Rows => (Kernel::WarpWalkRows, Kernel::BlockWalkRows),
         }
     }
 }
@@ -121,7 +125,7 @@ impl GraphWalk {
         Self {
             rule,
             scorer,
-            kernels: scorer.kernels(stride as usize),
+            kernels: scorer.kernels(index.element, stride as usize),
             padded_dim,
             limits,
             slice_queries,
@@ -182,10 +186,10 @@ impl GraphWalk {
     }
 
     fn block_walk(&self, batch: &Batch) -> Launch {
-        let threads = knob("THREADS", if self.rule.beam <= 96 { 256.0 } else { 512.0 }) as usize;
+        let threads = knob("THREADS", 512.0) as usize;
         let list_bytes = ((2 * self.rule.beam + threads) * KEY).max(self.padded_dim * size_of::<f32>());
         let (walk, shared) = match self.walk(batch, list_bytes, 13, false) {
-            (_, shared) if shared >= self.limits.shared_per_block => self.walk(batch, list_bytes, 12, false),
+            (_, shared) if shared + BLOCK_STATIC_BYTES > self.limits.shared_per_block => self.walk(batch, list_bytes, 12, false),
             roomy => roomy,
         };
         Launch::new(self.kernels.1, batch.queries.count as usize, threads, &walk).with_shared(shared)
@@ -218,9 +222,9 @@ impl GraphWalk {
         }
 
         let visited_bits =
-            knob("VISITED", (self.rule.beam * 8).next_power_of_two().ilog2().clamp(9, 10) as f32) as u32;
+            knob("VISITED", (self.rule.beam * 8).next_power_of_two().ilog2().clamp(10, 11) as f32) as u32;
         let (walk, shared) =
-            self.walk(batch, (self.rule.beam + WARP) * KEY, visited_bits, self.scorer != Scorer::Rows);
+            self.walk(batch, (self.rule.beam + WARP) * KEY, visited_bits, self.scorer.code_bits().is_some());
         let (entry_parts, first_query) = (self.entry_parts as u32, first as u32);
         let job = WarpWalk {
             walk,
