@@ -23,7 +23,9 @@
 //! # Ok::<(), warpwalk::Error>(())
 //! ```
 
-pub use crate::cuda::{Buffer, DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch, Stream, Value};
+pub use crate::cuda::{
+    Buffer, DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch, Stream, Value, free_bytes,
+};
 use crate::error::Result;
 use crate::index::check_len;
 use crate::vectors::{ElementType, check_dim};

@@ -4,6 +4,7 @@ mod contents;
 mod cpu;
 mod cuda;
 mod device;
+mod doctor;
 mod error;
 mod format;
 pub mod gpu;
@@ -18,6 +19,7 @@ mod trace;
 mod vectors;
 
 pub use device::{Backend, Device};
+pub use doctor::{Diagnosis, Problem, Stack, Status, doctor};
 pub use error::{Advice, DriverFailure, Error, ErrorKind, Result, Shortfall};
 pub use half::f16;
 pub use index::{Index, Info};

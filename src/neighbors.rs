@@ -51,6 +51,7 @@ impl Neighbors {
 
     fn hits(&self, query: usize) -> Range<usize> {
         let first = query * self.width;
-        first..first + self.counts[query] as usize
+        // A faulty GPU may give any count, and `doctor` must live to say so.
+        first..first + self.width.min(self.counts[query] as usize)
     }
 }

@@ -9,6 +9,7 @@ mod diagnosis;
 mod driver;
 mod flight;
 mod fork;
+mod free;
 mod gpu;
 mod host_search;
 mod index;
@@ -34,6 +35,8 @@ mod user_stream;
 mod work;
 
 pub(crate) use compute::peak_build_bytes;
+pub(crate) use diagnosis::{cause_and_remedy, describe};
+pub use free::free_bytes;
 pub(crate) use gpu::{Gpu, Limits};
 pub(crate) use index::CudaIndex;
 pub(crate) use memory::DeviceBuffer;

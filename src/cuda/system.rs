@@ -55,6 +55,9 @@ impl System {
         let mut count = 0;
         // SAFETY: the driver has started.
         codes::check(&*driver, "cuDeviceGetCount", unsafe { driver.cuDeviceGetCount(&mut count) })?;
+        if count == 0 {
+            return Err(Error::new(ErrorKind::NoDevice, Advice::FixCall, "the driver shows no GPU"));
+        }
         Ok(Self { driver, gpus: (0..count).map(|_| OnceLock::new()).collect() })
     }
 

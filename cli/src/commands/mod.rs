@@ -2,8 +2,10 @@
 
 mod bench;
 mod build;
+mod doctor;
 mod info;
 mod search;
+mod stress;
 
 use std::io::Write;
 
@@ -20,6 +22,10 @@ pub enum Command {
     Info(info::Args),
     /// Time a build, then measure recall against throughput
     Bench(bench::Args),
+    /// Say whether the GPU works, and if not, why and what to do
+    Doctor(doctor::Args),
+    /// Search from many threads at once, and check every answer
+    Stress(stress::Args),
 }
 
 impl Command {
@@ -29,6 +35,8 @@ impl Command {
             Self::Search(args) => search::run(&args, out),
             Self::Info(args) => info::run(&args, out),
             Self::Bench(args) => bench::run(&args, out),
+            Self::Doctor(args) => doctor::run(&args, out),
+            Self::Stress(args) => stress::run(&args, out),
         }
     }
 }

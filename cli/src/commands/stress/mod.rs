@@ -1,0 +1,159 @@
+//! `warpwalk stress`: searches from many threads at once, and checks every answer against a serial one.
+
+mod calls;
+mod crowd;
+mod own_stream;
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use warpwalk::{Backend, BuildOptions, Device, Index, LoadOptions, Metric, Vectors, gpu};
+
+use self::calls::Calls;
+use self::crowd::{Crowd, Streams};
+use super::DeviceArg;
+use crate::output;
+
+/// The driver grows its own tables in pages of 2 MiB, and never shrinks them.
+const DRIVER_SLACK: usize = 4 << 20;
+
+/// The warm-up is this many times shorter than the run.
+const WARM_UP_SHARE: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Rows in the index
+    #[arg(long, value_name = "N", default_value = "100000")]
+    rows: NonZeroUsize,
+    /// Values in a row
+    #[arg(long, value_name = "N", default_value = "16")]
+    dim: NonZeroUsize,
+    /// Threads that search at once
+    #[arg(long, value_name = "N", default_value = "64")]
+    threads: NonZeroUsize,
+    /// Fresh indexes whose first searches race from every thread
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    cold_starts: usize,
+    /// Calls on a warm index: half on pooled streams, half on the threads' own
+    #[arg(long, value_name = "N", default_value = "1000000")]
+    searches: NonZeroUsize,
+    /// Queries in the largest call
+    #[arg(long, value_name = "N", default_value = "5000")]
+    max_batch: NonZeroUsize,
+    /// Seeds the rows and the calls
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Do not check that GPU memory comes back, as other processes use the GPU too
+    #[arg(long)]
+    shared_gpu: bool,
+    #[command(flatten)]
+    device: DeviceArg,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Report {
+    backend: String,
+    rows: usize,
+    threads: usize,
+    cold_starts: usize,
+    phases: Vec<Phase>,
+    free_bytes_before: Option<usize>,
+    free_bytes_after: Option<usize>,
+}
+
+#[derive(serde::Serialize)]
+struct Phase {
+    name: &'static str,
+    searches: usize,
+    queries: usize,
+    seconds: f64,
+}
+
+pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    let (rows, dim, threads) = (args.rows.get(), args.dim.get(), args.threads.get());
+    let values = calls::random_rows(rows, dim, args.seed)?;
+    let device = args.device.device;
+    let options = BuildOptions::new(Metric::SquaredL2).device(device).seed(args.seed).keep_host_copy(true);
+    let source = Index::build(Vectors::new(&values, dim)?, &options)?;
+    let backend = source.info().backend;
+    let gpu = (backend != Backend::Cpu).then_some(device);
+    // A copy shares no state on the device with its source, and costs far less than a build.
+    let fresh = || source.copy_to(&LoadOptions::new().device(device));
+    let calls = Calls::answered_serially(&fresh()?, &values, args)?;
+    let crowd = Crowd::new(threads, &calls, gpu)?;
+
+    let (cold_starts, searches) = (args.cold_starts, args.searches.get());
+    let free_bytes = || gpu.filter(|_| !args.shared_gpu).map(gpu::free_bytes).transpose();
+    if free_bytes()?.is_some() {
+        // The driver keeps memory for each stream and kernel that it has seen.
+        let (cold_starts, searches) = (cold_starts.div_ceil(WARM_UP_SHARE), searches.div_ceil(WARM_UP_SHARE));
+        run_phases(&crowd, &fresh, gpu, cold_starts, searches, |_| ()).context("in the warm-up")?;
+    }
+    let free_bytes_before = free_bytes()?;
+    let phases = run_phases(&crowd, &fresh, gpu, cold_starts, searches, |phase| {
+        let Phase { name, searches, queries, seconds } = phase;
+        output::note(format_args!("{name}: {searches} searches of {queries} queries in {seconds:.1} s"));
+    })?;
+    let free_bytes_after = free_bytes()?;
+    if let Some((before, after)) = free_bytes_before.zip(free_bytes_after) {
+        ensure!(
+            after + DRIVER_SLACK >= before,
+            "{before} bytes were free on {backend}, and now only {after}; \
+             if another process took them, pass --shared-gpu"
+        );
+    }
+
+    let backend = backend.to_string();
+    let report = Report { backend, rows, threads, cold_starts, phases, free_bytes_before, free_bytes_after };
+    if args.json { Ok(output::json_line(out, &report)?) } else { print(&report, out) }
+}
+
+fn run_phases(
+    crowd: &Crowd<'_>,
+    fresh: &dyn Fn() -> warpwalk::Result<Index>,
+    gpu: Option<Device>,
+    cold_starts: usize,
+    searches: usize,
+    done: impl Fn(&Phase),
+) -> Result<Vec<Phase>> {
+    let phase = |name, searches, run: &dyn Fn() -> Result<usize>| -> Result<Phase> {
+        let started = Instant::now();
+        let queries = run().context(name)?;
+        let phase = Phase { name, searches, queries, seconds: started.elapsed().as_secs_f64() };
+        done(&phase);
+        Ok(phase)
+    };
+    let threads = crowd.len();
+    let cold_start = |start: usize| {
+        let streams = [Streams::Own, Streams::Pooled, Streams::Mixed][start % 3];
+        crowd.search(&fresh()?, start * threads..(start + 1) * threads, streams)
+    };
+    let mut phases =
+        vec![phase("cold starts", cold_starts * threads, &|| (0..cold_starts).map(cold_start).sum())?];
+    let (index, own) = (fresh()?, if gpu.is_some() { searches / 2 } else { 0 });
+    let pooled = searches - own;
+    phases.push(phase("pooled streams", pooled, &|| crowd.search(&index, 0..pooled, Streams::Pooled))?);
+    if gpu.is_some() {
+        phases.push(phase("own streams", own, &|| crowd.search(&index, 0..own, Streams::Own))?);
+    }
+    Ok(phases)
+}
+
+fn print(report: &Report, out: &mut dyn Write) -> Result<()> {
+    let Report { backend, rows, threads, cold_starts, .. } = report;
+    let searches: usize = report.phases.iter().map(|phase| phase.searches).sum();
+    writeln!(
+        out,
+        "{searches} graph searches of {rows} rows on {backend}, from {threads} threads and over \
+         {cold_starts} cold starts, all equal to serial ones"
+    )?;
+    if let Some((before, after)) = report.free_bytes_before.zip(report.free_bytes_after) {
+        writeln!(out, "free GPU memory: {before} bytes before, {after} after")?;
+    }
+    Ok(())
+}

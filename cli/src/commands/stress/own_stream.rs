@@ -1,0 +1,89 @@
+//! One thread's own stream, on which it queues many searches before it waits for any.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytemuck::cast_slice;
+use warpwalk::gpu::{Buffer, DeviceNeighbors, DeviceQueries, PendingSearch, Stream};
+use warpwalk::{Device, ElementType, Index};
+
+use super::calls::{Call, Calls, options};
+
+const MOST_QUEUED: usize = 64;
+
+pub struct OwnStream {
+    stream: Stream,
+    rows: Arc<Buffer<f32>>,
+    /// Has room for the largest call, or for many small ones.
+    answers: Buffer<u64>,
+    words: usize,
+}
+
+/// Where one call's arrays start and end among the answers, in 64-bit words.
+#[derive(Clone, Copy)]
+struct Place {
+    ids: usize,
+    distances: usize,
+    counts: usize,
+    end: usize,
+}
+
+impl Place {
+    fn from(ids: usize, call: &Call<'_>) -> Self {
+        let (batch, hits) = (call.queries.len(), call.queries.len() * call.k);
+        let counts = ids + hits + hits.div_ceil(2);
+        Self { ids, distances: ids + hits, counts, end: counts + batch.div_ceil(2) }
+    }
+}
+
+impl OwnStream {
+    pub fn several(count: usize, gpu: Device, calls: &Calls<'_>) -> Result<Vec<Self>> {
+        let rows = Arc::new(Stream::new(gpu)?.upload(calls.rows)?);
+        let words = calls.all.iter().map(|call| Place::from(0, call).end).max().unwrap_or(0);
+        let one = |_| {
+            let stream = Stream::new(gpu)?;
+            Ok(Self { answers: stream.zeros(words)?, stream, rows: rows.clone(), words })
+        };
+        (0..count).map(one).collect()
+    }
+
+    pub fn make<'a>(&self, index: &Index, calls: impl Iterator<Item = &'a Call<'a>>) -> Result<()> {
+        let (mut queued, mut used) = (Vec::new(), 0);
+        for call in calls {
+            if queued.len() == MOST_QUEUED || Place::from(used, call).end > self.words {
+                self.check(std::mem::take(&mut queued))?;
+                used = 0;
+            }
+            let place = Place::from(used, call);
+            queued.push((call, place, self.queue(index, call, place)?));
+            used = place.end;
+        }
+        self.check(queued)
+    }
+
+    fn queue(&self, index: &Index, call: &Call<'_>, place: Place) -> warpwalk::Result<PendingSearch> {
+        let (batch, dim) = (call.queries.len(), call.queries.dim());
+        let first = self.rows.address() + (call.first_row * dim * size_of::<f32>()) as u64;
+        let queries = DeviceQueries::new(first, batch, dim, ElementType::F32);
+        let address = |word: usize| self.answers.address() + (word * size_of::<u64>()) as u64;
+        let answers =
+            DeviceNeighbors::new(address(place.ids), address(place.distances), address(place.counts));
+        // SAFETY: nothing writes the rows, the place is this search's alone until it is checked, and the
+        // index, whose drop waits for its searches, goes before the buffers and the stream.
+        unsafe { index.search_on_stream(queries, answers, &options(call.k), self.stream.handle()) }
+    }
+
+    fn check(&self, queued: Vec<(&Call<'_>, Place, PendingSearch)>) -> Result<()> {
+        queued.iter().rev().try_for_each(|(_, _, pending)| pending.wait())?;
+        let words = self.answers.download()?;
+        for (call, place, pending) in queued {
+            let distances: &[f32] = cast_slice(&words[place.distances..place.counts]);
+            let counts: &[u32] = cast_slice(&words[place.counts..place.end]);
+            call.check(pending.plan(), |query| {
+                let hits = query * call.k..query * call.k + call.k.min(counts[query] as usize);
+                (&words[place.ids..][hits.clone()], &distances[hits])
+            })?;
+        }
+        Ok(())
+    }
+}
