@@ -243,7 +243,7 @@ fn stress_passes_on_the_cpu_and_fails_on_a_gpu_that_answers_wrongly() {
         [&report["backend"], &cold["searches"], &warm["searches"]],
         [&json!("cpu"), &json!(20), &json!(120)]
     );
-    assert!(warm["queries"].as_u64().unwrap() > 6 * 600, "{report}");
+    assert!(warm["queries"].as_u64().unwrap() > 3 * 580, "{report}");
 
     let output = run(&Host::with_gpu(), &format!("{stress} cuda"));
     assert_eq!(output.status.code(), Some(1), "{output:?}");

@@ -35,11 +35,11 @@ impl<'a> Calls<'a> {
         let (len, dim, mut rng) = (args.rows.get(), args.dim.get(), Rng::with_seed(!args.seed));
         let most = args.max_batch.get().min(len);
         let call = |number| {
-            // Each range of batch sizes has its own kernels. The large come first, so a short run has them.
+            // Each range of batch sizes has its own kernels. The first four calls cover them all.
             let (batch, ks): (usize, &[usize]) = match number {
-                0..2 => (rng.usize(most - most / 6..=most), &[1, 4]),
-                2..8 => (rng.usize(601..=1000), &[1, 10, 20]),
-                8..32 => (rng.usize(5..=200), &[1, 10, 100]),
+                0 | 35 => (rng.usize(most - most / 6..=most), &[1, 4]),
+                _ if number % 128 == 1 => (rng.usize(601..=1000), &[1, 10, 20]),
+                _ if number % 32 == 2 => (rng.usize(5..=200), &[1, 10, 100]),
                 _ => (rng.usize(1..=4), &[1, 10, 10, 32, 100]),
             };
             let (batch, k) = (batch.min(most), ks[number % ks.len()]);

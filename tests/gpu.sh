@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# Every check that needs a GPU.
+#
+#   tests/gpu.sh pack DIR            builds the checks into DIR, with a copy of this script
+#   tests/gpu.sh run DIR [STEP...]   runs them, on a host that needs no Rust and an idle GPU
+#
+# Steps: doctor contract faults stress memcheck racecheck (default: all, in that order).
+# LOGS is the folder for each step's log (default: DIR/logs). LIMIT is the seconds that a step may
+# take (default: 120). JOBS is the number of sanitizer processes at a time (default: half the cores).
+set -euo pipefail
+
+all_steps=(doctor contract faults stress memcheck racecheck)
+
+usage() {
+  sed -n '2,/^set /s/^# \?//p' "$0" >&2
+  exit 2
+}
+
+pack() {
+  local root
+  root=$(dirname "$0")/..
+  mkdir -p "$1"
+  cargo build --manifest-path "$root/Cargo.toml" --release --locked --workspace \
+    --bin warpwalk --test contract --test faults --message-format json-render-diagnostics |
+    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | while read -r built; do
+    name=${built##*/}
+    strip -o "$bin/${name%-*}" "$built"
+  done
+  tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk contract faults
+  install "$0" "$1/gpu.sh"
+  du -h "$1/checks.tar.xz"
+}
+
+# Runs a command for what is left of the step's time. In the foreground, so that Ctrl-C reaches it.
+limited() {
+  timeout --foreground --verbose --kill-after 5 $((deadline > SECONDS ? deadline - SECONDS : 1)) "$@"
+}
+
+step_doctor() {
+  # It exits with 0 on a host with no GPU, too.
+  limited "$bin/warpwalk" doctor | awk '{ print } /^status +working$/ { ok = 1 } END { exit !ok }'
+}
+step_contract() { limited "$bin/contract" cuda::; }
+step_faults() { limited "$bin/faults"; }
+step_stress() { limited "$bin/warpwalk" stress --device cuda; }
+step_memcheck() { sanitize memcheck --rows 20000 --threads 16 --cold-starts 12 --searches 400; }
+step_racecheck() { sanitize racecheck --rows 4000 --threads 4 --cold-starts 1 --searches 8 --max-batch 640; }
+
+# Runs a stress of the given size and the contract's cases under a tool, each in a few processes at once.
+sanitize() {
+  local tool=$1 cases job at skipped pids=() failed=0
+  shift
+  # A refused driver call is the library's to report, and the cases check that it does.
+  local sanitizer=(limited compute-sanitizer --tool "$tool" --error-exitcode 99 --report-api-errors no)
+  mapfile -t cases < <("$bin/contract" --list | sed -n 's/: test$//p')
+  "${sanitizer[@]}" "$bin/warpwalk" stress --device cuda --shared-gpu "$@" >"$bin/$tool.stress" 2>&1 &
+  pids+=($!)
+  for ((job = 0; job < jobs; job++)); do
+    # The harness takes one filter, but any number of names to skip.
+    skipped=() at=0
+    for name in "${cases[@]}"; do
+      if [[ $name != cuda::* ]] || ((at++ % jobs != job)); then skipped+=(--skip "$name"); fi
+    done
+    "${sanitizer[@]}" "$bin/contract" --test-threads 1 --exact "${skipped[@]}" >"$bin/$tool.$job" 2>&1 &
+    pids+=($!)
+  done
+  for pid in "${pids[@]}"; do wait "$pid" || failed=$?; done
+  tail -v -n +1 "$bin/$tool".*
+  ((at > 0)) || failed=1
+  return "$failed"
+}
+
+run() {
+  local dir=$1 logs=${LOGS:-$1/logs} table='' failed=0 step started code result
+  shift
+  (($#)) || set -- "${all_steps[@]}"
+  for step; do [[ " ${all_steps[*]} " == *" $step "* ]] || usage; done
+  jobs=${JOBS:-$((($(nproc) + 1) / 2))}
+  export WARPWALK_REQUIRE_GPU=1
+  mkdir -p "$logs"
+  tar -C "$bin" -xJf "$dir/checks.tar.xz"
+  # One at a time: `faults` fills the card, and `stress` counts its free memory.
+  for step; do
+    started=$SECONDS deadline=$((SECONDS + ${LIMIT:-120})) code=0
+    "step_$step" >"$logs/$step.log" 2>&1 || code=$?
+    case $code in
+      0) result=passed ;;
+      124 | 137) result='TIMED OUT' failed=1 ;;
+      *) result=FAILED failed=1 ;;
+    esac
+    echo "== $step: $result"
+    tail -n $((code ? 25 : 6)) "$logs/$step.log" | cut -c -300
+    table+=$(printf '\n%-10s %-10s %4d s' "$step" "$result" $((SECONDS - started)))
+  done
+  printf '\nlogs are in %s%s\n' "$logs" "$table"
+  return "$failed"
+}
+
+bin=$(mktemp -d)
+trap 'rm -rf "$bin"' EXIT
+case ${1:-}:$# in
+  pack:2) pack "$2" ;;
+  run:1) usage ;;
+  run:*) run "${@:2}" ;;
+  *) usage ;;
+esac
