@@ -28,7 +28,7 @@ use crate::plan::{Request, Walk};
 use crate::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Vectors};
 
 /// The rows that a scan covers in the time that a walk takes to expand one.
-const ROWS_PER_STEP: usize = 32;
+const ROWS_PER_STEP: usize = 100;
 
 pub(crate) struct CpuIndex {
     contents: Arc<Contents>,
