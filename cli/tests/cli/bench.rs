@@ -84,3 +84,34 @@ fn a_set_that_does_not_fit_together_is_refused() {
     folder.write("base.u8bin", bin(1, 2, &[0; 2]));
     folder.refuses("bench .", "keep one");
 }
+
+#[test]
+fn each_mode_scores_the_answers_of_its_own_calls() {
+    let folder = with_base();
+    let rows = fs::read(folder.path("base.fbin")).unwrap();
+    fs::remove_file(folder.path("query.u8bin")).unwrap();
+    folder.write("query.fbin", rows);
+    // Each row is its own nearest, so this truth is wrong for the last one alone.
+    folder.write("truth.ibin", truth(4, &[0, 1, 2, 0]));
+    let lines = folder.json("bench . -k 1 --efforts 1 --modes single,threads,small");
+    let kinds: Vec<_> = lines.iter().map(|line| line["kind"].as_str().unwrap()).collect();
+    assert_eq!(kinds.join(" "), "build single threads threads threads batch batch batch recall recall");
+    assert!(lines[1..].iter().all(|line| line["recall"] == 0.75), "{lines:?}");
+    assert_eq!((&lines[4]["threads"], &lines[9]["batch"]), (&json!(256), &json!(1)));
+}
+
+#[test]
+fn a_failed_mode_does_not_stop_the_next() {
+    let folder = with_base();
+    folder.write("truth.ibin", truth(1, &[0]));
+    let output = folder.command("bench . -k 1 --efforts 1 --modes k100,single").output().unwrap();
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("fewer than k"));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("one query: recall@1"));
+}
+
+#[test]
+fn the_last_synthetic_rows_find_themselves() {
+    let lines = Folder::new().json("bench --scale 30,1200");
+    let counts = |at: usize| ["rows", "sought", "found"].map(|key| lines[at][key].as_u64().unwrap());
+    assert_eq!([counts(0), counts(1)], [[30, 30, 30], [1200, 1000, 1000]]);
+}

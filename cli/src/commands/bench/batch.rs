@@ -1,23 +1,48 @@
-//! Times all of a set's queries as one batch: on a GPU, device to device.
+//! Times queries in batches, each ended before the next begins: on a GPU, device to device.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use warpwalk::{Backend, Device, Index, SearchOptions, Vectors};
+use serde::Serialize;
+use warpwalk::{Index, Neighbors, SearchOptions};
 
+use super::build::gpu_of;
 use super::resident::Resident;
 use super::sweep::Point;
 use super::truth::Truth;
 use crate::readers::Matrix;
 
-const RUNS: usize = 5;
+pub const RUNS: usize = 5;
 
 /// A slow batch is timed well enough by fewer runs.
 const ENOUGH: Duration = Duration::from_secs(1);
 
+/// Small calls take only some of the queries: enough for recall, and enough calls to time.
+const FEWEST_QUERIES: usize = 2000;
+const ENOUGH_CALLS: usize = 100;
+
+/// The first `queries` of a set, at `batch` a call.
+#[derive(Clone, Copy, Serialize)]
+pub struct Split {
+    pub batch: usize,
+    pub queries: usize,
+}
+
+impl Split {
+    pub fn new(batch: usize, available: usize) -> Self {
+        let queries = available.min(FEWEST_QUERIES.max(ENOUGH_CALLS * batch));
+        Self { batch: batch.min(queries), queries }
+    }
+
+    fn calls(self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.queries).step_by(self.batch).map(move |first| first..self.queries.min(first + self.batch))
+    }
+}
+
 pub struct Batch<'a> {
     index: &'a Index,
-    queries: Vectors<'a>,
+    queries: &'a Matrix,
     truth: &'a Truth,
     k: usize,
     /// `None` on the CPU.
@@ -28,36 +53,44 @@ impl<'a> Batch<'a> {
     pub fn new(index: &'a Index, queries: &'a Matrix, truth: &'a Truth, k: usize) -> Result<Self> {
         // This refuses a bad `k` before any memory is sized by it.
         index.search(queries.slice(0..0)?, &SearchOptions::new(k))?;
-        let resident = match index.info().backend {
-            Backend::Cuda(ordinal) => Some(Resident::new(Device::Cuda(ordinal), queries, k)?),
-            _ => None,
-        };
-        Ok(Self { index, queries: queries.vectors()?, truth, k, resident })
+        let resident = gpu_of(index.info().backend).map(|gpu| Resident::new(gpu, queries, k)).transpose()?;
+        Ok(Self { index, queries, truth, k, resident })
     }
 
-    pub fn measure(&mut self, effort: f32) -> Result<Point> {
+    /// Takes the fastest of at most `runs` passes over the queries.
+    pub fn measure(&mut self, split: Split, effort: f32, runs: usize) -> Result<Point> {
+        let options = SearchOptions::new(self.k).effort(effort);
         let (plan, recall, seconds) = if let Some(resident) = &mut self.resident {
-            let (plan, seconds) = fastest(|| resident.search(self.index, effort))?;
-            (plan, self.truth.recall(resident.ids()?.iter().map(Vec::as_slice)), seconds)
+            let (plans, seconds) = fastest(split, runs, |rows| resident.search(self.index, rows, effort))?;
+            let ids = resident.ids()?;
+            (plans[0], self.truth.recall(ids[..split.queries].iter().map(Vec::as_slice)), seconds)
         } else {
-            let options = SearchOptions::new(self.k).effort(effort);
-            let (found, seconds) = fastest(|| self.index.search(self.queries, &options))?;
-            (found.plan(), self.truth.recall((0..found.num_queries()).map(|query| found.ids(query))), seconds)
+            let search = |rows| self.index.search(self.queries.slice(rows)?, &options);
+            let (found, seconds) = fastest(split, runs, search)?;
+            (found[0].plan(), self.truth.recall(found.iter().flat_map(lists)), seconds)
         };
-        Ok(Point { effort, recall, qps: self.queries.len() as f64 / seconds, plan })
+        Ok(Point { effort, recall, qps: split.queries as f64 / seconds, plan, latency: None })
     }
 }
 
-/// The last of a few runs' results, and the seconds of the fastest.
-fn fastest<T>(mut run: impl FnMut() -> warpwalk::Result<T>) -> Result<(T, f64)> {
+fn lists(found: &Neighbors) -> impl Iterator<Item = &[u64]> {
+    (0..found.num_queries()).map(|query| found.ids(query))
+}
+
+/// The result of each call in the last pass, and the seconds of the fastest pass.
+fn fastest<T>(
+    split: Split,
+    most_runs: usize,
+    mut call: impl FnMut(Range<usize>) -> warpwalk::Result<T>,
+) -> Result<(Vec<T>, f64)> {
     let (first, mut best, mut runs) = (Instant::now(), Duration::MAX, 0);
     loop {
         let started = Instant::now();
-        let result = run()?;
+        let results = split.calls().map(&mut call).collect::<warpwalk::Result<_>>()?;
         best = best.min(started.elapsed());
         runs += 1;
-        if runs == RUNS || (runs > 1 && first.elapsed() > ENOUGH) {
-            return Ok((result, best.as_secs_f64()));
+        if runs == most_runs || (runs > 1 && first.elapsed() > ENOUGH) {
+            return Ok((results, best.as_secs_f64()));
         }
     }
 }

@@ -1,32 +1,41 @@
-//! `warpwalk bench`: times a build on a set, then measures recall against throughput.
+//! `warpwalk bench`: times a build on a set, then measures searches.
 
 mod batch;
+mod build;
+mod calls;
+mod modes;
 mod report;
 mod resident;
+mod scale;
 mod set;
 mod sweep;
 mod truth;
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
-use warpwalk::{BuildOptions, Index};
+use warpwalk::BuildOptions;
 
-use self::batch::Batch;
+use self::modes::{Bench, Mode};
 use self::report::Report;
 use self::set::Set;
 use self::truth::Truth;
 use super::{DeviceArg, MetricArg};
-
-/// Rows of the untimed first build, which starts the device and loads its kernels.
-const WARM_UP_ROWS: usize = 50_000;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A folder with base.* and query.* (.npy, .fbin, .u8bin or .i8bin), and perhaps truth.ibin
-    set_dir: PathBuf,
+    #[arg(required_unless_present = "scale")]
+    set_dir: Option<PathBuf>,
+    /// What to measure, all on one build
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',', default_value = "batch")]
+    modes: Vec<Mode>,
+    /// In place of a set: build on each of these numbers of synthetic rows (128 x f32)
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(conflicts_with_all = ["set_dir", "modes", "efforts"])]
+    scale: Vec<u32>,
     #[command(flatten)]
     metric: MetricArg,
     /// How many neighbours to find for each query
@@ -43,26 +52,29 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let set = Set::read(&args.set_dir)?;
-    let (index, seconds) =
-        timed_build(args, &set).with_context(|| format!("cannot index {}", set.base_path.display()))?;
-    let mut report = Report::new(out, args.json, &set.name, index.info(), args.k);
-    report.build(seconds)?;
-
-    let unanswered = || format!("cannot search for {}", set.queries_path.display());
-    let truth = Truth::new(&set, &index, args.k)?;
-    let mut batch = Batch::new(&index, &set.queries, &truth, args.k).with_context(unanswered)?;
-    let mut measure = |effort| batch.measure(effort).with_context(unanswered);
-    if args.efforts.is_empty() {
-        return sweep::run(index.info().effort, measure, |point| report.batch(point));
-    }
-    args.efforts.iter().try_for_each(|&effort| report.batch(&measure(effort)?))
-}
-
-fn timed_build(args: &Args, set: &Set) -> Result<(Index, f64)> {
     let options = BuildOptions::new(args.metric.metric).device(args.device.device);
-    Index::build(set.base.slice(0..WARM_UP_ROWS.min(set.base.rows / 4))?, &options)?;
-    let started = Instant::now();
-    let index = Index::build(set.base.vectors()?, &options)?;
-    Ok((index, started.elapsed().as_secs_f64()))
+    let Some(folder) = &args.set_dir else {
+        return scale::run(args, &options, out);
+    };
+    let set = Set::read(folder)?;
+    let built = build::timed(set.base.rows, |count| set.base.slice(0..count), &options)
+        .with_context(|| format!("cannot index {}", set.base_path.display()))?;
+    let info = built.index.info();
+    let guesses = [info.effort; 2];
+    let mut report = Report::new(out, args.json, &set.name, info, args.k);
+    report.build(built.seconds)?;
+
+    let truth = &Truth::new(&set, &built.index, args.k)?;
+    let mut bench =
+        Bench { set: &set, built: &built, truth, k: args.k, efforts: &args.efforts, report, guesses };
+    // One mode's failure does not cost the others their results. The last failure ends the command.
+    let mut failure = None;
+    for &mode in &args.modes {
+        let outcome =
+            bench.run(mode).with_context(|| format!("cannot search for {}", set.queries_path.display()));
+        if let Some(earlier) = outcome.err().and_then(|error| failure.replace(error)) {
+            output::note(format_args!("error: {earlier:#}"));
+        }
+    }
+    failure.map_or(Ok(()), Err)
 }

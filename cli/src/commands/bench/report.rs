@@ -6,6 +6,9 @@ use anyhow::Result;
 use serde::Serialize;
 use warpwalk::Info;
 
+use super::batch::Split;
+use super::build::Built;
+use super::calls::Latency;
 use super::sweep::Point;
 use crate::output;
 
@@ -32,8 +35,61 @@ struct Line<'a> {
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum Measurement {
-    Build { seconds: f64, rows: usize, dim: usize },
-    Batch { recall: f64, qps: f64, effort: f32, plan: String, k: usize, threads: usize },
+    Build {
+        seconds: f64,
+        rows: usize,
+        dim: usize,
+    },
+    Memory {
+        bytes: usize,
+    },
+    Batch(Search),
+    Single(Search),
+    Threads(Search),
+    Recall {
+        recall: f64,
+        effort: f32,
+        k: usize,
+        batch: usize,
+        queries: usize,
+    },
+    Scale {
+        seconds: f64,
+        rows: usize,
+        dim: usize,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        bytes: Option<usize>,
+        found: usize,
+        sought: usize,
+    },
+}
+
+#[derive(Serialize)]
+struct Search {
+    recall: f64,
+    qps: f64,
+    effort: f32,
+    plan: String,
+    k: usize,
+    threads: usize,
+    #[serde(flatten)]
+    split: Option<Split>,
+    #[serde(flatten)]
+    latency: Option<Latency>,
+}
+
+impl Search {
+    fn new(point: &Point, k: usize, threads: usize, split: Option<Split>) -> Self {
+        let &Point { effort, recall, qps, plan, latency } = point;
+        Self { recall, qps, effort, plan: plan.to_string(), k, threads, split, latency }
+    }
+
+    fn describe(&self, work: &str) -> String {
+        let Self { recall, qps, effort, plan, k, .. } = self;
+        let times = |Latency { p50_us, p99_us, .. }| format!(", p50 {p50_us:.1} µs, p99 {p99_us:.1} µs");
+        let times = self.latency.map(times).unwrap_or_default();
+        format!("{work}: recall@{k} {recall:.4}, {qps:.0} queries/s{times} (effort {effort}, {plan})")
+    }
 }
 
 impl<'a> Report<'a> {
@@ -43,19 +99,66 @@ impl<'a> Report<'a> {
 
     pub fn build(&mut self, seconds: f64) -> Result<()> {
         let Info { len: rows, dim, element, metric, backend, .. } = self.info;
-        let (set, recall) = (self.set, format!("recall@{}", self.k));
-        let text = format!(
-            "{set}: {rows} x {dim} {element}, {metric}, built on {backend} in {seconds:.3} s\n\
-             effort  {recall:>12}   queries/s  plan"
-        );
+        let set = self.set;
+        let text = format!("{set}: {rows} x {dim} {element}, {metric}, built on {backend} in {seconds:.3} s");
         self.print(Measurement::Build { seconds, rows, dim }, &text)
     }
 
-    pub fn batch(&mut self, &Point { effort, recall, qps, plan }: &Point) -> Result<()> {
+    pub fn memory(&mut self, bytes: usize) -> Result<()> {
+        self.print(Measurement::Memory { bytes }, &memory_text(bytes))
+    }
+
+    pub fn curve_heading(&mut self) -> Result<()> {
+        if !self.json {
+            writeln!(self.out, "effort  {:>12}   queries/s  plan", format!("recall@{}", self.k))?;
+        }
+        Ok(())
+    }
+
+    pub fn curve(&mut self, point: &Point) -> Result<()> {
+        let &Point { effort, recall, qps, plan, .. } = point;
         let mark = if effort == self.info.effort { "  (default)" } else { "" };
         let text = format!("{effort:>6.3}  {recall:>12.4}  {qps:>10.0}  {plan}{mark}");
-        let (plan, k) = (plan.to_string(), self.k);
-        self.print(Measurement::Batch { recall, qps, effort, plan, k, threads: 1 }, &text)
+        self.print(Measurement::Batch(Search::new(point, self.k, 1, None)), &text)
+    }
+
+    pub fn batches(&mut self, point: &Point, k: usize, split: Split) -> Result<()> {
+        let search = Search::new(point, k, 1, Some(split));
+        let text = search.describe(&format!("batches of {}", split.batch));
+        self.print(Measurement::Batch(search), &text)
+    }
+
+    pub fn single(&mut self, point: &Point, split: Split) -> Result<()> {
+        let search = Search::new(point, self.k, 1, Some(split));
+        let text = search.describe("one query");
+        self.print(Measurement::Single(search), &text)
+    }
+
+    pub fn threads(&mut self, point: &Point, threads: usize) -> Result<()> {
+        let search = Search::new(point, self.k, threads, None);
+        let text = search.describe(&format!("{threads} threads"));
+        self.print(Measurement::Threads(search), &text)
+    }
+
+    pub fn recall(&mut self, &Point { effort, recall, .. }: &Point, split: Split) -> Result<()> {
+        let (Split { batch, queries }, k) = (split, self.k);
+        let text = format!("{queries} queries in calls of {batch}: recall@{k} {recall:.4} (effort {effort})");
+        self.print(Measurement::Recall { recall, effort, k, batch, queries }, &text)
+    }
+
+    pub fn scale(
+        &mut self,
+        &Built { seconds, bytes, .. }: &Built,
+        found: usize,
+        sought: usize,
+    ) -> Result<()> {
+        let Info { len: rows, dim, backend, .. } = self.info;
+        let memory = bytes.map(|bytes| format!("; {}", memory_text(bytes))).unwrap_or_default();
+        let text = format!(
+            "{rows} rows: built on {backend} in {seconds:.3} s{memory}; \
+             {found} of the last {sought} find themselves"
+        );
+        self.print(Measurement::Scale { seconds, rows, dim, bytes, found, sought }, &text)
     }
 
     fn print(&mut self, measurement: Measurement, text: &str) -> Result<()> {
@@ -71,4 +174,8 @@ impl<'a> Report<'a> {
         }
         Ok(self.out.flush()?)
     }
+}
+
+fn memory_text(bytes: usize) -> String {
+    format!("{:.1} MB of device memory", bytes as f64 / 1e6)
 }

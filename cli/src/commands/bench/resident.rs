@@ -1,15 +1,18 @@
 //! A batch whose queries and answers stay on the GPU, so that no copy is timed.
 
+use std::ops::Range;
+
 use warpwalk::gpu::{Buffer, DeviceNeighbors, DeviceQueries, Stream};
-use warpwalk::{Device, Index, Plan, Result, SearchOptions};
+use warpwalk::{Device, ElementType, Index, Plan, Result, SearchOptions};
 
 use crate::readers::Matrix;
 
 pub struct Resident {
     stream: Stream,
-    /// The memory that `queries` describes.
-    _rows: Buffer<u8>,
-    queries: DeviceQueries,
+    rows: Buffer<u8>,
+    row_bytes: usize,
+    dim: usize,
+    element: ElementType,
     ids: Buffer<u64>,
     distances: Buffer<f32>,
     counts: Buffer<u32>,
@@ -19,15 +22,11 @@ pub struct Resident {
 impl Resident {
     pub fn new(device: Device, queries: &Matrix, k: usize) -> Result<Self> {
         let stream = Stream::new(device)?;
-        let rows = stream.upload(queries.bytes())?;
         Ok(Self {
-            queries: DeviceQueries::new(
-                rows.address(),
-                queries.rows,
-                queries.dim,
-                queries.vectors()?.element(),
-            ),
-            _rows: rows,
+            rows: stream.upload(queries.bytes())?,
+            row_bytes: queries.bytes().len() / queries.rows,
+            dim: queries.dim,
+            element: queries.vectors()?.element(),
             ids: stream.zeros(queries.rows * k)?,
             distances: stream.zeros(queries.rows * k)?,
             counts: stream.zeros(queries.rows)?,
@@ -36,19 +35,24 @@ impl Resident {
         })
     }
 
-    /// Submits one search, and waits for it.
-    pub fn search(&mut self, index: &Index, effort: f32) -> Result<Plan> {
-        let answers =
-            DeviceNeighbors::new(self.ids.address(), self.distances.address(), self.counts.address());
+    /// Submits one search for these of the queries, and waits for it.
+    pub fn search(&mut self, index: &Index, rows: Range<usize>, effort: f32) -> Result<Plan> {
+        let at = |address: u64, row_bytes: usize| address + (rows.start * row_bytes) as u64;
+        let queries =
+            DeviceQueries::new(at(self.rows.address(), self.row_bytes), rows.len(), self.dim, self.element);
+        let answers = DeviceNeighbors::new(
+            at(self.ids.address(), self.k * size_of::<u64>()),
+            at(self.distances.address(), self.k * size_of::<f32>()),
+            at(self.counts.address(), size_of::<u32>()),
+        );
         let options = SearchOptions::new(self.k).effort(effort);
         // SAFETY: `self` owns the stream and the arrays, and is borrowed until the search has ended.
-        let pending =
-            unsafe { index.search_on_stream(self.queries, answers, &options, self.stream.handle()) }?;
+        let pending = unsafe { index.search_on_stream(queries, answers, &options, self.stream.handle()) }?;
         pending.wait()?;
         Ok(pending.plan())
     }
 
-    /// Each query's hits in the last search.
+    /// Each query's hits in the last search for it.
     pub fn ids(&self) -> Result<Vec<Vec<u64>>> {
         let (ids, counts) = (self.ids.download()?, self.counts.download()?);
         Ok(ids.chunks(self.k).zip(counts).map(|(ids, count)| ids[..count as usize].to_vec()).collect())

@@ -3,10 +3,12 @@
 use anyhow::Result;
 use warpwalk::Plan;
 
+use super::calls::Latency;
+
 const LADDER: [f32; 15] = [0.2, 0.3, 0.45, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0, 11.0, 16.0, 22.0, 32.0];
 
 /// The recalls at which libraries are compared.
-const FLOORS: [f64; 2] = [0.95, 0.99];
+pub const FLOORS: [f64; 2] = [0.95, 0.99];
 
 /// Past this recall, more effort shows nothing new.
 const CEILING: f64 = 0.998;
@@ -24,6 +26,8 @@ pub struct Point {
     pub recall: f64,
     pub qps: f64,
     pub plan: Plan,
+    /// Only where each call has one query.
+    pub latency: Option<Latency>,
 }
 
 /// Measures efforts, `default` among them, and reports the points in rising order of effort.
@@ -52,6 +56,30 @@ pub fn run(
     Ok(())
 }
 
+/// The least effort that reaches `floor`, or the top of the ladder if none does. It is quick to confirm
+/// a good `guess`, and takes ever longer strides away from a bad one.
+pub fn least(floor: f64, guess: f32, measure: &mut impl FnMut(f32) -> Result<Point>) -> Result<f32> {
+    let top = LADDER[LADDER.len() - 1];
+    let (mut points, mut stride) = (vec![measure(guess)?], FINEST_GAP.max(FINEST_SHARE * guess));
+    loop {
+        let (low, high) = (points[0], points[points.len() - 1]);
+        if high.recall < floor && high.effort < top {
+            points.push(measure(rounded(high.effort + stride).min(top))?);
+        } else if low.recall >= floor && low.effort > 2.0 * FINEST_GAP {
+            points.insert(0, measure(rounded((low.effort - stride).max(low.effort / 2.0)))?);
+        } else {
+            break;
+        }
+        stride *= 3.0;
+    }
+    bisect(floor, 0.0, &mut points, measure)?;
+    Ok(points.iter().find(|point| point.recall >= floor).map_or(top, |point| point.effort))
+}
+
+pub fn rounded(effort: f32) -> f32 {
+    (effort * 1000.0).round() / 1000.0
+}
+
 /// Adds to the sorted `points`, all above `start`, until one lies just past where recall reaches `floor`.
 fn bisect(
     floor: f64,
@@ -64,7 +92,7 @@ fn bisect(
         if high - low <= FINEST_GAP.max(FINEST_SHARE * high) {
             break;
         }
-        points.insert(at, measure(((low + high) * 500.0).round() / 1000.0)?);
+        points.insert(at, measure(rounded((low + high) / 2.0))?);
     }
     Ok(())
 }
@@ -73,16 +101,21 @@ fn bisect(
 mod tests {
     use super::*;
 
-    /// Sweeps an index whose recall is `1 - misses / effort²`.
+    /// An index whose recall is `1 - misses / effort²`.
+    fn index(misses: f64) -> impl FnMut(f32) -> Result<Point> {
+        move |effort| {
+            let recall = (1.0 - misses / f64::from(effort * effort)).max(0.0);
+            Ok(Point { effort, recall, qps: 1.0, plan: Plan::Graph, latency: None })
+        }
+    }
+
     fn sweep(default: f32, misses: f64) -> Vec<Point> {
-        let recall = |effort: f32| (1.0 - misses / f64::from(effort * effort)).max(0.0);
-        let measure = |effort| Ok(Point { effort, recall: recall(effort), qps: 1.0, plan: Plan::Graph });
         let mut points = Vec::new();
         let keep = |point: &Point| {
             points.push(*point);
             Ok(())
         };
-        run(default, measure, keep).unwrap();
+        run(default, index(misses), keep).unwrap();
         points
     }
 
@@ -97,6 +130,17 @@ mod tests {
                 assert!(found <= (least + 0.021).max(least * 1.021), "{found} for {least}");
             }
         }
+    }
+
+    #[test]
+    fn any_guess_leads_to_the_least_effort() {
+        for (misses, guess) in [0.001, 0.07, 3.0].into_iter().flat_map(|m| [0.05, 1.0, 30.0].map(|g| (m, g)))
+        {
+            let exact = (misses / 0.05_f64).sqrt() as f32;
+            let found = least(0.95, guess, &mut index(misses)).unwrap();
+            assert!((exact..=(exact + 0.021).max(exact * 1.021)).contains(&found), "{found} for {exact}");
+        }
+        assert_eq!(least(0.95, 1.0, &mut index(1e9)).unwrap(), 32.0);
     }
 
     #[test]

@@ -1,0 +1,140 @@
+//! Times one query a call, host to host through plain `search`, from one thread or many.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use warpwalk::{Index, Neighbors, SearchOptions};
+
+use super::sweep::Point;
+use super::truth::Truth;
+use crate::readers::Matrix;
+
+const WARM_UP_CALLS: usize = 5;
+const WINDOW: Duration = Duration::from_millis(400);
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Latency {
+    pub p50_us: f64,
+    pub p90_us: f64,
+    pub p99_us: f64,
+}
+
+impl Latency {
+    fn of(mut times: Vec<Duration>) -> Option<Self> {
+        times.sort_unstable();
+        let at = |percent: usize| Some(times.get(times.len() * percent / 100)?.as_nanos() as f64 / 1e3);
+        Some(Self { p50_us: at(50)?, p90_us: at(90)?, p99_us: at(99)? })
+    }
+}
+
+pub struct Calls<'a> {
+    pub index: &'a Index,
+    pub queries: &'a Matrix,
+    pub truth: &'a Truth,
+    pub k: usize,
+}
+
+/// What the threads of one measurement share.
+struct Crowd {
+    threads: usize,
+    next_call: AtomicUsize,
+    warm: AtomicUsize,
+    /// Set when the last thread has warmed up.
+    opened: OnceLock<Instant>,
+    failed: AtomicBool,
+    /// The first answer to each query.
+    answers: Vec<OnceLock<Neighbors>>,
+}
+
+impl Calls<'_> {
+    /// One pass over the first `count` queries.
+    pub fn single(&self, count: usize, effort: f32) -> Result<Point> {
+        let options = SearchOptions::new(self.k).effort(effort);
+        self.search(0, &options)?;
+        let (mut answers, mut times) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let began = Instant::now();
+        for query in 0..count {
+            let started = Instant::now();
+            answers.push(self.search(query, &options)?);
+            times.push(started.elapsed());
+        }
+        self.point(effort, &answers, times, began.elapsed())
+    }
+
+    /// Each thread calls in a loop. Calls that begin inside the window count.
+    pub fn threads(&self, threads: usize, effort: f32) -> Result<Point> {
+        let options = SearchOptions::new(self.k).effort(effort);
+        let crowd = Crowd {
+            threads,
+            next_call: AtomicUsize::new(0),
+            warm: AtomicUsize::new(0),
+            opened: OnceLock::new(),
+            failed: AtomicBool::new(false),
+            answers: vec![OnceLock::new(); self.queries.rows],
+        };
+        let give_up = || crowd.failed.store(true, Relaxed);
+        let times = thread::scope(|scope| {
+            let work = || self.call_until_closed(&crowd, &options).inspect_err(|_| give_up());
+            let start = |_| thread::Builder::new().spawn_scoped(scope, work).inspect_err(|_| give_up());
+            let started = (0..threads).map(start).collect::<Result<Vec<_>, _>>()?;
+            let joined = started.into_iter().map(|thread| thread.join().expect("a search never panics"));
+            joined.collect::<Result<Vec<_>>>()
+        })?;
+        let answers: Vec<_> = crowd.answers.into_iter().map_while(OnceLock::into_inner).collect();
+        self.point(effort, &answers, times.concat(), WINDOW)
+    }
+
+    fn call_until_closed(&self, crowd: &Crowd, options: &SearchOptions) -> Result<Vec<Duration>> {
+        let mut times = Vec::new();
+        for call in 0.. {
+            if call == WARM_UP_CALLS && crowd.warm.fetch_add(1, Relaxed) + 1 == crowd.threads {
+                crowd.opened.get_or_init(Instant::now);
+            }
+            let (opened, started) = (crowd.opened.get(), Instant::now());
+            if crowd.failed.load(Relaxed) || opened.is_some_and(|&opened| started > opened + WINDOW) {
+                break;
+            }
+            let number = crowd.next_call.fetch_add(1, Relaxed);
+            let found = self.search(number % self.queries.rows, options)?;
+            times.extend(opened.map(|_| started.elapsed()));
+            if let Some(answer) = crowd.answers.get(number) {
+                answer.get_or_init(|| found);
+            }
+        }
+        Ok(times)
+    }
+
+    fn search(&self, query: usize, options: &SearchOptions) -> warpwalk::Result<Neighbors> {
+        self.index.search(self.queries.slice(query..query + 1)?, options)
+    }
+
+    fn point(
+        &self,
+        effort: f32,
+        answers: &[Neighbors],
+        times: Vec<Duration>,
+        span: Duration,
+    ) -> Result<Point> {
+        let qps = times.len() as f64 / span.as_secs_f64();
+        let latency = Latency::of(times).context("no call began inside the timed window")?;
+        let recall = self.truth.recall(answers.iter().map(|found| found.ids(0)));
+        Ok(Point { effort, recall, qps, plan: answers[0].plan(), latency: Some(latency) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_come_from_the_sorted_times() {
+        let latency = Latency::of((0..200).rev().map(Duration::from_micros).collect()).unwrap();
+        assert_eq!((latency.p50_us, latency.p90_us, latency.p99_us), (100.0, 180.0, 198.0));
+        assert!(Latency::of(Vec::new()).is_none());
+    }
+}

@@ -1,0 +1,147 @@
+//! The things that can be measured on a built index.
+
+use anyhow::Result;
+
+use super::batch::{Batch, RUNS, Split};
+use super::build::Built;
+use super::calls::Calls;
+use super::report::Report;
+use super::set::Set;
+use super::sweep::{self, FLOORS};
+use super::truth::Truth;
+
+const SMALL_BATCHES: [usize; 3] = [1000, 100, 10];
+const LARGE_K: usize = 100;
+const THREADS: [usize; 3] = [16, 64, 256];
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Mode {
+    /// The build alone, which every mode reports
+    Build,
+    /// The index's device memory, on a GPU
+    Memory,
+    /// All queries in one batch, over a range of efforts
+    Batch,
+    /// One query a call, host to host
+    Single,
+    /// 16, 64 and 256 threads with one query a call, at recall 0.95
+    Threads,
+    /// Batches of 1,000, 100 and 10
+    Small,
+    /// One batch with k = 100
+    K100,
+}
+
+pub struct Bench<'a> {
+    pub set: &'a Set,
+    pub built: &'a Built,
+    pub truth: &'a Truth,
+    pub k: usize,
+    /// Empty unless the caller chose them.
+    pub efforts: &'a [f32],
+    pub report: Report<'a>,
+    /// For each recall floor, the last effort that reached it: where the next search for one starts.
+    pub guesses: [f32; FLOORS.len()],
+}
+
+impl<'a> Bench<'a> {
+    pub fn run(&mut self, mode: Mode) -> Result<()> {
+        match mode {
+            Mode::Build => Ok(()),
+            Mode::Memory => self.built.bytes.map_or(Ok(()), |bytes| self.report.memory(bytes)),
+            Mode::Batch => self.curve(),
+            Mode::Single => self.single(),
+            Mode::Threads => self.threads(),
+            Mode::Small => {
+                SMALL_BATCHES.into_iter().try_for_each(|size| self.batches(self.truth, self.k, size))?;
+                self.recall_by_batch_size()
+            }
+            Mode::K100 => {
+                let truth = Truth::new(self.set, &self.built.index, LARGE_K)?;
+                self.batches(&truth, LARGE_K, self.set.queries.rows)
+            }
+        }
+    }
+
+    fn curve(&mut self) -> Result<()> {
+        let (index, whole) = (&self.built.index, self.split(self.set.queries.rows));
+        let mut batch = Batch::new(index, &self.set.queries, self.truth, self.k)?;
+        let mut measure = |effort| batch.measure(whole, effort, RUNS);
+        self.report.curve_heading()?;
+        if self.efforts.is_empty() {
+            return sweep::run(index.info().effort, measure, |point| self.report.curve(point));
+        }
+        self.efforts.iter().try_for_each(|&effort| self.report.curve(&measure(effort)?))
+    }
+
+    fn batches(&mut self, truth: &Truth, k: usize, size: usize) -> Result<()> {
+        let (mut batch, split) =
+            (Batch::new(&self.built.index, &self.set.queries, truth, k)?, self.split(size));
+        for effort in self.efforts_for(FLOORS.len(), |effort| batch.measure(split, effort, 1))? {
+            self.report.batches(&batch.measure(split, effort, RUNS)?, k, split)?;
+        }
+        Ok(())
+    }
+
+    fn single(&mut self) -> Result<()> {
+        let (calls, split) = (self.calls(), self.split(1));
+        for effort in self.efforts_for(FLOORS.len(), |effort| calls.single(split.queries, effort))? {
+            self.report.single(&calls.single(split.queries, effort)?, split)?;
+        }
+        Ok(())
+    }
+
+    fn threads(&mut self) -> Result<()> {
+        let (calls, split) = (self.calls(), self.split(1));
+        for mut effort in self.efforts_for(1, |effort| calls.single(split.queries, effort))? {
+            for threads in THREADS {
+                // Threads get through more queries than the effort was chosen on, so recall may fall short.
+                for _ in 0..4 {
+                    let point = calls.threads(threads, effort)?;
+                    self.report.threads(&point, threads)?;
+                    if point.recall >= FLOORS[0] || !self.efforts.is_empty() {
+                        break;
+                    }
+                    effort = sweep::rounded(effort * 1.04 + 0.01);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The same queries at the same effort, in calls of each size.
+    fn recall_by_batch_size(&mut self) -> Result<()> {
+        let mut batch = Batch::new(&self.built.index, &self.set.queries, self.truth, self.k)?;
+        let (queries, effort) = (self.split(1).queries, self.efforts.first().unwrap_or(&self.guesses[0]));
+        for size in
+            [queries].into_iter().chain(SMALL_BATCHES.into_iter().chain([1]).filter(|&size| size < queries))
+        {
+            let split = Split { batch: size, queries };
+            self.report.recall(&batch.measure(split, *effort, 1)?, split)?;
+        }
+        Ok(())
+    }
+
+    /// The caller's efforts, or else the least that reach each of the first `floors`.
+    fn efforts_for(
+        &mut self,
+        floors: usize,
+        mut measure: impl FnMut(f32) -> Result<sweep::Point>,
+    ) -> Result<Vec<f32>> {
+        if !self.efforts.is_empty() {
+            return Ok(self.efforts.to_vec());
+        }
+        for (guess, floor) in self.guesses.iter_mut().zip(FLOORS).take(floors) {
+            *guess = sweep::least(floor, *guess, &mut measure)?;
+        }
+        Ok(self.guesses[..floors].to_vec())
+    }
+
+    fn split(&self, batch: usize) -> Split {
+        Split::new(batch, self.set.queries.rows)
+    }
+
+    fn calls(&self) -> Calls<'a> {
+        Calls { index: &self.built.index, queries: &self.set.queries, truth: self.truth, k: self.k }
+    }
+}
