@@ -1,0 +1,105 @@
+"""One run: makes the sets while cuVS's driver compiles, then times one side at a time."""
+
+import os
+import platform
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from .child import Child
+from .cuvs_side import CuvsSide
+from .driver import CUVS_VERSION, compile_driver
+from .our_side import bench
+from .results import CUVS, OURS, Log
+from .sets import Set
+
+MADE_SETS = ["sift", "text384", "text768"]
+SET_MODES = ["build", "memory", "batch", "single", "threads", "small", "k100"]
+MODES = [*SET_MODES, "scale"]
+
+
+@dataclass
+class Run:
+    """The flags of `compare.py run`."""
+
+    kit: Path
+    work: Path
+    warpwalk: Path
+    device: str
+    sets: list[str]
+    modes: list[str]
+    sides: list[str]
+    rows: int
+    seconds: float
+    timeout: float
+
+    def go(self, log: Log) -> None:
+        self.work = self.work.resolve()
+        self.work.mkdir(parents=True, exist_ok=True)
+        modes = [mode for mode in self.modes if mode in SET_MODES]
+        with log.step("both", "", "host"):
+            log.write(self.host())
+        sets = self.prepare(log) if modes else []
+        if OURS in self.sides:
+            for data in sets:
+                self.ours(log, data.folder.name, data.folder, "--modes", ",".join(modes))
+            if "scale" in self.modes:
+                self.ours(log, "synthetic", "--scale", f"{self.rows},{10 * self.rows}")
+        if CUVS in self.sides:
+            for done, data in enumerate(sets):
+                # Each set has an equal share of the time that is left.
+                deadline = log.elapsed() + (self.seconds - log.elapsed()) / (len(sets) - done)
+                CuvsSide(self.work, data, log).run(modes, deadline)
+
+    def ours(self, log: Log, name: str, *arguments: str | Path) -> None:
+        with log.step(OURS, name, "bench"):
+            bench(log, self.warpwalk, self.timeout, "--device", self.device, *arguments)
+
+    def host(self) -> dict[str, object]:
+        def output(*command: str | Path) -> str:
+            return subprocess.check_output(command, text=True, timeout=20).strip()
+
+        row: dict[str, object] = {"kind": "host", "cores": os.cpu_count(), "system": platform.platform()}
+        if self.device != "cpu":
+            row["gpu"] = output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
+        if OURS in self.sides:
+            row[OURS] = output(self.warpwalk, "--version").split()[-1]
+        if CUVS in self.sides:
+            row[CUVS] = CUVS_VERSION
+        return row
+
+    def prepare(self, log: Log) -> list[Set]:
+        home = self.work / f"{self.rows}-rows"
+        folders = [home / name if name in MADE_SETS else Path(name).absolute() for name in self.sets]
+        missing = [folder for folder in folders if folder.parent == home and not folder.exists()]
+        with ThreadPoolExecutor() as pool:
+            for kind in ("sift", "text"):
+                if some := [folder for folder in missing if folder.name.startswith(kind)]:
+                    pool.submit(self.make, log, kind, some)
+            if CUVS in self.sides:
+                with log.step(CUVS, "", "compile"):
+                    compile_driver(self.kit, self.work)
+        sets = []
+        for folder in folders:
+            with log.step("both", folder.name, "open"):
+                sets.append(Set.read(folder))
+        return sets
+
+    def make(self, log: Log, kind: str, folders: list[Path]) -> None:
+        command: list[str | Path] = [
+            sys.executable,
+            "-m",
+            "comparison.make",
+            self.kit,
+            str(self.rows),
+            *folders,
+        ]
+        path = [str(Path(__file__).parents[1]), *filter(None, [os.getenv("PYTHONPATH")])]
+        with (
+            log.step("both", kind, "make"),
+            Child(command, os.environ | {"PYTHONPATH": os.pathsep.join(path)}) as child,
+        ):
+            while (line := child.receive(4 * self.timeout)) is not None:
+                print(line, file=sys.stderr)
