@@ -3,9 +3,6 @@
 #include "walk.cuh"
 
 constexpr u32 MOST_WALK_THREADS = 512;
-#ifndef ESTEP
-#define ESTEP 1
-#endif
 #ifdef TRACE
 #include <cstdio>
 __shared__ int stamps[400], stamped;
@@ -20,63 +17,82 @@ struct VisitedRows {
   u32* slots;
   u32 bits;
 
+  // The whole warp calls it, and stays together: lanes that left the loop one by one would not
+  // rejoin, and the rest of the step would run several times slower.
   INLINE bool add(u32 slot) const {
-    if (slot == NONE) return false;
-    for (u32 at = slot * 0x9e3779b1u >> (32 - bits);; at = (at + 1) & ((1u << bits) - 1)) {
-      u32 held = atomicCAS(slots + at, NONE, slot);
-      if (held == NONE || held == slot) return held == NONE;
+    u32 held = slot;
+    bool searching = slot != NONE;
+    for (u32 at = slot * 0x9e3779b1u >> (32 - bits); __any_sync(ALL_LANES, searching); at = (at + 1) & ((1u << bits) - 1)) {
+      if (searching) held = atomicCAS(slots + at, NONE, slot);
+      searching &= held != NONE && held != slot;
     }
+    return held != slot;
   }
+};
+
+// What the warps of a block tell each other.
+struct __align__(16) Board {
+  u32 slots_room[MOST_WALK_THREADS];
+  u32 places[MOST_WALK_THREADS];  // of the arrivals, in the list before they join it
+  u32 open_counts[WARP], next[WARP], arrival_count;
+  Factors query_factors;
 };
 
 // The best rows so far, sorted. Shared memory holds two lists, then an arrival for each thread.
 struct BlockList {
+  Board& board;
   u64 *keys, *spare, *arrivals;
-  u32* arrival_counts;  // two, used in turn
-  u32 capacity, size = 0, turn = 0;
+  u32 capacity, size = 0;
 
   INLINE bool has_room_for(u64 key) const { return key < (size == capacity ? keys[size - 1] : NO_KEY); }
 
-  // Each thread offers a key or NO_KEY, and no two the same. The first `expanded` rows get marked.
-  INLINE void merge(u64 key, u32 expanded) {
+  // Each thread offers a key or NO_KEY, and no two the same.
+  INLINE void merge(u64 key) {
     bool wanted = has_room_for(key);
     u32 below = wanted ? sorted_keys_below(keys, size, key) : size;
     wanted &= below == size || (keys[below] & ~EXPANDED) != key;
     u32 lanes = __ballot_sync(ALL_LANES, wanted), first = 0;
-    if (lane_id() == 0 && lanes) first = atomicAdd(arrival_counts + turn, __popc(lanes));
-    first = __shfl_sync(ALL_LANES, first, 0);
-    if (wanted) arrivals[first + lanes_before(lanes)] = key;
+    if (lane_id() == 0 && lanes) first = atomicAdd(&board.arrival_count, __popc(lanes));
+    first = __shfl_sync(ALL_LANES, first, 0) + lanes_before(lanes);
+    if (wanted) arrivals[first] = key, board.places[first] = below;
     __syncthreads();
-
-    u32 count = arrival_counts[turn];
+    u32 count = board.arrival_count, total = size + count;
     STAMP(1000 + count)
-    turn ^= 1;
-    if (threadIdx.x == 0) arrival_counts[turn] = 0;
-    for (u32 i = threadIdx.x; i < size + count; i += blockDim.x) {
-      u64 moved = i < size ? keys[i] | (i < expanded) : arrivals[i - size];
-      u32 place = (i < size ? i : sorted_keys_below(keys, size, moved)) + keys_below(arrivals, count, moved);
-      if (place < capacity) spare[place] = moved;
+    if (count == 0) return;
+
+    // Each key moves up by the arrivals below it. Two or four threads share the count if there are enough.
+    u32 sharing = total * 4 <= blockDim.x ? 2 : total * 2 <= blockDim.x, share = ((count - 1) >> sharing) + 1;
+    for (u32 at = threadIdx.x; (at - lane_id()) >> sharing < total; at += blockDim.x) {
+      u32 i = min(at >> sharing, total - 1), part = at & ((1u << sharing) - 1), from = min(part * share, count);
+      u64 moved = i < size ? keys[i] : arrivals[i - size];
+      u32 place = keys_below(arrivals + from, min(share, count - from), moved);
+      for (u32 bit = 0; bit < sharing; bit++) place += __shfl_xor_sync(ALL_LANES, place, 1u << bit);
+      place += i < size ? i : board.places[i - size];
+      if (part == 0 && at >> sharing < total && place < capacity) spare[place] = moved;
     }
     __syncthreads();
-    size = min(size + count, capacity);
+    if (threadIdx.x == 0) board.arrival_count = 0;
+    size = min(total, capacity);
     u64* merged = spare;
     spare = keys, keys = merged;
   }
 
-  // Warp i gets the slot of the i-th of the next `width` rows to expand, or NONE. `end` becomes
-  // the place after the last of them, or 0 if there is none.
-  INLINE u32 take_next(const Walk& walk, u32 width, u32& end) const {
-    u32 own = NONE, found = 0;
-    end = 0;
-    for (u32 at = lane_id(); at - lane_id() < size && found < width; at += WARP) {
+  // Marks the next `width` rows to expand, puts their slots on the board, and says how many there are.
+  INLINE u32 take_next(const Walk& walk, u32 width) const {
+    u32 found = 0;
+    for (u32 at = threadIdx.x; at - threadIdx.x < size && found < width; at += blockDim.x) {
       u64 key = at < size ? keys[at] : NO_KEY;
       bool open = walk.worth_expanding(keys, at, key);
-      u32 lanes = __ballot_sync(ALL_LANES, open), turn = found + lanes_before(lanes);
-      if (open && turn < width) end = at + 1, own = turn == warp_id() ? slot_of(key) : own;
-      found += __popc(lanes);
+      u32 lanes = __ballot_sync(ALL_LANES, open);
+      if (lane_id() == 0) board.open_counts[warp_id()] = __popc(lanes);
+      __syncthreads();
+      u32 of_warp = lane_id() < warps_in_block() ? board.open_counts[lane_id()] : 0;
+      u32 turn = found + __reduce_add_sync(ALL_LANES, lane_id() < warp_id() ? of_warp : 0) + lanes_before(lanes);
+      if (open && turn < width) keys[at] = key | EXPANDED, board.next[turn] = slot_of(key);
+      found += __reduce_add_sync(ALL_LANES, of_warp);
+      __syncthreads();
     }
-    end = __reduce_max_sync(ALL_LANES, end);
-    return __reduce_min_sync(ALL_LANES, own);
+    return min(found, width);
   }
 };
 
@@ -85,7 +101,7 @@ template <class Scorer>
 INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer) {
   constexpr u32 KEPT_A_WARP = 2;
   u64 best = NO_KEY;
-  for (u32 at = threadIdx.x * ESTEP; at - lane_id() * ESTEP < index.entry_count; at += blockDim.x * ESTEP) {
+  for (u32 at = threadIdx.x; at - lane_id() < index.entry_count; at += blockDim.x) {
     best = min(best, scorer(at < index.entry_count ? index.entries[at] : NONE));
   }
   // A small index has too few entries to be choosy.
@@ -99,17 +115,17 @@ INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer) {
 }
 
 template <class Scorer>
-INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, u32* arrival_counts) {
+INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, Board& board) {
   const Descriptor& index = *walk.batch.index;
   Scorer scorer(index, copies);
   u64* lists = shared_at<u64>(0);
-  BlockList list = {lists, lists + walk.beam, lists + 2 * walk.beam, arrival_counts, walk.beam};
+  BlockList list = {board, lists, lists + walk.beam, lists + 2 * walk.beam, walk.beam};
   VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
   const u32* edges = index.edges;
   STAMP(2)
   u64 key = nearest_entries(index, scorer);
   // The first step is narrow: most of its rows are soon beaten, and all would have to be sorted.
-  for (u32 width = warps_in_block() / 2, expanded = 0, added = 0;; width = warps_in_block()) {
+  for (u32 width = warps_in_block() / 2, added = 0;; width = warps_in_block()) {
     STAMP(3)
     if (list.has_room_for(key)) prefetch_to_l2(edges + u64(slot_of(key)) * DEGREE);
     if (added >= 1u << (walk.visited_bits - 1)) {
@@ -117,14 +133,14 @@ INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, u32* arriva
       walk.clear_visited();
       added = 0;
     }
-    list.merge(key, expanded);
+    list.merge(key);
     STAMP(4)
-    u32 next = list.take_next(walk, width, expanded);
+    u32 expanding = list.take_next(walk, width);
     STAMP(5)
-    if (expanded == 0) break;
+    if (expanding == 0) break;
     key = NO_KEY, added += blockDim.x;
-    if (next == NONE) continue;
-    u32 slot = __ldg(edges + u64(next) * DEGREE + lane_id());
+    if (warp_id() >= expanding) continue;
+    u32 slot = __ldg(edges + u64(board.next[warp_id()]) * DEGREE + lane_id());
     slot = visited.add(slot) ? slot : NONE;
     STAMP(6)
     key = scorer(slot);
@@ -138,33 +154,31 @@ INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, u32* arriva
 
 template <class Scorer>
 INLINE void block_walk(const Walk& walk) {
-  __shared__ __align__(16) u32 slots_room[MOST_WALK_THREADS];
-  __shared__ Factors query_factors;
-  __shared__ u32 arrival_counts[2];
+  __shared__ Board board;
 #ifdef TRACE
   if (threadIdx.x == 0) stamped = 0;
 #endif
   STAMP(0)
+  Space space = walk.batch.index->query_space;
   walk.clear_visited();
-  if (threadIdx.x == 0) arrival_counts[0] = 0;
-  if (!walk.load_query(blockIdx.x)) return walk.batch.refuse(blockIdx.x);
+  if (threadIdx.x == 0) board.arrival_count = 0;
+  if (!walk.load_query<WholeBlock>(blockIdx.x)) return walk.batch.refuse(blockIdx.x);
   STAMP(1)
-  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), slots_room + warp_id() * WARP};
+  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), board.slots_room + warp_id() * WARP};
   if constexpr (Scorer::CODED) {
+    float* point = shared_at<float>(0);  // over the lists, which are still empty
+    place_in<WholeBlock>(space, copies.values, point);
+    rotate<WholeBlock>(point, space.padded_dim);
     if (warp_id() == 0) {
-      Space space = walk.batch.index->query_space;
-      float* point = shared_at<float>(0);  // over the lists, which are still empty
-      place_in(space, copies.values, point);
-      rotate(point, space.padded_dim);
       Factors factors = round_to_bytes(point, space, ESTIMATE, (u32*)copies.code);
-      if (lane_id() == 0) query_factors = factors;
+      if (lane_id() == 0) board.query_factors = factors;
     }
     __syncthreads();
-    copies.factors = query_factors;
+    copies.factors = board.query_factors;
   } else {
-    if (!Scorer::suits(*walk.batch.index, copies)) return walk_in_block<RowScorer>(walk, copies, arrival_counts);
+    if (!Scorer::suits(*walk.batch.index, copies)) return walk_in_block<typename Scorer::Fallback>(walk, copies, board);
   }
-  walk_in_block<Scorer>(walk, copies, arrival_counts);
+  walk_in_block<Scorer>(walk, copies, board);
 }
 
 #define BLOCK_WALK(name, warps, ...) \

@@ -1,29 +1,50 @@
-// Turns a row into a short code: transform, centre, rotate, round. One warp does it, in shared memory.
+// Turns a row into a short code, in shared memory: transform, centre, rotate, round.
 #pragma once
 #include "records.cuh"
 
 constexpr float MAX_MAGNITUDE = 1e16f;
 
-template <class T>
-INLINE bool widen(const T* row, u32 dim, float* values, u32 padded_dim, u32 thread, u32 threads) {
+// The threads that work on a row together. The result is the same for both crews.
+struct OneWarp {
+  static INLINE u32 thread() { return lane_id(); }
+  static INLINE u32 threads() { return WARP; }
+  static INLINE void sync() { __syncwarp(); }
+  static INLINE bool all(bool holds) { return __syncwarp(), __all_sync(ALL_LANES, holds); }
+};
+
+struct WholeBlock {
+  static INLINE u32 thread() { return threadIdx.x; }
+  static INLINE u32 threads() { return blockDim.x; }
+  static INLINE void sync() { __syncthreads(); }
+  static INLINE bool all(bool holds) { return __syncthreads_and(holds); }
+};
+
+template <class Crew, class T>
+INLINE bool widen(const T* row, u32 dim, float* values, u32 padded_dim) {
+  constexpr u32 IN_FLIGHT = 12;
   bool valid = true;
-#pragma unroll 4
-  for (u32 i = thread; i < padded_dim; i += threads) {
-    float x = i < dim ? float(row[i]) : 0.f;
-    valid &= fabsf(x) <= MAX_MAGNITUDE;
-    values[i] = x;
+  for (u32 first = Crew::thread(); first < padded_dim; first += IN_FLIGHT * Crew::threads()) {
+    T loaded[IN_FLIGHT];
+#pragma unroll
+    for (u32 j = 0, i = first; j < IN_FLIGHT; j++, i += Crew::threads()) loaded[j] = i < dim ? row[i] : T(0.f);
+#pragma unroll
+    for (u32 j = 0, i = first; j < IN_FLIGHT; j++, i += Crew::threads()) {
+      valid &= fabsf(float(loaded[j])) <= MAX_MAGNITUDE;
+      if (i < padded_dim) values[i] = loaded[j];
+    }
   }
-  return valid;
+  return Crew::all(valid);
 }
 
-// `threads` threads copy a row to floats, padded with zeros. Each says whether its share is valid.
-INLINE bool load_row(const Rows& rows, u32 i, float* values, u32 padded_dim, u32 thread, u32 threads) {
+// Copies a row to floats, padded with zeros, and says whether its values are valid.
+template <class Crew>
+INLINE bool load_row(const Rows& rows, u32 i, float* values, u32 padded_dim) {
   const u8* row = rows.row(i);
   switch (rows.element) {
-    case F32: return widen((const float*)row, rows.dim, values, padded_dim, thread, threads);
-    case F16: return widen((const __half*)row, rows.dim, values, padded_dim, thread, threads);
-    case I8: return widen((const signed char*)row, rows.dim, values, padded_dim, thread, threads);
-    default: return widen(row, rows.dim, values, padded_dim, thread, threads);
+    case F32: return widen<Crew>((const float*)row, rows.dim, values, padded_dim);
+    case F16: return widen<Crew>((const __half*)row, rows.dim, values, padded_dim);
+    case I8: return widen<Crew>((const signed char*)row, rows.dim, values, padded_dim);
+    default: return widen<Crew>(row, rows.dim, values, padded_dim);
   }
 }
 
@@ -42,15 +63,16 @@ INLINE double gain_of(const Space& space, const float* row) {
   return square > 0 ? space.length * rsqrt(square) : 0;
 }
 
-// `row` and `point` may be the same.
+// For one warp, `row` and `point` may be the same.
+template <class Crew>
 INLINE void place_in(const Space& space, const float* row, float* point) {
   double gain = gain_of(space, row);
 #pragma unroll 4
-  for (u32 i = lane_id(); i < space.padded_dim; i += WARP) {
+  for (u32 i = Crew::thread(); i < space.padded_dim; i += Crew::threads()) {
     float centre = space.centre ? space.centre[i] : 0.f;
     point[i] = space.transform == KEEP ? row[i] - centre : float(row[i] * gain - centre);
   }
-  __syncwarp();
+  Crew::sync();
 }
 
 INLINE u32 scramble(u32 x) {
@@ -80,12 +102,13 @@ INLINE void mix_128(float* values, u32 step, u32 salt) {
 
 // A fixed rotation after which all values are about equally large, so that one step size suits them.
 // It mixes each run of 128 values, then across the runs.
+template <class Crew>
 INLINE void rotate(float* point, u32 padded_dim) {
-  u32 runs = padded_dim / 128;
-  for (u32 run = 0; run < runs; run++) mix_128(point + run * 128, 1, run);
-  __syncwarp();
-  for (u32 run = 0; run < runs; run++) mix_128(point + run, runs, runs + run);
-  __syncwarp();
+  u32 runs = padded_dim / 128, warp = Crew::thread() / WARP, warps = Crew::threads() / WARP;
+  for (u32 run = warp; run < runs; run += warps) mix_128(point + run * 128, 1, run);
+  Crew::sync();
+  for (u32 run = warp; run < runs; run += warps) mix_128(point + run, runs, runs + run);
+  Crew::sync();
 }
 
 // Sums over a point and its code, both in units of the step.
@@ -119,7 +142,10 @@ enum Promise : u32 { ESTIMATE, LOWER_BOUND };
 
 INLINE Factors round_to_bytes(const float* point, const Space& space, Promise promise, u32* code) {
   float largest = 0;
-  for (u32 i = lane_id(); i < space.padded_dim; i += WARP) largest = fmaxf(largest, fabsf(point[i]));
+  for (u32 word = lane_id(); word < space.padded_dim / 4; word += WARP) {
+    float4 four = ((const float4*)point)[word];
+    largest = fmaxf(largest, fmaxf(fmaxf(fabsf(four.x), fabsf(four.y)), fmaxf(fabsf(four.z), fabsf(four.w))));
+  }
   float step = __uint_as_float(__reduce_max_sync(ALL_LANES, __float_as_uint(largest))) / 127;
   float inverse = inverse_of(step);
   Rounding rounding;
@@ -176,12 +202,12 @@ INLINE void store_code(const float* point, const Space& space, Promise promise, 
 // Codes one row, using `point` as working space. An invalid row gets a zero code, and gives false.
 INLINE bool encode_row(const Rows& rows, u32 row, const Space& space, Promise promise, const Codes& codes, u32 at,
                        float* point) {
-  bool valid = __all_sync(ALL_LANES, load_row(rows, row, point, space.padded_dim, lane_id(), WARP));
-  if (valid) place_in(space, point, point);
+  bool valid = load_row<OneWarp>(rows, row, point, space.padded_dim);
+  if (valid) place_in<OneWarp>(space, point, point);
   else
     for (u32 i = lane_id(); i < space.padded_dim; i += WARP) point[i] = 0;
   __syncwarp();
-  if (codes.bits != 32) rotate(point, space.padded_dim);
+  if (codes.bits != 32) rotate<OneWarp>(point, space.padded_dim);
   store_code(point, space, promise, codes, at);
   return valid;
 }

@@ -1,5 +1,7 @@
 // Distances from the stored rows themselves: the ones that a caller gets.
 #pragma once
+#include <type_traits>
+
 #include "coding.cuh"
 #include "ptx.cuh"
 
@@ -72,13 +74,14 @@ struct ExactQuery {
   }
 
   // A warp measures four rows at once. Lane i names row i % 4, and gets its distance.
+  // A caller that knows the rows to be of type `Known`, under squared L2, saves registers by saying so.
+  template <class Known = void>
   INLINE float distance(u32 slot) const {
-    switch (rows.element) {
-      case F32: return measure_four<float>(rows, metric, values, square, slot);
-      case F16: return measure_four<__half>(rows, metric, values, square, slot);
-      case I8: return measure_four<signed char>(rows, metric, values, square, slot);
-      default: return measure_four<u8>(rows, metric, values, square, slot);
-    }
+    if constexpr (!std::is_void_v<Known>) return measure_four<Known>(rows, SQUARED_L2, values, 0, slot);
+    else if (rows.element == F32) return measure_four<float>(rows, metric, values, square, slot);
+    else if (rows.element == F16) return measure_four<__half>(rows, metric, values, square, slot);
+    else if (rows.element == I8) return measure_four<signed char>(rows, metric, values, square, slot);
+    else return measure_four<u8>(rows, metric, values, square, slot);
   }
 
   // Gives `count` keys in shared memory their exact distances. The whole block calls it.

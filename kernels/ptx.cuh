@@ -49,7 +49,4 @@ INLINE int dot_unsigned_signed(u32 a, u32 b, int sum) {
   return sum;
 }
 
-#ifndef LOAD
-#define LOAD __ldg
-#endif
 INLINE void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }

@@ -12,13 +12,15 @@ struct __align__(4 * COUNT) Words {
   u32 at[COUNT];
 };
 
+// Past L1, but not by the no-allocate load: that one also marks the line for early eviction from L2,
+// where the next walk could have found it.
 template <u32 COUNT>
 INLINE Words<COUNT> load_words(const u8* from) {
   if constexpr (COUNT == 4) {
-    uint4 v = LOAD((const uint4*)from);
+    uint4 v = __ldcg((const uint4*)from);
     return {v.x, v.y, v.z, v.w};
   } else {
-    uint2 v = LOAD((const uint2*)from);
+    uint2 v = __ldcg((const uint2*)from);
     return {v.x, v.y};
   }
 }

@@ -90,7 +90,7 @@ extern "C" __global__ void __launch_bounds__(RESCORE_THREADS) rescore(const __gr
   const Descriptor& index = *job.batch.index;
   u32 query = job.first_query + blockIdx.x, k = job.batch.k;
   float* values = shared_at<float>(0);
-  if (!__syncthreads_and(load_row(job.batch.queries, query, values, index.query_space.padded_dim, threadIdx.x, RESCORE_THREADS))) {
+  if (!load_row<WholeBlock>(job.batch.queries, query, values, index.query_space.padded_dim)) {
     if (threadIdx.x == 0) job.limits[blockIdx.x] = -FAR;
     if (job.is_last) job.batch.refuse(query);
     return;

@@ -13,7 +13,9 @@ struct WalkQuery {
 };
 
 // The stored rows themselves, for data that codes cannot resolve.
+template <class Known = void>
 struct RowScorer {
+  using Fallback = RowScorer;
   static constexpr bool CODED = false;
   ExactQuery query;
   u32* room;
@@ -30,7 +32,7 @@ struct RowScorer {
     u64 key = NO_KEY;
     for (u32 first = 0; first < count; first += 4) {
       slot = room[min(first + lane_id() % 4, count - 1)];
-      float distance = query.distance(slot);
+      float distance = query.distance<Known>(slot);
       if (lane_id() - first < 4 && lane_id() < count) key = make_key(distance, slot);
     }
     __syncwarp();
@@ -41,6 +43,7 @@ struct RowScorer {
 // Under squared L2, rows of bytes are their own codes, and exact ones.
 template <bool SIGNED, u32 SPAN>
 struct RawScorer {
+  using Fallback = RowScorer<std::conditional_t<SIGNED, signed char, u8>>;  // for a query that it does not suit
   static constexpr bool CODED = false;
   static constexpr float LOWEST = SIGNED ? -128 : 0;
   const u8 *rows, *query;
@@ -143,7 +146,7 @@ struct CodeScorer {
 };
 
 #ifndef B128
-#define B128 24
+#define B128 28
 #define B192 16
 #define B384 12
 #endif
@@ -152,10 +155,10 @@ struct CodeScorer {
 #define FOR_EACH_SCORER(X)                   \
   X(unsigned_128, B128, RawScorer<false, 128>) \
   X(unsigned_192, 20, RawScorer<false, 192>) \
-  X(signed_128, 24, RawScorer<true, 128>)    \
+  X(signed_128, 28, RawScorer<true, 128>)    \
   X(signed_192, 20, RawScorer<true, 192>)    \
-  X(nibbles_128, 24, CodeScorer<4, 128>)     \
+  X(nibbles_128, 20, CodeScorer<4, 128>)     \
   X(nibbles_192, B192, CodeScorer<4, 192>)     \
   X(nibbles_384, B384, CodeScorer<4, 384>)     \
-  X(bytes, 24, CodeScorer<8, 128>)           \
-  X(rows, 24, RowScorer)
+  X(bytes, 20, CodeScorer<8, 128>)           \
+  X(rows, 24, RowScorer<>)

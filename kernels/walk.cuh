@@ -17,9 +17,9 @@ struct Walk {
   }
 
   // Gives false if the query has a bad value. The whole block calls it.
+  template <class Crew>
   INLINE bool load_query(u32 query) const {
-    u32 padded_dim = batch.index->query_space.padded_dim;
-    return __syncthreads_and(load_row(batch.queries, query, shared_at<float>(values_at), padded_dim, threadIdx.x, blockDim.x));
+    return load_row<Crew>(batch.queries, query, shared_at<float>(values_at), (batch.queries.dim + 127) / 128 * 128);
   }
 
   INLINE void clear_visited() const {

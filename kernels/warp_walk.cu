@@ -68,7 +68,7 @@ struct WarpList {
       u32 open = __ballot_sync(ALL_LANES, walk.worth_expanding(keys, at, key));
       if (!open) continue;
       u32 lane = __ffs(open) - 1, others = open & (open - 1);
-      runner_up = __shfl_sync(ALL_LANES, others ? slot_of(key) : NONE, __ffs(others) - 1);
+      runner_up = __shfl_sync(ALL_LANES, slot_of(key), others ? __ffs(others) - 1 : lane);
       __syncwarp();
       if (lane_id() == lane) keys[at] = key | EXPANDED;
       __syncwarp();
@@ -107,16 +107,16 @@ INLINE void walk_from(u32 slot, const Walk& walk, u32 query, const WalkQuery& co
   WarpList list = {shared_at<u64>(0), walk.beam};
   const u32* edges = index.edges + lane_id();
   // The runner-up is usually expanded next, so its edges are read along with this step's rows.
-  for (u32 runner_up = NONE, guess = NONE, guessed_edge = NONE;;) {
+  for (u32 runner_up = 0;;) {
     if (!recent.add(slot)) slot = NONE;
-    if (runner_up != NONE && runner_up != guess) guess = runner_up, guessed_edge = __ldg(edges + u64(guess) * DEGREE);
+    u32 guess = runner_up, guessed_edge = __ldg(edges + u64(guess) * DEGREE);
     list.merge(scorer(slot));
     u32 next = list.take_next(walk, runner_up);
     if (next == NONE) break;
     slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
   }
   // To save shared memory, a coded walk loads the query's values only now, over the visited table.
-  if (Scorer::CODED && !walk.load_query(query)) return walk.batch.refuse(query);
+  if (Scorer::CODED && !walk.load_query<OneWarp>(query)) return walk.batch.refuse(query);
   walk.answer(query, scorer, list.keys, list.size);
 }
 
@@ -134,8 +134,8 @@ INLINE void warp_walk(const WarpWalk& job) {
     for (u32 i = lane_id(); i < job.query_codes.stride / 16; i += WARP) ((uint4*)copies.code)[i] = code[i];
     __syncwarp();
   } else {
-    if (!walk.load_query(query)) return walk.batch.refuse(query);
-    if (!Scorer::suits(*walk.batch.index, copies)) return walk_from<RowScorer>(entry, walk, query, copies);
+    if (!walk.load_query<OneWarp>(query)) return walk.batch.refuse(query);
+    if (!Scorer::suits(*walk.batch.index, copies)) return walk_from<typename Scorer::Fallback>(entry, walk, query, copies);
   }
   walk_from<Scorer>(entry, walk, query, copies);
 }

@@ -63,7 +63,7 @@ impl Request {
         // A ratio of inner products says nothing about nearness.
         let floor = if metric == Metric::InnerProduct { beam } else { self.k.max(beam / 4) };
         let floor = self.k.max(knob("FLOOR", floor as f32) as usize);
-        Some(Walk { beam, floor, reach: knob("REACH", knob("R0", 1.015) + 0.035 * (beam as f32).ln()) })
+        Some(Walk { beam, floor, reach: knob("REACH", knob("R0", 0.94) + 0.055 * (beam as f32).ln()) })
     }
 }
 

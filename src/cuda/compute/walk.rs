@@ -24,7 +24,7 @@ const SLICE_BYTES: usize = 64 << 20;
 const ORDER_THREADS: usize = 1024;
 
 /// No less than the shared memory that the block walk declares for itself.
-const BLOCK_STATIC_BYTES: usize = 4096;
+const BLOCK_STATIC_BYTES: usize = 4608;
 
 /// What a walk reads to measure a row; see `kernels/scorers.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -222,7 +222,7 @@ impl GraphWalk {
         }
 
         let visited_bits =
-            knob("VISITED", (self.rule.beam * 8).next_power_of_two().ilog2().clamp(10, 11) as f32) as u32;
+            knob("VISITED", (self.rule.beam * 12).next_power_of_two().ilog2().clamp(9, 11) as f32) as u32;
         let (walk, shared) =
             self.walk(batch, (self.rule.beam + WARP) * KEY, visited_bits, self.scorer.code_bits().is_some());
         let (entry_parts, first_query) = (self.entry_parts as u32, first as u32);
