@@ -22,8 +22,9 @@ FEWEST_QUERIES = 2000
 ENOUGH_CALLS = 100
 WINDOW_SECONDS = 0.4
 
-# A search's first call links its kernel, which takes seconds.
-SEARCH_TIMEOUT = 15
+# A search's first call links its kernel, which takes seconds. A false alarm would cost every index.
+SEARCH_TIMEOUT = 40
+PERSISTENT_TIMEOUT = 20
 BUILD_TIMEOUT_A_MILLION_ROWS = 45
 
 
@@ -35,7 +36,10 @@ class CuvsSide:
         self.built: set[Index] = set()
         self.unbuildable: set[Index] = set()
         self.refusals: set[str] = set()
-        self.tuner = Tuner(cache(self.passes), self.report_passes)
+        measure = cache(self.passes)
+        self.tuner = Tuner(measure, self.report_passes)
+        # Threads choose among only some settings, so those timings must not pass for cuVS's best.
+        self.silent_tuner = Tuner(measure, lambda *_: None)
 
     def run(self, modes: list[str], deadline: float) -> None:
         """Once the log's clock is past `deadline`, small batches and k = 100 are left out."""
@@ -83,7 +87,7 @@ class CuvsSide:
         for work in (self.work_of(10, 1), self.work_of(10, 100)):
             algorithm = "multi_cta" if work.batch == 1 else "single_cta"
             lines = [line for line in self.lines(work) if line.algorithm == algorithm]
-            self.threads("threads", self.tuner.best(lines, work, FLOORS[0]), THREADS)
+            self.threads("threads", self.silent_tuner.best(lines, work, FLOORS[0]), THREADS)
 
     def persistent(self) -> None:
         """Tries the settings with the most throughput and the least delay. With u8 rows this mode stalls."""
@@ -92,7 +96,7 @@ class CuvsSide:
             lines = [
                 line for line in self.lines(work) if line.algorithm == "single_cta" and line.index in GRAPHS
             ]
-            settings.append(self.tuner.best(lines, work, FLOORS[0]))
+            settings.append(self.silent_tuner.best(lines, work, FLOORS[0]))
         for setting in dict.fromkeys(settings):
             self.threads("persistent", replace(setting, algorithm="persistent"), (*THREADS, 1))
 
@@ -156,8 +160,9 @@ class CuvsSide:
         is_coded = setting.index.type == "u8" and self.data.type != "u8"
         found = k + max(6, k // 4) if is_coded else k
         knobs = (setting.algorithm, setting.itopk, setting.width, setting.iterations)
+        timeout = PERSISTENT_TIMEOUT if setting.algorithm == "persistent" else SEARCH_TIMEOUT
         try:
-            return self.ask(SEARCH_TIMEOUT, command, setting.index, *knobs, k, found, *arguments)
+            return self.ask(timeout, command, setting.index, *knobs, k, found, *arguments)
         except Refused as error:
             # The tuner goes on without this setting, which may have been cuVS's best: say so.
             if str(error) not in self.refusals:

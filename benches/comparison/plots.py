@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
@@ -51,7 +52,7 @@ def draw(rows: list[Row], folder: Path) -> None:
     for file, quantity, plot in plots if names else ():
         figure = Figure(figsize=(max(5, 3 * len(names)), 2.9), layout="constrained")
         panels = figure.subplots(1, len(names), squeeze=False)[0]
-        legend = {}
+        legend: dict[object, Artist] = {}
         for axes, name in zip(panels, names, strict=True):
             plot(axes, select(rows, set=name))
             axes.set_title(name)

@@ -36,7 +36,7 @@ class Run:
     timeout: float
 
     def go(self, log: Log) -> None:
-        self.work = self.work.resolve()
+        self.work, self.warpwalk = self.work.resolve(), self.warpwalk.resolve()
         self.work.mkdir(parents=True, exist_ok=True)
         modes = [mode for mode in self.modes if mode in SET_MODES]
         with log.step("both", "", "host"):

@@ -31,7 +31,7 @@ def distinct(rows: np.ndarray, wanted: int) -> np.ndarray:
     keep = np.random.default_rng(SEED).permutation(np.unique(keys, return_index=True)[1])
     if len(keep) < wanted:
         raise SystemExit(f"this host yields {len(keep)} distinct rows, and {wanted} are wanted")
-    return rows[keep[:wanted]]
+    return rows.take(keep[:wanted], axis=0)
 
 
 def describe(photo: Path, seed: int) -> np.ndarray:
