@@ -24,6 +24,13 @@ impl Neighbors {
         Self { ids, distances, counts: vec![0; queries], width, backend, plan }
     }
 
+    /// The answers to some of the queries.
+    pub(crate) fn part(&self, queries: Range<usize>) -> Self {
+        let hits = queries.start * self.width..queries.end * self.width;
+        let (ids, distances) = (self.ids[hits.clone()].to_vec(), self.distances[hits].to_vec());
+        Self { ids, distances, counts: self.counts[queries].to_vec(), ..*self }
+    }
+
     /// The number of queries answered.
     pub fn num_queries(&self) -> usize {
         self.counts.len()

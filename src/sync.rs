@@ -9,15 +9,35 @@ pub(crate) use real::*;
 mod real {
     pub use std::sync::OnceLock;
     pub use std::sync::atomic::{AtomicU64, Ordering};
+    use std::time::{Duration, Instant};
 
     pub use crossbeam_queue::{ArrayQueue, SegQueue};
     pub use parking_lot::{Mutex, MutexGuard};
+
+    /// Times a wait that stays awake.
+    pub struct Poller(Instant);
+
+    impl Poller {
+        pub fn start() -> Self {
+            Self(Instant::now())
+        }
+
+        pub fn waited(&self) -> Duration {
+            self.0.elapsed()
+        }
+
+        /// There may be far more threads than cores, so this never spins.
+        pub fn pause(&mut self) {
+            std::thread::yield_now();
+        }
+    }
 }
 
 /// The same interfaces, with every operation a point at which loom may switch threads.
 #[cfg(all(test, loom))]
 mod modelled {
     use std::collections::VecDeque;
+    use std::time::Duration;
 
     pub use loom::sync::MutexGuard;
     pub use loom::sync::atomic::{AtomicU64, Ordering};
@@ -39,15 +59,37 @@ mod modelled {
         }
     }
 
+    /// Each pause takes a second.
+    pub struct Poller(Duration);
+
+    impl Poller {
+        pub fn start() -> Self {
+            Self(Duration::ZERO)
+        }
+
+        pub fn waited(&self) -> Duration {
+            self.0
+        }
+
+        pub fn pause(&mut self) {
+            self.0 += Duration::from_secs(1);
+        }
+    }
+
     /// An initialiser must not reach a switching point.
     pub struct OnceLock<T> {
         value: std::sync::OnceLock<T>,
         writes: AtomicU64,
+        sleepers: std::sync::Mutex<Vec<loom::thread::Thread>>,
     }
 
     impl<T> OnceLock<T> {
         pub fn new() -> Self {
-            Self { value: std::sync::OnceLock::new(), writes: AtomicU64::new(0) }
+            Self {
+                value: std::sync::OnceLock::new(),
+                writes: AtomicU64::new(0),
+                sleepers: Default::default(),
+            }
         }
 
         pub fn get(&self) -> Option<&T> {
@@ -57,7 +99,19 @@ mod modelled {
 
         pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
             self.writes.fetch_add(1, Ordering::AcqRel);
-            self.value.get_or_init(make)
+            let value = self.value.get_or_init(make);
+            std::mem::take(&mut *self.sleepers.lock().unwrap()).iter().for_each(loom::thread::Thread::unpark);
+            value
+        }
+
+        pub fn wait(&self) -> &T {
+            loop {
+                if let Some(value) = self.get() {
+                    return value;
+                }
+                self.sleepers.lock().unwrap().push(loom::thread::current());
+                loom::thread::park();
+            }
         }
 
         pub fn take(&mut self) -> Option<T> {

@@ -1,11 +1,13 @@
 //! A search from host memory to host memory.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use std::ops::Range;
 
+use bytemuck::cast_slice_mut;
+
+use super::combiner::Counted;
 use super::compute::Pipeline;
 use super::index::{CudaIndex, Io};
 use super::ports::{MAILBOX_BYTES, Port};
-use super::tickets::NO_BAD_ROW;
 use crate::error::Result;
 use crate::neighbors::Neighbors;
 use crate::plan::Request;
@@ -13,6 +15,9 @@ use crate::vectors::Vectors;
 
 /// The most device memory that the queries and answers of one slice of a batch take.
 const SLICE_BYTES: usize = if cfg!(test) { 2 * MAILBOX_BYTES } else { 64 << 20 };
+
+/// A call is combined with others if one launch has room for this many like it.
+const CALLS_IN_A_LAUNCH: usize = 4;
 
 /// Offsets of a slice's queries and answers in one block, which starts with the status word.
 struct Layout {
@@ -25,17 +30,24 @@ struct Layout {
 }
 
 impl Layout {
-    fn new(queries: Vectors<'_>, width: usize) -> Self {
+    const ALIGN: usize = 256;
+
+    /// How many queries are sure to fit `bytes`, however the five parts are padded.
+    fn queries_in(bytes: usize, row_bytes: usize, width: usize) -> usize {
+        (bytes - 5 * Self::ALIGN) / (row_bytes + width * 12 + 4)
+    }
+
+    fn new(count: usize, row_bytes: usize, width: usize) -> Self {
         let mut end = 0;
         let mut place = |bytes: usize| {
             let start = end;
-            end += bytes.next_multiple_of(256);
+            end += bytes.next_multiple_of(Self::ALIGN);
             start
         };
         place(size_of::<u32>());
-        let (count, hits) = (queries.len(), queries.len() * width);
+        let hits = count * width;
         let (queries, ids, distances, counts) =
-            (place(queries.bytes().len()), place(hits * 8), place(hits * 4), place(count * 4));
+            (place(count * row_bytes), place(hits * 8), place(hits * 4), place(count * 4));
         Self { queries, ids, distances, counts, bytes: end, width }
     }
 
@@ -50,18 +62,51 @@ impl Layout {
 struct Slice<'a> {
     pipeline: Pipeline,
     layout: Layout,
-    queries: &'a [u8],
     ids: &'a mut [u8],
     distances: &'a mut [u8],
     counts: &'a mut [u8],
 }
 
+impl<'a> Slice<'a> {
+    fn new(pipeline: Pipeline, row_bytes: usize, found: &'a mut Neighbors, queries: Range<usize>) -> Self {
+        let hits = queries.start * found.width..queries.end * found.width;
+        Self {
+            pipeline,
+            layout: Layout::new(queries.len(), row_bytes, found.width),
+            ids: cast_slice_mut(&mut found.ids[hits.clone()]),
+            distances: cast_slice_mut(&mut found.distances[hits]),
+            counts: cast_slice_mut(&mut found.counts[queries]),
+        }
+    }
+}
+
 impl CudaIndex {
     /// The caller has checked the queries' values, so the status word is never read.
     pub fn search(&self, queries: Vectors<'_>, request: &Request) -> Result<Neighbors> {
+        // A forked child must not reach the combiner's lock.
+        self.gpu.context.usable()?;
+        let (row_bytes, element, width) = (queries.row_bytes(), queries.element(), request.k.min(self.rows));
+        let (lone, _) = self.plan("host", request, 1, element);
+        let room = lone.most_combined().min(Layout::queries_in(MAILBOX_BYTES, row_bytes, width));
+        if !(1..=room / CALLS_IN_A_LAUNCH).contains(&queries.len()) {
+            return self.search_in_slices(queries, request);
+        }
+        self.combiner.search(queries, request, room, |calls, turn| {
+            let _entered = self.gpu.context.enter()?;
+            let count = calls.iter().map(|call| call.len()).sum::<usize>() / row_bytes;
+            let (pipeline, operation) = self.plan("host", request, count, element);
+            let mut found = Neighbors::unfilled(count, width, self.backend(), pipeline.plan());
+            let slice = Slice::new(pipeline, row_bytes, &mut found, 0..count);
+            let search = |port: &mut Port| self.search_in_mailbox(port, calls, slice, Some(turn));
+            self.gpu.ports.lend(&self.gpu.context, operation, search)?;
+            Ok(found)
+        })
+    }
+
+    fn search_in_slices(&self, queries: Vectors<'_>, request: &Request) -> Result<Neighbors> {
         let _entered = self.gpu.context.enter()?;
         let (count, width, element) = (queries.len(), request.k.min(self.rows), queries.element());
-        let step = (SLICE_BYTES / (queries.row_bytes() + width * 12 + 4)).max(1);
+        let step = Layout::queries_in(SLICE_BYTES, queries.row_bytes(), width).max(1);
         let (first, operation) = self.plan("host", request, count.min(step), element);
         let mut found = Neighbors::unfilled(count, width, self.backend(), first.plan());
         let mut first = Some((first, operation));
@@ -69,22 +114,13 @@ impl CudaIndex {
             let end = count.min(start + step);
             let (pipeline, operation) =
                 first.take().unwrap_or_else(|| self.plan("host", request, end - start, element));
-            let queries = queries.slice(start..end);
-            let slice = Slice {
-                pipeline,
-                layout: Layout::new(queries, width),
-                queries: queries.bytes(),
-                ids: cast_slice_mut(&mut found.ids[start * width..end * width]),
-                distances: cast_slice_mut(&mut found.distances[start * width..end * width]),
-                counts: cast_slice_mut(&mut found.counts[start..end]),
-            };
+            let slice = Slice::new(pipeline, queries.row_bytes(), &mut found, start..end);
+            let queries = queries.slice(start..end).bytes();
             self.gpu.ports.lend(&self.gpu.context, operation, |port| {
-                // SAFETY: a port is idle when it is lent.
-                unsafe { port.mailbox.bytes_mut()[..4].copy_from_slice(cast_slice(&[NO_BAD_ROW])) };
                 if slice.layout.bytes <= MAILBOX_BYTES {
-                    self.search_in_mailbox(port, slice)
+                    self.search_in_mailbox(port, &[queries], slice, None)
                 } else {
-                    self.search_in_scratch(port, slice)
+                    self.search_in_scratch(port, queries, slice)
                 }
             })?;
         }
@@ -92,14 +128,25 @@ impl CudaIndex {
     }
 
     /// Once warm, this is the launches and one wait.
-    fn search_in_mailbox(&self, port: &mut Port, slice: Slice<'_>) -> Result<()> {
-        let Slice { pipeline, layout, queries, ids, distances, counts } = slice;
-        // SAFETY: nothing has been queued on the port yet.
-        unsafe { port.mailbox.bytes_mut()[layout.queries..][..queries.len()].copy_from_slice(queries) };
+    fn search_in_mailbox(
+        &self,
+        port: &mut Port,
+        calls: &[&[u8]],
+        slice: Slice<'_>,
+        turn: Option<Counted<'_>>,
+    ) -> Result<()> {
+        let Slice { pipeline, layout, ids, distances, counts } = slice;
+        let mut at = layout.queries;
+        for queries in calls {
+            // SAFETY: nothing has been queued on the port yet.
+            unsafe { port.mailbox.bytes_mut()[at..][..queries.len()].copy_from_slice(queries) };
+            at += queries.len();
+        }
         let stream = port.stream.get();
         let (mut lease, descriptor) = self.admit(stream, port.stream_id, pipeline.scratch_bytes())?;
         let addresses = layout.at(port.mailbox.address()).with(descriptor, lease.scratch());
         self.gpu.module.launch_all(stream, &pipeline.launches(&addresses))?;
+        drop(turn);
         lease.finish()?;
         // SAFETY: the stream has been waited for.
         let mailbox = unsafe { port.mailbox.bytes() };
@@ -110,8 +157,8 @@ impl CudaIndex {
     }
 
     /// The queries and answers go in front of the kernels' own scratch.
-    fn search_in_scratch(&self, port: &Port, slice: Slice<'_>) -> Result<()> {
-        let Slice { pipeline, layout, queries, ids, distances, counts } = slice;
+    fn search_in_scratch(&self, port: &Port, queries: &[u8], slice: Slice<'_>) -> Result<()> {
+        let Slice { pipeline, layout, ids, distances, counts } = slice;
         let stream = port.stream.get();
         let (mut lease, descriptor) =
             self.admit(stream, port.stream_id, layout.bytes + pipeline.scratch_bytes())?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::combiner::{Combiner, Pace};
 use super::compute::{Addresses, Pipeline, Resident};
 use super::descriptor::LazyDescriptor;
 use super::flight::Operation;
@@ -20,6 +21,7 @@ pub(crate) struct CudaIndex {
     pub(super) gpu: Arc<Gpu>,
     pub(super) descriptor: LazyDescriptor,
     pub(super) rows: usize,
+    pub(super) combiner: Combiner,
     lanes: Lanes,
     resident: Resident,
     host_copy: Option<Arc<Contents>>,
@@ -77,7 +79,8 @@ impl CudaIndex {
         let descriptor = LazyDescriptor::new(&gpu.context, bytemuck::bytes_of(&resident.descriptor()))?;
         // From here on, any stream may read the rows.
         work.finish()?;
-        Ok(Self { gpu: gpu.clone(), descriptor, rows, lanes: Lanes::new(), resident, host_copy })
+        let (combiner, lanes) = (Combiner::new(Pace::default()), Lanes::new());
+        Ok(Self { gpu: gpu.clone(), descriptor, rows, combiner, lanes, resident, host_copy })
     }
 
     /// A host copy needs no driver call, so it is there after a fault too.

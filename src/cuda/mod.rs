@@ -2,6 +2,7 @@
 
 mod capture;
 mod codes;
+mod combiner;
 mod compute;
 mod context;
 mod descriptor;

@@ -15,7 +15,7 @@ use crate::sync::{Mutex, OnceLock, SegQueue};
 use crate::vectors::MAX_MAGNITUDE;
 
 /// A status word that no kernel has written a row number to.
-pub(crate) const NO_BAD_ROW: u32 = u32::MAX;
+const NO_BAD_ROW: u32 = u32::MAX;
 
 const PAGE_BYTES: usize = 4096;
 

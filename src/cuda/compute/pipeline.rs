@@ -76,6 +76,14 @@ impl Pipeline {
         }
     }
 
+    /// The most queries that one launch may hold, with each answered exactly as it is alone.
+    pub fn most_combined(&self) -> usize {
+        match &self.steps {
+            Steps::Walk(walk) => GraphWalk::most_block_walks(walk.limits),
+            Steps::Scan(_) => 0,
+        }
+    }
+
     /// Bounded however many queries there are: a large batch goes in slices.
     pub fn scratch_bytes(&self) -> usize {
         match &self.steps {

@@ -97,7 +97,7 @@ pub(super) struct GraphWalk {
     scorer: Scorer,
     kernels: (Kernel, Kernel),
     padded_dim: usize,
-    limits: Limits,
+    pub limits: Limits,
     /// 0 when each query gets a whole block.
     slice_queries: usize,
     entry_parts: usize,
@@ -120,7 +120,7 @@ impl GraphWalk {
             / queries.div_ceil(TILE).max(1))
         .clamp(1, 16);
         let bytes_a_query = padded_dim + entry_parts * FINALISTS * size_of::<f32>();
-        let few = queries <= knob("FEW", 4.0) as usize * limits.multiprocessors;
+        let few = queries <= Self::most_block_walks(limits);
         let slice_queries = if few { 0 } else { queries.min(SLICE_BYTES / bytes_a_query) };
         Self {
             rule,
@@ -131,6 +131,11 @@ impl GraphWalk {
             slice_queries,
             entry_parts,
         }
+    }
+
+    /// The largest batch in which each query gets a whole block.
+    pub fn most_block_walks(limits: Limits) -> usize {
+        knob("FEW", 4.0) as usize * limits.multiprocessors
     }
 
     fn arrays(&self, carver: &mut Carver) -> Arrays {

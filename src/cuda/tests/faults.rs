@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::*;
-use crate::cuda::CudaIndex;
 use crate::cuda::simulated::Mishap;
 use crate::cuda::system::{System, select};
 use crate::{Advice, Backend, BuildOptions, Device, ErrorKind};

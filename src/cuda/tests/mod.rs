@@ -3,6 +3,8 @@
 #[cfg(not(loom))]
 mod capture;
 #[cfg(not(loom))]
+mod combining;
+#[cfg(not(loom))]
 mod faults;
 #[cfg(loom)]
 mod models;
@@ -17,16 +19,22 @@ mod transfers;
 
 use std::sync::Arc;
 
+use super::combiner::{Combiner, Pace};
 use super::simulated::{Kind, Simulated};
-use super::{DeviceNeighbors, DeviceQueries, Gpu, PendingSearch, PreparedSearch};
+use super::{CudaIndex, DeviceNeighbors, DeviceQueries, Gpu, PendingSearch, PreparedSearch};
 use crate::contents::{Contents, Settings};
 use crate::graph::{DEGREE, Graph, NO_EDGE, spread_entries};
+use crate::plan::Request;
 use crate::vectors::Rows;
-use crate::{ElementType, Index, LoadOptions, Metric, Plan, Result, SearchOptions, Vectors};
+use crate::{ElementType, Index, LoadOptions, Metric, Neighbors, Plan, Result, SearchOptions, Vectors};
 
 const ROWS: usize = 100;
 const DIM: usize = 8;
 const K: usize = 4;
+const SETTINGS: Settings = Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0 };
+
+/// A search that is combined with others when it is small.
+const GRAPH: Request = Request { k: K, effort: 1.0, plan: Some(Plan::Graph) };
 
 /// A search with several launches, and scratch.
 fn exact() -> SearchOptions {
@@ -40,12 +48,26 @@ fn rows(first: u64, count: usize) -> Vec<f32> {
 
 /// Searches from host memory, and checks the answers.
 fn search(index: &Index, first: u64, count: usize) -> Result<()> {
-    let found = index.search(Vectors::new(&rows(first, count), DIM)?, &exact())?;
+    index.search(Vectors::new(&rows(first, count), DIM)?, &exact()).map(|found| check(&found, first, count))
+}
+
+/// The same, below the public handle.
+fn walk(index: &CudaIndex, request: &Request, first: u64, count: usize) -> Result<()> {
+    index.search(Vectors::new(&rows(first, count), DIM)?, request).map(|found| check(&found, first, count))
+}
+
+fn check(found: &Neighbors, first: u64, count: usize) {
     assert_eq!(found.num_queries(), count);
     for (query, id) in (first..).take(count).enumerate() {
         assert_eq!((found.ids(query), found.distances(query)), (&[id][..], &[id as f32][..]));
     }
-    Ok(())
+}
+
+fn contents(values: &[f32], dim: usize) -> Arc<Contents> {
+    let mut rows = Rows::zeroed(ROWS, dim, ElementType::F32);
+    rows.bytes_mut().copy_from_slice(bytemuck::cast_slice(values));
+    let graph = Graph { edges: vec![NO_EDGE; ROWS * DEGREE], entries: spread_entries(ROWS) };
+    Arc::new(Contents { rows, ids: (0..ROWS as u64).collect(), graph })
 }
 
 /// A GPU on a simulated driver.
@@ -65,12 +87,14 @@ impl Rig {
     }
 
     fn load(&self, options: &LoadOptions) -> Result<Index> {
-        let mut stored = Rows::zeroed(ROWS, DIM, ElementType::F32);
-        stored.bytes_mut().copy_from_slice(bytemuck::cast_slice(&rows(0, ROWS)));
-        let graph = Graph { edges: vec![NO_EDGE; ROWS * DEGREE], entries: spread_entries(ROWS) };
-        let contents = Contents { rows: stored, ids: (0..ROWS as u64).collect(), graph };
-        let settings = Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0 };
-        Index::place(Some(self.gpu.clone()), Arc::new(contents), settings, options)
+        Index::place(Some(self.gpu.clone()), contents(&rows(0, ROWS), DIM), SETTINGS, options)
+    }
+
+    fn paced(&self, pace: Pace) -> Result<Arc<CudaIndex>> {
+        let contents = contents(&rows(0, ROWS), DIM);
+        let mut index = CudaIndex::upload(self.gpu.clone(), contents, &SETTINGS, &LoadOptions::new())?;
+        index.combiner = Combiner::new(pace);
+        Ok(Arc::new(index))
     }
 
     fn index(&self) -> Index {

@@ -1,5 +1,8 @@
-//! Loom runs two threads of the production code in every order, up to a bound on preemptions. It may
+//! Loom runs a few threads of the production code in every order, up to a bound on preemptions. It may
 //! switch at each driver call, and at each use of `crate::sync`.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use loom::thread::{Builder, JoinHandle};
 
@@ -107,4 +110,46 @@ fn a_capture_races_a_first_search_and_the_drop_of_the_index() {
         rig.driver.destroy_graph(graph);
         rig.finish();
     });
+}
+
+/// Searches a warm index on `threads` threads. Each call tries once for a turn, and then goes without.
+/// Gives the outcomes, and how many launches there were.
+fn combine(rig: &Rig, launchers: u64, threads: u64, upset: impl FnOnce()) -> (Vec<Result<()>>, usize) {
+    let pace = Pace { launchers, flights: 2, patience: Duration::from_secs(1), polling: Duration::ZERO };
+    let index = rig.paced(pace).unwrap();
+    walk(&index, &GRAPH, 0, 1).unwrap();
+    upset();
+    let (outcomes, log) = rig.driver.calls_in(|| {
+        let start = |(first, index): (u64, Arc<CudaIndex>)| spawn(move || walk(&index, &GRAPH, first, 1));
+        let others: Vec<_> = (1..threads).map(|first| (first, index.clone())).map(start).collect();
+        let ours = walk(&index, &GRAPH, threads, 1);
+        others.into_iter().map(|other| other.join().unwrap()).chain([ours]).collect()
+    });
+    assert_eq!(index.combiner.waiting(), 0);
+    (outcomes, log.into_iter().filter(|&call| call == "cuLaunchKernel").count())
+}
+
+#[test]
+fn combined_calls_each_get_their_own_answer() {
+    static SHARED: AtomicBool = AtomicBool::new(false);
+    model(|rig| {
+        let (outcomes, launches) = combine(&rig, 1, 3, || ());
+        assert!(outcomes.iter().all(Result::is_ok) && launches <= 3);
+        SHARED.fetch_or(launches < 3, Ordering::Relaxed);
+        rig.finish();
+    });
+    assert!(SHARED.load(Ordering::Relaxed));
+}
+
+#[test]
+fn combined_calls_share_their_leaders_error() {
+    static SHARED: AtomicBool = AtomicBool::new(false);
+    model(|rig| {
+        let fail = || rig.driver.plan(Some("cuLaunchKernel"), 0, Mishap::Code(2));
+        let (outcomes, launches) = combine(&rig, 0, 2, fail);
+        assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), launches);
+        SHARED.fetch_or(launches == 0, Ordering::Relaxed);
+        rig.finish();
+    });
+    assert!(SHARED.load(Ordering::Relaxed));
 }

@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::*;
+use crate::cuda::Stream;
 use crate::cuda::simulated::Mishap;
 use crate::cuda::system::System;
-use crate::cuda::{CudaIndex, Stream};
 use crate::{Advice, BuildOptions, Error, ErrorKind};
 
 const OUT_OF_MEMORY: u32 = 2;
@@ -122,6 +122,16 @@ fn a_copy_to_the_host() {
 #[test]
 fn a_small_host_search() {
     sweep(|_, index| search(index, 5, 2));
+}
+
+#[test]
+fn a_lone_walk() {
+    sweep(|_, index| index.search(Vectors::new(&rows(5, 1), DIM)?, &exact().plan(Plan::Graph)).map(drop));
+}
+
+#[test]
+fn combined_searches() {
+    sweep(|rig, _| combining::three_together(&rig.paced(combining::PATIENT)?));
 }
 
 #[test]

@@ -1,0 +1,224 @@
+//! Small searches from many threads share launches.
+
+use std::panic::resume_unwind;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::*;
+use crate::cuda::simulated::Mishap;
+use crate::{Advice, ErrorKind};
+
+/// Calls wait for a turn for as long as it takes, and then sleep at once.
+pub(super) const PATIENT: Pace =
+    Pace { launchers: 1, flights: 8, patience: Duration::MAX, polling: Duration::ZERO };
+
+/// A call that waits for ever must fail its test, not hang it.
+fn eventually(done: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed() < Duration::from_secs(30), "a call is stranded");
+        thread::sleep(Duration::from_micros(100));
+    }
+}
+
+fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> impl FnOnce() -> thread::Result<T> {
+    let thread = thread::spawn(run);
+    move || {
+        eventually(|| thread.is_finished());
+        thread.join()
+    }
+}
+
+/// Holds the only turn until each of `calls` waits on a thread of its own.
+fn queued<T: Send + 'static>(
+    index: &Arc<CudaIndex>,
+    calls: u64,
+    call: impl Fn(&CudaIndex, u64) -> T + Copy + Send + 'static,
+) -> Vec<thread::Result<T>> {
+    let (values, mut threads) = (rows(0, 1), Vec::new());
+    let held = index.combiner.search(Vectors::new(&values, DIM).unwrap(), &GRAPH, 1, |_, _turn| {
+        for number in 0..calls {
+            let shared = index.clone();
+            threads.push(spawn(move || call(&shared, number)));
+            eventually(|| index.combiner.waiting() == number + 1);
+        }
+        Err(crate::Error::invalid("this call only held the turn"))
+    });
+    held.unwrap_err();
+    threads.into_iter().map(|join| join()).collect()
+}
+
+/// Three calls in one group. Requires that they end alike, and ends as their leader does.
+pub(super) fn three_together(index: &Arc<CudaIndex>) -> Result<()> {
+    index.gpu.context.usable()?;
+    let (mut outcomes, mut panic) = (Vec::new(), None);
+    for outcome in queued(index, 3, |index, number| walk(index, &GRAPH, 10 * number, 2)) {
+        match outcome {
+            Ok(outcome) => outcomes.push(outcome),
+            Err(payload) => assert!(panic.replace(payload).is_none(), "a follower panicked"),
+        }
+    }
+    let told: Vec<_> = outcomes.iter().map(|outcome| format!("{outcome:?}")).collect();
+    assert!(told.iter().all(|outcome| *outcome == told[0]), "{told:?}");
+    if let Some(payload) = panic {
+        let error = outcomes.remove(0).unwrap_err();
+        assert!(error.advice() == Advice::Retry && error.to_string().contains("panicked"), "{error}");
+        resume_unwind(payload);
+    }
+    outcomes.remove(0)
+}
+
+/// The launches that the calls take when they all wait at once. Each must get what it gets alone.
+fn launches(calls: u64, call: impl Fn(&CudaIndex, u64) -> Neighbors + Copy + Send + 'static) -> usize {
+    let rig = Rig::new();
+    let index = rig.paced(PATIENT).unwrap();
+    let alone: Vec<_> = (0..calls).map(|number| call(&index, number)).collect();
+    let (together, log) = rig.driver.calls_in(|| queued(&index, calls, call));
+    assert_eq!(together.into_iter().map(Result::unwrap).collect::<Vec<_>>(), alone);
+    assert_eq!(index.combiner.waiting(), 0);
+    drop(index);
+    rig.finish();
+    log.into_iter().filter(|&call| call == "cuLaunchKernel").count()
+}
+
+fn find(index: &CudaIndex, request: &Request, first: u64, count: u64) -> Neighbors {
+    index.search(Vectors::new(&rows(first, count as usize), DIM).unwrap(), request).unwrap()
+}
+
+#[test]
+fn waiting_calls_share_a_launch_and_get_the_answers_of_lone_ones() {
+    assert_eq!(launches(6, |index, number| find(index, &GRAPH, 10 * number, 1 + number % 3)), 1);
+}
+
+#[test]
+fn only_calls_of_one_kind_share_a_launch() {
+    let kinds = [GRAPH, Request { k: K + 1, ..GRAPH }, Request { effort: 2.0, ..GRAPH }];
+    assert_eq!(launches(6, move |index, number| find(index, &kinds[number as usize % 3], number, 1)), 3);
+    let of_two_types = |index: &CudaIndex, number| match number % 2 {
+        0 => find(index, &GRAPH, number, 1),
+        _ => index.search(Vectors::new(&[0u8; DIM], DIM).unwrap(), &GRAPH).unwrap(),
+    };
+    assert_eq!(launches(4, of_two_types), 2);
+}
+
+/// The simulated GPU gives a block each to 16 queries. One more would take another walk, of several launches.
+#[test]
+fn a_group_never_outgrows_the_walk_of_a_lone_call() {
+    assert_eq!(launches(4, |index, number| find(index, &GRAPH, 10 * number, 4)), 1);
+    assert_eq!(launches(5, |index, number| find(index, &GRAPH, 10 * number, 4)), 2);
+}
+
+#[test]
+fn a_group_never_outgrows_the_mailbox() {
+    const WIDE: usize = 8192;
+    let rig = Rig::new();
+    let (contents, options) = (contents(&[1.0; ROWS * WIDE], WIDE), LoadOptions::new());
+    let mut index = CudaIndex::upload(rig.gpu.clone(), contents, &SETTINGS, &options).unwrap();
+    index.combiner = Combiner::new(PATIENT);
+    let call = |index: &CudaIndex, number| {
+        index.search(Vectors::new(&vec![number as f32; WIDE], WIDE).unwrap(), &GRAPH).unwrap().ids(0)[0]
+    };
+    assert!(queued(&Arc::new(index), 9, call).into_iter().map(Result::unwrap).eq(0..9));
+    rig.finish();
+}
+
+#[test]
+fn large_calls_and_exact_ones_need_no_turn() {
+    let rig = Rig::new();
+    let index = rig.paced(Pace { launchers: 0, ..PATIENT }).unwrap();
+    let exact = Request { plan: Some(Plan::Exact), ..GRAPH };
+    spawn(move || walk(&index, &GRAPH, 0, 5).and(walk(&index, &exact, 0, 1)))().unwrap().unwrap();
+}
+
+/// Runs a second search to its end while the first is inside `call`.
+fn overtake(pace: Pace, call: &'static str) {
+    let rig = Rig::new();
+    let index = rig.paced(pace).unwrap();
+    let other = index.clone();
+    let second = move || spawn(move || walk(&other, &GRAPH, 20, 1))().unwrap().unwrap();
+    rig.driver.plan(Some(call), 0, Mishap::Interruption(Box::new(second)));
+    walk(&index, &GRAPH, 10, 1).unwrap();
+    assert_eq!(rig.driver.struck(), [call]);
+    drop(index);
+    rig.finish();
+}
+
+#[test]
+fn a_leader_gives_up_its_turn_before_it_waits() {
+    overtake(PATIENT, "cuStreamSynchronize");
+}
+
+#[test]
+fn a_stalled_leader_holds_up_no_other_group() {
+    overtake(Pace::default(), "cuLaunchKernel");
+}
+
+#[test]
+fn a_call_waits_while_too_many_launches_are_unfinished() {
+    let rig = Rig::new();
+    let index = rig.paced(Pace { flights: 1, ..PATIENT }).unwrap();
+    let (other, (send, receive)) = (index.clone(), std::sync::mpsc::channel());
+    let second = move || {
+        let shared = other.clone();
+        send.send(spawn(move || walk(&shared, &GRAPH, 20, 1))).unwrap();
+        eventually(|| other.combiner.waiting() == 1);
+    };
+    rig.driver.plan(Some("cuStreamSynchronize"), 0, Mishap::Interruption(Box::new(second)));
+    walk(&index, &GRAPH, 10, 1).unwrap();
+    receive.recv().unwrap()().unwrap().unwrap();
+}
+
+#[test]
+fn a_fault_reaches_every_group_with_its_first_cause() {
+    let rig = Rig::new();
+    let index = rig.paced(Pace { flights: 1, ..PATIENT }).unwrap();
+    rig.driver.fault_next_kernel(700);
+    let call =
+        |index: &CudaIndex, number| walk(index, &Request { k: 1 + number as usize % 2, ..GRAPH }, 0, 1);
+    let errors: Vec<_> = queued(&index, 6, call).into_iter().map(|end| end.unwrap().unwrap_err()).collect();
+    assert!(errors[0].to_string().contains("host search (batch of 3,"), "{}", errors[0]);
+    for error in &errors {
+        assert_eq!((error.kind(), error.to_string()), (ErrorKind::DeviceLost, errors[0].to_string()));
+    }
+}
+
+#[test]
+fn a_call_that_cannot_use_the_gpu_never_joins() {
+    let rig = Rig::new();
+    let index = rig.paced(Pace { launchers: 0, ..PATIENT }).unwrap();
+    rig.driver.fault_next_kernel(700);
+    walk(&index, &GRAPH, 0, 5).unwrap_err();
+    spawn(move || walk(&index, &GRAPH, 0, 1))().unwrap().unwrap_err();
+}
+
+#[test]
+fn a_leader_that_fails_or_panics_strands_nobody() {
+    let rig = Rig::new();
+    let index = rig.paced(Pace { flights: 1, ..PATIENT }).unwrap();
+    for mishap in [Mishap::Code(2), Mishap::Panic] {
+        rig.driver.plan(Some("cuLaunchKernel"), 0, mishap);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| three_together(&index)));
+        match outcome {
+            Ok(outcome) => assert_eq!(outcome.unwrap_err().kind(), ErrorKind::OutOfMemory),
+            Err(payload) => assert_eq!(payload.downcast_ref(), Some(&"cuLaunchKernel")),
+        }
+        three_together(&index).unwrap();
+    }
+    drop(index);
+    rig.finish();
+}
+
+#[test]
+fn many_threads_of_several_kinds_get_their_own_answers() {
+    let rig = Rig::new();
+    let index = rig.paced(Pace::default()).unwrap();
+    let searcher = |thread: u64| {
+        let (index, request) = (index.clone(), Request { k: 1 + thread as usize % 3, ..GRAPH });
+        spawn(move || {
+            (0..30).try_for_each(|call| walk(&index, &request, 100 * thread + call, 1 + call as usize % 4))
+        })
+    };
+    (0..24).map(searcher).collect::<Vec<_>>().into_iter().for_each(|join| join().unwrap().unwrap());
+    drop(index);
+    rig.finish();
+}
