@@ -26,7 +26,7 @@ mod real {
             self.0.elapsed()
         }
 
-        /// There may be far more threads than cores, so this never spins.
+        /// Lets another thread have the core: there may be far more threads than cores.
         pub fn pause(&mut self) {
             std::thread::yield_now();
         }

@@ -23,6 +23,9 @@ pub(super) struct Pace {
     pub launchers: u64,
     /// Launches that may be unfinished at once.
     pub flights: u64,
+    /// How long a group's first call keeps its core. A turn comes free within one launch call, while a
+    /// core that is yielded to other work may not come back for milliseconds.
+    pub spinning: Duration,
     /// How long a call waits for a turn before it goes without one.
     pub patience: Duration,
     /// How long a call polls before it sleeps. A wake-up can take as long as a search.
@@ -36,6 +39,7 @@ impl Default for Pace {
         Self {
             launchers: knob("LAUNCHERS", 1.0) as u64,
             flights: knob("FLIGHTS", (cores / 2).clamp(1, 8) as f32) as u64,
+            spinning: Duration::from_micros(knob("SPINNING", 10.0) as u64),
             patience: Duration::from_micros(knob("PATIENCE", 200.0) as u64),
             polling: Duration::from_micros(knob("POLLING", 1000.0) as u64),
         }
@@ -115,7 +119,7 @@ impl Combiner {
         let copy = Arc::from(queries.bytes());
         let (group, own) = self.join((*request, queries.element()), &copy, queries.len(), room);
         let mut poller = Poller::start();
-        if let Some((calls, turn)) = self.contend(&group, &mut poller) {
+        if let Some((calls, turn)) = self.contend(&group, own.start == 0, &mut poller) {
             let _unwinding = Abandon(&group);
             let flight = Counted::new(&self.flights);
             let outcome = run(&calls.iter().map(|call| &**call).collect::<Vec<_>>(), turn);
@@ -158,9 +162,15 @@ impl Combiner {
     }
 
     /// Returns once the group has a leader: with its calls and a turn, if that is this thread.
-    fn contend(&self, group: &Arc<Group>, poller: &mut Poller) -> Option<(Vec<Arc<[u8]>>, Counted<'_>)> {
+    fn contend(
+        &self,
+        group: &Arc<Group>,
+        is_first: bool,
+        poller: &mut Poller,
+    ) -> Option<(Vec<Arc<[u8]>>, Counted<'_>)> {
         while group.led.get().is_none() {
-            if poller.waited() >= self.pace.patience {
+            let waited = poller.waited();
+            if waited >= self.pace.patience {
                 return self
                     .close(self.groups.lock(), group)
                     .map(|calls| (calls, Counted::new(&self.launchers)));
@@ -171,7 +181,11 @@ impl Combiner {
             {
                 return self.close(groups, group).map(|calls| (calls, turn));
             }
-            poller.pause();
+            if is_first && waited < self.pace.spinning {
+                std::hint::spin_loop();
+            } else {
+                poller.pause();
+            }
         }
         None
     }

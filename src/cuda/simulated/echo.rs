@@ -25,10 +25,9 @@ pub fn run(memory: &mut Memory, kernel: Kernel, argument: &[u64]) {
         let query = u64::from(row);
         let value: f32 = pod_read_unaligned(memory.bytes(queries + query * stride, 4));
         let mut write = |address, bytes: &[u8]| memory.bytes(address, bytes.len()).copy_from_slice(bytes);
-        for place in query * width..(query + 1) * width {
-            write(ids + place * 8, bytes_of(&u64::MAX));
-            write(distances + place * 4, bytes_of(&f32::INFINITY));
-        }
+        // Like a real kernel, this leaves nothing of an earlier search in the other places.
+        write(ids + query * width * 8, &vec![0; width as usize * 8]);
+        write(distances + query * width * 4, &vec![0; width as usize * 4]);
         write(ids + query * width * 8, bytes_of(&(value as u64)));
         write(distances + query * width * 4, bytes_of(&value));
         write(counts + query * 4, bytes_of(&u32::from(value.is_finite())));

@@ -1,25 +1,29 @@
 //! Loom runs a few threads of the production code in every order, up to a bound on preemptions. It may
 //! switch at each driver call, and at each use of `crate::sync`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use loom::thread::{Builder, JoinHandle};
 
 use super::*;
 use crate::cuda::simulated::{Mishap, PER_THREAD};
-use crate::{Advice, ErrorKind};
+use crate::{Advice, Backend, ErrorKind};
 
 fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     Builder::new().stack_size(1 << 16).spawn(run).unwrap()
 }
 
-fn model(scenario: impl Fn(Rig) + Copy + Send + Sync + 'static) {
+fn bounded() -> loom::model::Builder {
     let mut model = loom::model::Builder::new();
     model.preemption_bound.get_or_insert(2);
     model.max_branches = 20_000;
+    model
+}
+
+fn model(scenario: impl Fn(Rig) + Copy + Send + Sync + 'static) {
     // The first thread's own stack is too small.
-    model.check(move || spawn(move || scenario(Rig::new())).join().unwrap());
+    bounded().check(move || spawn(move || scenario(Rig::new())).join().unwrap());
 }
 
 /// Runs `action` on two threads, each with its own handle to the index and its own batch.
@@ -112,44 +116,64 @@ fn a_capture_races_a_first_search_and_the_drop_of_the_index() {
     });
 }
 
-/// Searches a warm index on `threads` threads. Each call tries once for a turn, and then goes without.
-/// Gives the outcomes, and how many launches there were.
-fn combine(rig: &Rig, launchers: u64, threads: u64, upset: impl FnOnce()) -> (Vec<Result<()>>, usize) {
-    let pace = Pace { launchers, flights: 2, patience: Duration::from_secs(1), polling: Duration::ZERO };
-    let index = rig.paced(pace).unwrap();
-    walk(&index, &GRAPH, 0, 1).unwrap();
-    upset();
-    let (outcomes, log) = rig.driver.calls_in(|| {
-        let start = |(first, index): (u64, Arc<CudaIndex>)| spawn(move || walk(&index, &GRAPH, first, 1));
-        let others: Vec<_> = (1..threads).map(|first| (first, index.clone())).map(start).collect();
-        let ours = walk(&index, &GRAPH, threads, 1);
-        others.into_iter().map(|other| other.join().unwrap()).chain([ours]).collect()
-    });
-    assert_eq!(index.combiner.waiting(), 0);
-    (outcomes, log.into_iter().filter(|&call| call == "cuLaunchKernel").count())
+/// Each call tries once for a turn, and then goes without.
+fn hasty(launchers: u64) -> Pace {
+    Pace {
+        launchers,
+        flights: 2,
+        spinning: Duration::ZERO,
+        patience: Duration::from_secs(1),
+        polling: Duration::ZERO,
+    }
 }
 
+/// Three threads are too many for the whole back end, so this runs the combiner alone.
 #[test]
-fn combined_calls_each_get_their_own_answer() {
+fn combined_calls_are_each_launched_once_and_get_their_own_answer() {
     static SHARED: AtomicBool = AtomicBool::new(false);
-    model(|rig| {
-        let (outcomes, launches) = combine(&rig, 1, 3, || ());
-        assert!(outcomes.iter().all(Result::is_ok) && launches <= 3);
-        SHARED.fetch_or(launches < 3, Ordering::Relaxed);
-        rig.finish();
+    bounded().check(|| {
+        let (combiner, launched) = (Arc::new(Combiner::new(hasty(1))), Arc::new(AtomicUsize::new(0)));
+        let callers = [1u8, 2, 3].map(|value| {
+            let (combiner, launched) = (combiner.clone(), launched.clone());
+            move || {
+                let found = combiner.search(Vectors::new(&[value], 1).unwrap(), &GRAPH, 2, |calls, _turn| {
+                    assert!(calls.len() <= 2);
+                    SHARED.fetch_or(calls.len() == 2, Ordering::Relaxed);
+                    launched.fetch_add(calls.len(), Ordering::Relaxed);
+                    let ids = calls.iter().map(|call| call[0].into()).collect();
+                    Ok(Neighbors { ids, ..Neighbors::unfilled(calls.len(), 1, Backend::Cpu, Plan::Graph) })
+                });
+                assert_eq!(found.unwrap().ids, [u64::from(value)]);
+            }
+        });
+        let [ours, others @ ..] = callers;
+        let others = others.map(spawn);
+        ours();
+        others.into_iter().for_each(|other| other.join().unwrap());
+        assert_eq!((launched.load(Ordering::Relaxed), combiner.waiting()), (3, 0));
     });
     assert!(SHARED.load(Ordering::Relaxed));
 }
 
 #[test]
-fn combined_calls_share_their_leaders_error() {
-    static SHARED: AtomicBool = AtomicBool::new(false);
-    model(|rig| {
-        let fail = || rig.driver.plan(Some("cuLaunchKernel"), 0, Mishap::Code(2));
-        let (outcomes, launches) = combine(&rig, 0, 2, fail);
-        assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), launches);
-        SHARED.fetch_or(launches == 0, Ordering::Relaxed);
-        rig.finish();
-    });
-    assert!(SHARED.load(Ordering::Relaxed));
+fn combined_calls_share_their_leaders_answers_or_error() {
+    static SHARED: AtomicUsize = AtomicUsize::new(0);
+    for failures in [0, 1] {
+        model(move |rig| {
+            let index = rig.paced(hasty(0)).unwrap();
+            walk(&index, &GRAPH, 0, 1).unwrap();
+            (0..failures).for_each(|_| rig.driver.plan(Some("cuLaunchKernel"), 0, Mishap::Code(2)));
+            let (outcomes, log) = rig.driver.calls_in(move || {
+                let other = index.clone();
+                let other = spawn(move || walk(&other, &GRAPH, 10, 1));
+                [walk(&index, &GRAPH, 20, 1), other.join().unwrap()]
+            });
+            let shared = log.into_iter().filter(|&call| call == "cuLaunchKernel").count() + failures == 1;
+            let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
+            assert_eq!(failed, if shared { 2 * failures } else { failures });
+            SHARED.fetch_add(shared.into(), Ordering::Relaxed);
+            rig.finish();
+        });
+        assert!(SHARED.swap(0, Ordering::Relaxed) > 0);
+    }
 }
