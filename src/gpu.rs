@@ -30,7 +30,11 @@ use crate::error::Result;
 use crate::index::check_len;
 use crate::vectors::{ElementType, check_dim};
 
-/// The most device memory that building an index of `rows` rows takes at one time. It needs no GPU.
+/// The most device memory that building an index of `rows` rows takes at one time, if 8-bit codes can
+/// tell its near neighbours apart. It needs no GPU.
+///
+/// Other data, such as tight clusters that lie far apart, is built from float codes and takes about 3 more
+/// bytes a value. With [`rows_on_host`](crate::BuildOptions::rows_on_host), take off the rows' own size.
 pub fn peak_build_bytes(rows: usize, dim: usize, element: ElementType) -> Result<usize> {
     check_len(rows)?;
     check_dim(dim)?;

@@ -15,7 +15,9 @@ use crate::metric::Metric;
 use crate::neighbors::Neighbors;
 use crate::options::{BuildOptions, LoadOptions, SearchOptions};
 use crate::plan::Request;
+use crate::sync::{AtomicU64, Ordering};
 use crate::trace::span;
+use crate::tune::{self, Tuning};
 use crate::vectors::{ElementType, Vectors};
 
 const DEFAULT_EFFORT: f32 = 1.0;
@@ -28,7 +30,10 @@ struct Snapshot {
     len: usize,
     dim: usize,
     element: ElementType,
-    settings: Settings,
+    metric: Metric,
+    seed: u64,
+    /// The bits of the default effort, which tuning changes under running searches.
+    effort: AtomicU64,
     store: Store,
 }
 
@@ -87,7 +92,13 @@ impl Index {
             None => Store::Cpu(CpuIndex::build(ids, rows, options)?),
         };
         options.progress.report(1.0);
-        Ok(Self(Arc::new(Snapshot { len, dim, element, settings, store })))
+        Ok(Self::new(len, dim, element, settings, store))
+    }
+
+    fn new(len: usize, dim: usize, element: ElementType, settings: Settings, store: Store) -> Self {
+        let Settings { metric, seed, effort } = settings;
+        let effort = AtomicU64::new(effort.to_bits().into());
+        Self(Arc::new(Snapshot { len, dim, element, metric, seed, effort, store }))
     }
 
     /// Opens a file written by [`save`](Self::save), on any back end. A cut or altered file is an error.
@@ -102,7 +113,7 @@ impl Index {
     /// [`keep_host_copy`](LoadOptions::keep_host_copy), this moves an index off a GPU that has faulted.
     pub fn copy_to(&self, options: &LoadOptions) -> Result<Self> {
         let _span = span!("copy_to");
-        Self::place(cuda::select(options.device)?, self.contents()?, self.0.settings, options)
+        Self::place(cuda::select(options.device)?, self.contents()?, self.settings(), options)
     }
 
     pub(crate) fn place(
@@ -117,13 +128,13 @@ impl Index {
             Some(gpu) => Store::Cuda(Arc::new(CudaIndex::upload(gpu, contents, &settings, options)?)),
             None => Store::Cpu(CpuIndex::new(contents, &settings)),
         };
-        Ok(Self(Arc::new(Snapshot { len, dim, element, settings, store })))
+        Ok(Self::new(len, dim, element, settings, store))
     }
 
     /// Writes the index to `path`, atomically: after a failure or a crash, the old file is whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let _span = span!("save");
-        format::write(path.as_ref(), &self.0.settings, &*self.contents()?)
+        format::write(path.as_ref(), &self.settings(), &*self.contents()?)
     }
 
     /// Finds the nearest rows to each of `queries`, which may have any element type.
@@ -135,6 +146,20 @@ impl Index {
             Store::Cpu(index) => Ok(index.search(queries, &request)),
             Store::Cuda(index) => index.search(queries, &request),
         }
+    }
+
+    /// Finds about the least effort at which `queries` get the share `recall` of their `k` true nearest
+    /// rows, and makes it the default. `recall` is above 0 and at most 1, and a tie counts as a hit.
+    ///
+    /// Every clone sees the new default, and [`save`](Self::save) and [`copy_to`](Self::copy_to) keep it.
+    /// A search that is already prepared keeps its own. Any recall can be reached, since large efforts
+    /// take the exact plan. Use several hundred queries like your real ones, and the device that will
+    /// serve them. It costs one exact search of them and about ten others.
+    pub fn tune(&self, queries: Vectors<'_>, k: usize, recall: f64) -> Result<Tuning> {
+        let _span = span!("tune", queries = queries.len());
+        let tuning = tune::tune(self, queries, k, recall)?;
+        self.0.effort.store(tuning.effort.to_bits().into(), Ordering::Relaxed);
+        Ok(tuning)
     }
 
     /// Queues a search on `stream`, a `CUstream` or `cudaStream_t` of the index's GPU, and returns
@@ -176,7 +201,8 @@ impl Index {
 
     /// What the index holds, and where.
     pub fn info(&self) -> Info {
-        let Snapshot { len, dim, element, settings: Settings { metric, seed, effort }, ref store } = *self.0;
+        let Snapshot { len, dim, element, ref store, .. } = *self.0;
+        let Settings { metric, seed, effort } = self.settings();
         let backend = match store {
             Store::Cpu(_) => Backend::Cpu,
             Store::Cuda(index) => index.backend(),
@@ -184,8 +210,13 @@ impl Index {
         Info { len, dim, element, metric, degree: DEGREE, effort, seed, backend }
     }
 
+    fn settings(&self) -> Settings {
+        let effort = f32::from_bits(self.0.effort.load(Ordering::Relaxed) as u32);
+        Settings { metric: self.0.metric, seed: self.0.seed, effort }
+    }
+
     fn request(&self, dim: usize, options: &SearchOptions) -> Result<Request> {
-        let (request, wanted) = (options.checked(self.0.settings.effort)?, self.0.dim);
+        let (request, wanted) = (options.checked(self.settings().effort)?, self.0.dim);
         if dim != wanted {
             return Err(Error::invalid(format!(
                 "query row 0 has dimension {dim}, but the index has {wanted}"

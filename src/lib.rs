@@ -16,6 +16,7 @@ mod options;
 mod plan;
 mod sync;
 mod trace;
+mod tune;
 mod vectors;
 
 pub use device::{Backend, Device};
@@ -27,6 +28,7 @@ pub use metric::Metric;
 pub use neighbors::Neighbors;
 pub use options::{BuildOptions, LoadOptions, SearchOptions};
 pub use plan::Plan;
+pub use tune::Tuning;
 pub use vectors::{Element, ElementType, Vectors};
 
 #[cfg(doctest)]

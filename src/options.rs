@@ -41,6 +41,12 @@ impl BuildOptions {
         self
     }
 
+    /// As [`LoadOptions::rows_on_host`]. The build does not put the rows on the GPU either.
+    pub fn rows_on_host(mut self, on_host: bool) -> Self {
+        self.placement.rows_on_host = on_host;
+        self
+    }
+
     /// Calls `report` now and then with the share of the build that is done, from 0 to 1.
     pub fn progress(mut self, report: impl Fn(f32) + Send + Sync + 'static) -> Self {
         self.progress = Progress(Some(Arc::new(report)));
@@ -70,6 +76,7 @@ impl fmt::Debug for Progress {
 pub struct LoadOptions {
     pub(crate) device: Device,
     pub(crate) keep_host_copy: bool,
+    pub(crate) rows_on_host: bool,
 }
 
 impl LoadOptions {
@@ -88,6 +95,16 @@ impl LoadOptions {
     /// [`copy_to`](crate::Index::copy_to) still work after a fault of the device.
     pub fn keep_host_copy(mut self, keep: bool) -> Self {
         self.keep_host_copy = keep;
+        self
+    }
+
+    /// Keeps the full rows in page-locked host memory, so that the GPU holds only their codes, edges and
+    /// ids. The CPU back end ignores it, and a file does not record it.
+    ///
+    /// A walk then reads its last few candidates over PCIe, which lowers throughput. The exact plan reads
+    /// every row that way, and so does each step of a walk on data that 8-bit codes cannot resolve.
+    pub fn rows_on_host(mut self, on_host: bool) -> Self {
+        self.rows_on_host = on_host;
         self
     }
 }

@@ -65,7 +65,7 @@ impl CudaIndex {
         options: &LoadOptions,
     ) -> Result<Self> {
         let work = gpu.work()?;
-        let resident = Resident::upload(&work, &contents, settings)?;
+        let resident = Resident::upload(&work, &contents, settings, options.rows_on_host)?;
         Self::new(&gpu, &work, resident, contents.ids.len(), options.keep_host_copy.then_some(contents))
     }
 

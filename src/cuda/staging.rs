@@ -97,7 +97,7 @@ impl Ring {
 }
 
 /// Copies rows from one stride to another, cutting each or padding it with zeros.
-fn restride(to: &mut [u8], to_stride: usize, from: &[u8], from_stride: usize) {
+pub(super) fn restride(to: &mut [u8], to_stride: usize, from: &[u8], from_stride: usize) {
     let kept = to_stride.min(from_stride);
     let copy = |(to, from): (&mut [u8], &[u8])| {
         if to_stride == from_stride {

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use super::context::Entered;
 use super::flight::{Flight, Operation};
 use super::gpu::{Gpu, Limits};
+use super::host_rows::HostRows;
 use super::kernels::Launch;
 use super::memory::DeviceBuffer;
 use super::staging::Ring;
 use super::stream::{Stream, StreamRef};
 use crate::error::Result;
+use crate::vectors::Vectors;
 
 /// Everything happens in the order asked. Dropping it waits for what is queued.
 pub(crate) struct Work<'a> {
@@ -48,6 +50,11 @@ impl<'a> Work<'a> {
     /// Uninitialised memory. Dropping it waits for this stream, so drop buffers between phases.
     pub fn alloc(&self, bytes: usize) -> Result<DeviceBuffer> {
         DeviceBuffer::new(&self.stream, bytes)
+    }
+
+    /// A copy of `rows` that kernels can read, each padded with zeros to `stride`.
+    pub fn pin_rows(&self, rows: Vectors<'_>, stride: usize) -> Result<HostRows> {
+        HostRows::new(&self.stream, rows, stride)
     }
 
     pub fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {

@@ -21,7 +21,7 @@ pub fn add(suite: &mut Suite) {
     );
 }
 
-fn saved(index: &Index) -> Vec<u8> {
+pub fn saved(index: &Index) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     index.save(folder.path().join("index")).unwrap();
     fs::read(folder.path().join("index")).unwrap()

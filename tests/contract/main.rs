@@ -15,10 +15,12 @@ macro_rules! cases {
 mod awkward;
 mod batches;
 mod files;
+mod host_rows;
 mod input;
 mod recall;
 mod shapes;
 mod threads;
+mod tuning;
 mod types;
 
 use std::process::ExitCode;
@@ -41,6 +43,8 @@ fn main() -> ExitCode {
     files::add(&mut suite);
     input::add(&mut suite);
     threads::add(&mut suite);
+    tuning::add(&mut suite);
+    host_rows::add(&mut suite);
     suite.run()
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use warpwalk::{BuildOptions, Index, Info, Vectors};
 
-use super::{DeviceArg, MetricArg};
+use super::{DeviceArg, MetricArg, RowsArg};
 use crate::readers;
 
 #[derive(clap::Args)]
@@ -27,6 +27,8 @@ pub struct Args {
     seed: u64,
     #[command(flatten)]
     device: DeviceArg,
+    #[command(flatten)]
+    rows: RowsArg,
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
@@ -67,6 +69,7 @@ fn build(args: &Args, ids: Option<&[u64]>, rows: Vectors<'_>) -> Result<Index> {
     let bar = ProgressBar::new(STEPS).with_style(style);
     let options = BuildOptions::new(args.metric.metric)
         .device(args.device.device)
+        .rows_on_host(args.rows.rows_on_host)
         .seed(args.seed)
         .progress(move |share| bar.set_position((share * STEPS as f32) as u64));
     Ok(match ids {

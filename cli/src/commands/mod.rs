@@ -6,6 +6,7 @@ mod doctor;
 mod info;
 mod search;
 mod stress;
+mod tune;
 
 use std::io::Write;
 
@@ -18,6 +19,8 @@ pub enum Command {
     Build(build::Args),
     /// Find the nearest rows to each query
     Search(search::Args),
+    /// Set an index's default effort to the least that reaches a recall
+    Tune(tune::Args),
     /// Check an index file and describe it
     Info(info::Args),
     /// Time a build, then measure recall against throughput
@@ -33,6 +36,7 @@ impl Command {
         match self {
             Self::Build(args) => build::run(&args, out),
             Self::Search(args) => search::run(&args, out),
+            Self::Tune(args) => tune::run(&args, out),
             Self::Info(args) => info::run(&args, out),
             Self::Bench(args) => bench::run(&args, out),
             Self::Doctor(args) => doctor::run(&args, out),
@@ -46,6 +50,13 @@ struct DeviceArg {
     /// auto, cpu or cuda:N; auto takes the CPU only where there is no GPU
     #[arg(long, default_value_t)]
     device: Device,
+}
+
+#[derive(clap::Args)]
+struct RowsArg {
+    /// Keep the full rows in host memory: far less GPU memory, and slower
+    #[arg(long)]
+    rows_on_host: bool,
 }
 
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use warpwalk::{Index, LoadOptions, Neighbors, Plan, SearchOptions};
 
-use super::DeviceArg;
+use super::{DeviceArg, RowsArg};
 use crate::{output, readers};
 
 #[derive(clap::Args)]
@@ -27,6 +27,8 @@ pub struct Args {
     exact: bool,
     #[command(flatten)]
     device: DeviceArg,
+    #[command(flatten)]
+    rows: RowsArg,
     /// Print one JSON object a query
     #[arg(long)]
     json: bool,
@@ -49,7 +51,8 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         options = options.plan(Plan::Exact);
     }
     let queries = readers::read_vectors(&args.queries)?;
-    let index = Index::load(&args.index, &LoadOptions::new().device(args.device.device))?;
+    let placement = LoadOptions::new().device(args.device.device).rows_on_host(args.rows.rows_on_host);
+    let index = Index::load(&args.index, &placement)?;
 
     let started = Instant::now();
     let found = index

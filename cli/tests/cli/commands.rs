@@ -1,4 +1,4 @@
-//! `build`, `search` and `info`.
+//! `build`, `search`, `tune` and `info`.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -135,4 +135,25 @@ fn a_closed_pipe_ends_quietly_and_a_full_disk_does_not() {
         let output = folder.command(line).stdout(full).output().unwrap();
         assert!(output.status.code() == Some(1) && output.stderr.starts_with(b"error"), "{line}: {output:?}");
     }
+}
+
+#[test]
+fn tune_saves_the_effort_that_it_reports() {
+    let folder = with_index();
+    let report = folder.json("tune index query.u8bin --recall 0.9 -k 2").remove(0);
+    let effort = &folder.json("info index")[0]["effort"];
+    assert_eq!(report, json!({"effort": effort, "recall": 1.0, "k": 2, "plan": "exact", "backend": "cpu"}));
+    assert_ne!(effort, 1.0);
+    assert!(folder.run("tune index query.u8bin --recall 1").contains("recall@10 of 1.0000 on cpu"));
+
+    folder.write("none.fbin", bin(0, 3, &[]));
+    folder.refuses("tune index none.fbin --recall 0.9", "none.fbin: there are no queries");
+    folder.refuses("tune index query.u8bin --recall 95", "recall is 95, but must be");
+}
+
+#[test]
+fn the_cpu_ignores_rows_on_host() {
+    let folder = with_index();
+    folder.run("build rows.fbin other --rows-on-host");
+    assert_eq!(folder.json("search other rows.fbin --rows-on-host"), folder.json("search index rows.fbin"));
 }

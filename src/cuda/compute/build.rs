@@ -57,7 +57,7 @@ impl Resident {
         rows: Vectors<'_>,
         options: &BuildOptions,
     ) -> Result<Self> {
-        let mut index = Self::with_rows(work, rows, options.metric)?;
+        let mut index = Self::with_rows(work, rows, options.metric, options.placement.rows_on_host)?;
         options.progress.report(UPLOADED);
         let order = if rows.is_empty() { Vec::new() } else { index.order_and_link(work, rows, options)? };
         let id_of = |&row: &u32| ids.map_or(row.into(), |ids| ids[row as usize]);
@@ -91,7 +91,10 @@ impl Resident {
 
         let cells =
             cells::partition(work, space, at.codes, count, cells::cell_count(count), options.seed)?.bounded();
-        reorder(work, &index.rows, &cells, &at)?;
+        match &mut self.host_rows {
+            Some(pinned) => pinned.reorder(rows, &cells.members)?,
+            None => reorder(work, &index.rows, &cells, &at)?,
+        }
         work.launch(&encode.launch())?;
         options.progress.report(ORDERED);
         let progress = |share: f32| options.progress.report(ORDERED + (1.0 - ORDERED) * share);

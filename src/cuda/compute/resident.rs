@@ -6,7 +6,7 @@ use super::records::{Codes, Descriptor, Rows, metric_tag};
 use super::space::{EncodeRows, Frame, padded_dim};
 use super::walk::{LINE, Scorer};
 use crate::contents::{Contents, Settings};
-use crate::cuda::{DeviceBuffer, Limits, Work};
+use crate::cuda::{DeviceBuffer, HostRows, Limits, Work};
 use crate::error::Result;
 use crate::graph::{DEGREE, Graph};
 use crate::metric::Metric;
@@ -19,6 +19,8 @@ pub(crate) struct Resident {
     pub(super) metric: Metric,
     pub(super) precision: Precision,
     pub(super) limits: Limits,
+    /// The rows, if they are not on the device.
+    pub(super) host_rows: Option<HostRows>,
     memory: Vec<DeviceBuffer>,
 }
 
@@ -47,21 +49,28 @@ pub(super) fn search_arrays(
 
 impl Resident {
     /// Copies a valid index to the device, and derives its codes.
-    pub fn upload(work: &Work, contents: &Contents, settings: &Settings) -> Result<Self> {
-        let mut index = Self::with_rows(work, contents.rows.view(), settings.metric)?;
+    pub fn upload(work: &Work, contents: &Contents, settings: &Settings, rows_on_host: bool) -> Result<Self> {
+        let mut index = Self::with_rows(work, contents.rows.view(), settings.metric, rows_on_host)?;
         work.upload(index.descriptor.edges, bytemuck::cast_slice(&contents.graph.edges))?;
         index.complete(work, &contents.ids, &contents.graph.entries)?;
         Ok(index)
     }
 
-    /// The rows on the device, in the order given, with room for their edges.
-    pub(super) fn with_rows(work: &Work, rows: Vectors<'_>, metric: Metric) -> Result<Self> {
+    /// The rows where kernels can read them, in the order given, with room for their edges.
+    pub(super) fn with_rows(work: &Work, rows: Vectors<'_>, metric: Metric, on_host: bool) -> Result<Self> {
         let (count, element) = (rows.len(), rows.element());
         let stride = row_stride(rows.dim(), element, metric);
-        let (memory, (data, edges)) = allocate(work, |carver| {
-            (carver.array::<u8>(count * stride), carver.array::<u32>(count * DEGREE))
+        let host_rows = on_host.then(|| work.pin_rows(rows, stride)).transpose()?;
+        let (memory, (on_device, edges)) = allocate(work, |carver| {
+            (
+                carver.array::<u8>(if on_host { 0 } else { count * stride }),
+                carver.array::<u32>(count * DEGREE),
+            )
         })?;
-        work.upload_rows(data, stride, rows.bytes(), rows.row_bytes())?;
+        if !on_host {
+            work.upload_rows(on_device, stride, rows.bytes(), rows.row_bytes())?;
+        }
+        let data = host_rows.as_ref().map_or(on_device, HostRows::address);
         let frame = Frame::of_rows(rows, metric);
         let (centre, space) = frame.upload(work)?;
         let (row_space, query_space) = frame.for_search(space, rows, metric);
@@ -80,6 +89,7 @@ impl Resident {
             metric,
             precision,
             limits: work.limits(),
+            host_rows,
             memory: vec![memory, centre],
         })
     }
@@ -110,12 +120,13 @@ impl Resident {
         let mut ids = vec![0; count];
         let mut graph =
             Graph { edges: vec![0; count * DEGREE], entries: vec![0; index.entry_count as usize] };
-        work.download_rows(
-            index.rows.data,
-            index.rows.stride as usize,
-            rows.bytes_mut(),
-            dim * self.element.bytes(),
-        )?;
+        let row_bytes = dim * self.element.bytes();
+        match &self.host_rows {
+            Some(pinned) => pinned.read(rows.bytes_mut(), row_bytes),
+            None => {
+                work.download_rows(index.rows.data, index.rows.stride as usize, rows.bytes_mut(), row_bytes)?
+            }
+        }
         work.download(index.ids, bytemuck::cast_slice_mut(&mut ids))?;
         work.download(index.edges, bytemuck::cast_slice_mut(&mut graph.edges))?;
         work.download(index.entries, bytemuck::cast_slice_mut(&mut graph.entries))?;
@@ -127,6 +138,6 @@ impl Resident {
     }
 
     pub(super) fn scorer(&self) -> Scorer {
-        Scorer::choose(self.element, self.metric, self.precision)
+        Scorer::choose(self.element, self.metric, self.precision, self.host_rows.is_some())
     }
 }

@@ -40,9 +40,9 @@ impl Scorer {
         element.bytes() == 1 && metric == Metric::SquaredL2
     }
 
-    pub fn choose(element: ElementType, metric: Metric, precision: Precision) -> Self {
+    pub fn choose(element: ElementType, metric: Metric, precision: Precision, rows_on_host: bool) -> Self {
         match precision {
-            _ if Self::reads_raw_rows(element, metric) => Self::Raw,
+            _ if Self::reads_raw_rows(element, metric) && !rows_on_host => Self::Raw,
             Precision::Nibbles => Self::Nibbles,
             Precision::Bytes => Self::Bytes,
             Precision::Floats => Self::Rows,

@@ -6,6 +6,8 @@ mod capture;
 mod combining;
 #[cfg(not(loom))]
 mod faults;
+#[cfg(not(loom))]
+mod host_rows;
 #[cfg(loom)]
 mod models;
 #[cfg(not(loom))]

@@ -115,6 +115,18 @@ fn a_load() {
 }
 
 #[test]
+fn a_build_with_rows_on_the_host() {
+    let values = rows(0, 130);
+    let options = BuildOptions::default().rows_on_host(true).keep_host_copy(true);
+    sweep(|rig, _| CudaIndex::build(rig.gpu.clone(), None, Vectors::new(&values, DIM)?, &options).map(drop));
+}
+
+#[test]
+fn a_load_with_rows_on_the_host() {
+    sweep(|rig, _| rig.load(&LoadOptions::new().rows_on_host(true)).map(drop));
+}
+
+#[test]
 fn a_copy_to_the_host() {
     sweep(|_, index| index.copy_to(&LoadOptions::new().device(crate::Device::Cpu)).map(drop));
 }

@@ -1,0 +1,56 @@
+//! `warpwalk tune`: sets an index's default effort for a wanted recall.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use warpwalk::{Index, LoadOptions, Tuning};
+
+use super::{DeviceArg, RowsArg};
+use crate::{output, readers};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An index file, from `warpwalk build`; it is saved with the effort found
+    index: PathBuf,
+    /// Queries like your real ones: .npy, .fbin, .u8bin or .i8bin
+    queries: PathBuf,
+    /// The share of the true neighbours to find: above 0, and at most 1
+    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    recall: f64,
+    /// How many neighbours each search will ask for
+    #[arg(short, value_name = "N", default_value_t = 10)]
+    k: usize,
+    #[command(flatten)]
+    device: DeviceArg,
+    #[command(flatten)]
+    rows: RowsArg,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Report {
+    effort: f32,
+    recall: f64,
+    k: usize,
+    plan: String,
+    backend: String,
+}
+
+pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    let queries = readers::read_vectors(&args.queries)?;
+    let placement = LoadOptions::new().device(args.device.device).rows_on_host(args.rows.rows_on_host);
+    let index = Index::load(&args.index, &placement)?;
+    let Tuning { effort, recall, plan, .. } = index
+        .tune(queries.vectors()?, args.k, args.recall)
+        .with_context(|| format!("cannot tune on {}", args.queries.display()))?;
+    index.save(&args.index)?;
+
+    let (target, k, backend) = (args.index.display(), args.k, index.info().backend.to_string());
+    if args.json {
+        return Ok(output::json_line(out, &Report { effort, recall, k, plan: plan.to_string(), backend })?);
+    }
+    Ok(writeln!(out, "{target}: effort {effort} gives recall@{k} of {recall:.4} on {backend}, {plan} plan")?)
+}

@@ -1,0 +1,57 @@
+//! Rows that stay in host memory.
+
+use super::*;
+use crate::BuildOptions;
+use crate::cuda::simulated::Mishap;
+
+fn build(rig: &Rig, rows: Vectors<'_>, on_host: bool) -> Result<CudaIndex> {
+    CudaIndex::build(rig.gpu.clone(), None, rows, &BuildOptions::default().rows_on_host(on_host))
+}
+
+#[test]
+fn they_are_never_on_the_device() {
+    const WIDE: usize = 768;
+    let (rig, values) = (Rig::new(), vec![1f32; 4000 * WIDE]);
+    let rows = Vectors::new(&values, WIDE).unwrap();
+    let index = build(&rig, rows, true).unwrap();
+    let (held, _) = rig.driver.device_memory();
+    let on_device = build(&rig, rows, false).unwrap();
+    assert_eq!(rig.driver.device_memory().0 - 2 * held, rows.bytes().len());
+    drop((index, on_device));
+    rig.finish();
+}
+
+#[test]
+fn byte_rows_are_walked_by_their_codes() {
+    for (on_host, kernel) in [(false, "block_walk_unsigned"), (true, "block_walk_nibbles")] {
+        let rig = Rig::open(true);
+        let index = build(&rig, Vectors::new(&[7u8; 200 * DIM], DIM).unwrap(), on_host).unwrap();
+        rig.driver.fault_next_kernel(700);
+        let error = walk(&index, &GRAPH, 0, 1).unwrap_err();
+        assert!(error.to_string().contains(kernel), "{error}");
+    }
+}
+
+#[test]
+fn they_are_padded_reordered_and_read_back() {
+    let rig = Rig::new();
+    let (work, rows) = (rig.gpu.work().unwrap(), Vectors::new(&[1u8, 2, 3, 4, 5, 6], 2).unwrap());
+    let mut pinned = work.pin_rows(rows, 3).unwrap();
+    assert_eq!(rig.driver.read::<u8>(pinned.address(), 9), [1, 2, 0, 3, 4, 0, 5, 6, 0]);
+    rig.driver.plan(Some("cuStreamSynchronize"), 0, Mishap::Code(1));
+    pinned.reorder(rows, &[2, 1, 0]).expect_err("a kernel may still be reading them");
+    pinned.reorder(rows, &[2, 0, 1]).unwrap();
+    let mut back = [0; 6];
+    pinned.read(&mut back, 2);
+    assert_eq!(back, [5, 6, 1, 2, 3, 4]);
+}
+
+#[test]
+fn they_outlive_searches_that_are_still_queued() {
+    let rig = Rig::new();
+    let (index, batch) = (rig.load(&LoadOptions::new().rows_on_host(true)).unwrap(), rig.batch(10, 2));
+    drop(batch.search(&index, rig.driver.stream()).unwrap());
+    drop(index);
+    assert!(batch.is_answered());
+    rig.finish();
+}
