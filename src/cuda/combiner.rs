@@ -125,6 +125,10 @@ impl Combiner {
             let outcome = run(&calls.iter().map(|call| &**call).collect::<Vec<_>>(), turn);
             drop(flight);
             group.outcome.get_or_init(|| outcome);
+            if calls.len() > 1 {
+                // Otherwise this thread may lead again and again, while answered ones wait for its core.
+                poller.pause();
+            }
         }
         while group.outcome.get().is_none() && poller.waited() < self.pace.polling {
             poller.pause();
