@@ -3,13 +3,6 @@
 #include "walk.cuh"
 
 constexpr u32 MOST_WALK_THREADS = 512;
-#ifdef TRACE
-#include <cstdio>
-__shared__ int stamps[400], stamped;
-#define STAMP(w) if (threadIdx.x == 0 && stamped < 398) stamps[stamped++] = w, stamps[stamped++] = clock();
-#else
-#define STAMP(x)
-#endif
 
 // An exact set, so that no row arrives twice in a step. The walk empties it when it is half full;
 // the list itself refuses the rows of earlier steps.
@@ -22,7 +15,8 @@ struct VisitedRows {
   INLINE bool add(u32 slot) const {
     u32 held = slot;
     bool searching = slot != NONE;
-    for (u32 at = slot * 0x9e3779b1u >> (32 - bits); __any_sync(ALL_LANES, searching); at = (at + 1) & ((1u << bits) - 1)) {
+    for (u32 at = slot * 0x9e3779b1u >> (32 - bits); __any_sync(ALL_LANES, searching);
+         at = (at + 1) & ((1u << bits) - 1)) {
       if (searching) held = atomicCAS(slots + at, NONE, slot);
       searching &= held != NONE && held != slot;
     }
@@ -57,13 +51,13 @@ struct BlockList {
     if (wanted) arrivals[first] = key, board.places[first] = below;
     __syncthreads();
     u32 count = board.arrival_count, total = size + count;
-    STAMP(1000 + count)
     if (count == 0) return;
 
     // Each key moves up by the arrivals below it. Two or four threads share the count if there are enough.
     u32 sharing = total * 4 <= blockDim.x ? 2 : total * 2 <= blockDim.x, share = ((count - 1) >> sharing) + 1;
     for (u32 at = threadIdx.x; (at - lane_id()) >> sharing < total; at += blockDim.x) {
-      u32 i = min(at >> sharing, total - 1), part = at & ((1u << sharing) - 1), from = min(part * share, count);
+      u32 i = min(at >> sharing, total - 1), part = at & ((1u << sharing) - 1),
+          from = min(part * share, count);
       u64 moved = i < size ? keys[i] : arrivals[i - size];
       u32 place = keys_below(arrivals + from, min(share, count - from), moved);
       for (u32 bit = 0; bit < sharing; bit++) place += __shfl_xor_sync(ALL_LANES, place, 1u << bit);
@@ -87,7 +81,8 @@ struct BlockList {
       if (lane_id() == 0) board.open_counts[warp_id()] = __popc(lanes);
       __syncthreads();
       u32 of_warp = lane_id() < warps_in_block() ? board.open_counts[lane_id()] : 0;
-      u32 turn = found + __reduce_add_sync(ALL_LANES, lane_id() < warp_id() ? of_warp : 0) + lanes_before(lanes);
+      u32 turn =
+          found + __reduce_add_sync(ALL_LANES, lane_id() < warp_id() ? of_warp : 0) + lanes_before(lanes);
       if (open && turn < width) keys[at] = key | EXPANDED, board.next[turn] = slot_of(key);
       found += __reduce_add_sync(ALL_LANES, of_warp);
       __syncthreads();
@@ -122,11 +117,9 @@ INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, Board& boar
   BlockList list = {board, lists, lists + walk.beam, lists + 2 * walk.beam, walk.beam};
   VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
   const u32* edges = index.edges;
-  STAMP(2)
   u64 key = nearest_entries(index, scorer);
   // The first step is narrow: most of its rows are soon beaten, and all would have to be sorted.
   for (u32 width = warps_in_block() / 2, added = 0;; width = warps_in_block()) {
-    STAMP(3)
     if (list.has_room_for(key)) prefetch_to_l2(edges + u64(slot_of(key)) * DEGREE);
     if (added >= 1u << (walk.visited_bits - 1)) {
       __syncthreads();
@@ -134,38 +127,27 @@ INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, Board& boar
       added = 0;
     }
     list.merge(key);
-    STAMP(4)
     u32 expanding = list.take_next(walk, width);
-    STAMP(5)
     if (expanding == 0) break;
     key = NO_KEY, added += blockDim.x;
     if (warp_id() >= expanding) continue;
     u32 slot = __ldg(edges + u64(board.next[warp_id()]) * DEGREE + lane_id());
-    slot = visited.add(slot) ? slot : NONE;
-    STAMP(6)
-    key = scorer(slot);
+    key = scorer(visited.add(slot) ? slot : NONE);
   }
   walk.answer(blockIdx.x, scorer, list.keys, list.size);
-#ifdef TRACE
-  STAMP(7)
-  if (threadIdx.x == 0) { for (int i = 2; i < stamped; i += 2) printf("%d:%d ", stamps[i], stamps[i + 1] - stamps[i - 1]); printf("total %d\n", stamps[stamped - 1] - stamps[1]); }
-#endif
 }
 
 template <class Scorer>
 INLINE void block_walk(const Walk& walk) {
   __shared__ Board board;
-#ifdef TRACE
-  if (threadIdx.x == 0) stamped = 0;
-#endif
-  STAMP(0)
   Space space = walk.batch.index->query_space;
   walk.clear_visited();
   if (threadIdx.x == 0) board.arrival_count = 0;
-  if (!walk.load_query<WholeBlock>(blockIdx.x)) return walk.batch.refuse(blockIdx.x);
-  STAMP(1)
-  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), board.slots_room + warp_id() * WARP};
-  if constexpr (Scorer::CODED) {
+  if (Scorer::FORM == BYTES) walk.load_bytes(blockIdx.x);
+  else if (!walk.load_query<WholeBlock>(blockIdx.x)) return walk.batch.refuse(blockIdx.x);
+  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at),
+                      board.slots_room + warp_id() * WARP};
+  if constexpr (Scorer::FORM == CODE) {
     float* point = shared_at<float>(0);  // over the lists, which are still empty
     place_in<WholeBlock>(space, copies.values, point);
     rotate<WholeBlock>(point, space.padded_dim);
@@ -175,12 +157,13 @@ INLINE void block_walk(const Walk& walk) {
     }
     __syncthreads();
     copies.factors = board.query_factors;
-  } else {
-    if (!Scorer::suits(*walk.batch.index, copies)) return walk_in_block<typename Scorer::Fallback>(walk, copies, board);
   }
   walk_in_block<Scorer>(walk, copies, board);
 }
 
-#define BLOCK_WALK(name, warps, ...) \
-  extern "C" __global__ void __launch_bounds__(MOST_WALK_THREADS, 1) block_walk_##name(const __grid_constant__ Walk walk) { block_walk<__VA_ARGS__>(walk); }
+#define BLOCK_WALK(name, warps, ...)                                 \
+  extern "C" __global__ void __launch_bounds__(MOST_WALK_THREADS, 1) \
+      block_walk_##name(const __grid_constant__ Walk walk) {         \
+    block_walk<__VA_ARGS__>(walk);                                   \
+  }
 FOR_EACH_SCORER(BLOCK_WALK)

@@ -14,8 +14,8 @@ fi
 image=$(mktemp)
 trap 'rm -f "$image"' EXIT
 # The PTX lets a driver compile for cards newer than these.
-targets=(-gencode 'arch=compute_80,code=[sm_80,sm_89,sm_90,compute_80]')
-for arch in 100 120; do targets+=(-gencode "arch=compute_$arch,code=sm_$arch"); done
+targets=(-gencode 'arch=compute_80,code=[sm_80,compute_80]')
+for arch in 89 90 100 120; do targets+=(-gencode "arch=compute_$arch,code=sm_$arch"); done
 "$toolkit/bin/nvcc" -O3 -std=c++17 -Werror all-warnings --threads 0 -fatbin -Xfatbin -compress-all \
   "${targets[@]}" warpwalk.cu -o "$image"
 

@@ -10,8 +10,10 @@ struct NearestCentres {
   u32 centres, unused;
 };
 
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) nearest_centres(const __grid_constant__ NearestCentres job) {
-  if (job.operands.askers.bits == 8) sweep_in_parts<ByteTile>(job.operands, job.askers, job.centres, job.finalists, job.nearest);
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)
+    nearest_centres(const __grid_constant__ NearestCentres job) {
+  if (job.operands.askers.bits == 8)
+    sweep_in_parts<ByteTile>(job.operands, job.askers, job.centres, job.finalists, job.nearest);
   else sweep_in_parts<FloatTile>(job.operands, job.askers, job.centres, job.finalists, job.nearest);
 }
 
@@ -38,7 +40,8 @@ extern "C" __global__ void sum_probes(const __grid_constant__ Probes probes) {
   u32 share = probes.cell_count / blockDim.x + 1;
   u32 first = min(threadIdx.x * share, probes.cell_count), end = min(first + share, probes.cell_count);
   u32 count = 0, tiles = 0;
-  for (u32 cell = first; cell < end; cell++) count += probes.counts[cell], tiles += (probes.counts[cell] + TILE - 1) / TILE;
+  for (u32 cell = first; cell < end; cell++)
+    count += probes.counts[cell], tiles += (probes.counts[cell] + TILE - 1) / TILE;
   count = block_sum_before(count, warp_totals), tiles = block_sum_before(tiles, warp_totals);
   if (threadIdx.x == 0) probes.starts[0] = probes.tile_starts[0] = 0;
   for (u32 cell = first; cell < end; cell++) {
@@ -68,14 +71,16 @@ INLINE void sweep_cell(const NearestInCells& job, u32 cell) {
   const u32* probes = job.probes.sorted + first;
   auto asker_at = [&](u32 i) { return job.first_row + probes[min(i, count - 1)] / job.probes_a_row; };
   Finalists found;
-  sweep<Tile>(job.operands, asker_at, {job.cell_starts[cell], 1, job.cell_starts[cell + 1] - job.cell_starts[cell]}, found);
+  sweep<Tile>(job.operands, asker_at,
+              {job.cell_starts[cell], 1, job.cell_starts[cell + 1] - job.cell_starts[cell]}, found);
 #pragma unroll
   for (u32 a = 0; a < 4; a++)
     if (own_asker(a) < count) found.store(a, job.finalists + u64(probes[own_asker(a)]) * FINALISTS);
 }
 
 // A block for each tile of probes. The host knows only a bound on their number.
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) nearest_in_cells(const __grid_constant__ NearestInCells job) {
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)
+    nearest_in_cells(const __grid_constant__ NearestInCells job) {
   u32 cell = 0, cells = job.probes.cell_count;
   for (u32 step = 0x80000000u >> __clz(cells); step; step /= 2)
     if (cell + step <= cells && job.probes.tile_starts[cell + step] <= blockIdx.x) cell += step;
@@ -106,7 +111,9 @@ extern "C" __global__ void select_nearest(const __grid_constant__ SelectNearest 
     return cell == NONE ? NONE : job.cell_starts[cell];
   };
   u32 starts[2] = {start_of(lane_id()), start_of(WARP + lane_id())};
-  auto start_of_run = [&](u32 run) { return __shfl_sync(ALL_LANES, run < WARP ? starts[0] : starts[1], run); };
+  auto start_of_run = [&](u32 run) {
+    return __shfl_sync(ALL_LANES, run < WARP ? starts[0] : starts[1], run);
+  };
 
   // A lane keeps one finalist of each run, and reads no other lane's.
   u32* ranks = shared_at<u32>(0) + warp_id() * job.runs * FINALISTS + lane_id();

@@ -26,7 +26,8 @@ INLINE bool widen(const T* row, u32 dim, float* values, u32 padded_dim) {
   for (u32 first = Crew::thread(); first < padded_dim; first += IN_FLIGHT * Crew::threads()) {
     T loaded[IN_FLIGHT];
 #pragma unroll
-    for (u32 j = 0, i = first; j < IN_FLIGHT; j++, i += Crew::threads()) loaded[j] = i < dim ? row[i] : T(0.f);
+    for (u32 j = 0, i = first; j < IN_FLIGHT; j++, i += Crew::threads())
+      loaded[j] = i < dim ? row[i] : T(0.f);
 #pragma unroll
     for (u32 j = 0, i = first; j < IN_FLIGHT; j++, i += Crew::threads()) {
       valid &= fabsf(float(loaded[j])) <= MAX_MAGNITUDE;
@@ -87,7 +88,8 @@ INLINE void mix_128(float* values, u32 step, u32 salt) {
   u32 signs = scramble((salt + 1) * WARP + lane_id());
   float v[4];
 #pragma unroll
-  for (u32 j = 0; j < 4; j++) v[j] = values[(j * WARP + lane_id()) * step] * (signs >> j & 1 ? -NORMALISE : NORMALISE);
+  for (u32 j = 0; j < 4; j++)
+    v[j] = values[(j * WARP + lane_id()) * step] * (signs >> j & 1 ? -NORMALISE : NORMALISE);
   float a = v[0] + v[1], b = v[0] - v[1], c = v[2] + v[3], d = v[2] - v[3];
   v[0] = a + c, v[1] = b + d, v[2] = a - c, v[3] = b - d;
 #pragma unroll
@@ -161,7 +163,8 @@ INLINE Factors round_to_bytes(const float* point, const Space& space, Promise pr
     }
     code[word] = packed;
   }
-  return promise == ESTIMATE ? rounding.estimate(step, space.norm_weight) : rounding.lower_bound(step, space.norm_weight);
+  return promise == ESTIMATE ? rounding.estimate(step, space.norm_weight)
+                             : rounding.lower_bound(step, space.norm_weight);
 }
 
 // A nibble n stands for n - NIBBLE_MIDDLE steps.
@@ -200,8 +203,8 @@ INLINE void store_code(const float* point, const Space& space, Promise promise, 
 }
 
 // Codes one row, using `point` as working space. An invalid row gets a zero code, and gives false.
-INLINE bool encode_row(const Rows& rows, u32 row, const Space& space, Promise promise, const Codes& codes, u32 at,
-                       float* point) {
+INLINE bool encode_row(const Rows& rows, u32 row, const Space& space, Promise promise, const Codes& codes,
+                       u32 at, float* point) {
   bool valid = load_row<OneWarp>(rows, row, point, space.padded_dim);
   if (valid) place_in<OneWarp>(space, point, point);
   else

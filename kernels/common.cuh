@@ -10,10 +10,6 @@ using u64 = unsigned long long;
 #define INLINE __device__ __forceinline__
 
 constexpr u32 WARP = 32, ALL_LANES = 0xffffffffu;
-#ifndef KBV
-#define KBV 4
-#endif
-constexpr int KB = KBV;
 constexpr u32 DEGREE = WARP;
 constexpr u32 NONE = 0xffffffffu;
 constexpr u64 NO_KEY = ~0ull;
@@ -54,7 +50,7 @@ INLINE u32 sorted_keys_below(const u64* keys, u32 count, u64 key) {
 // The same, for keys in any order.
 INLINE u32 keys_below(const u64* keys, u32 count, u64 key) {
   u32 below = 0;
-#pragma unroll KB
+#pragma unroll 8
   for (u32 i = 0; i < count; i++) below += keys[i] < key;
   return below;
 }

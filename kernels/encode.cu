@@ -8,7 +8,7 @@ struct EncodeRows {
   Rows rows;
   Space space;
   Codes codes;
-  const u32* chosen;  // the rows to code; null for all, in order
+  const u32* chosen;   // the rows to code; null for all, in order
   u32* first_bad_row;  // may be null
   u32 count, unused;
 };

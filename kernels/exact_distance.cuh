@@ -1,7 +1,5 @@
 // Distances from the stored rows themselves: the ones that a caller gets.
 #pragma once
-#include <type_traits>
-
 #include "coding.cuh"
 #include "ptx.cuh"
 
@@ -25,7 +23,8 @@ INLINE double add_products(float4 a, float4 b, double sum) {
 
 // Differences cancel nothing, so squared L2 sums floats. The other metrics need doubles.
 template <class T>
-INLINE float measure_four(const Rows& rows, Metric metric, const float* query, double query_square, u32 slot) {
+INLINE float measure_four(const Rows& rows, Metric metric, const float* query, double query_square,
+                          u32 slot) {
   const T* row[4];
 #pragma unroll
   for (u32 r = 0; r < 4; r++) row[r] = (const T*)rows.row(__shfl_sync(ALL_LANES, slot, r));
@@ -66,7 +65,9 @@ struct ExactQuery {
   double square;
 
   INLINE ExactQuery(const Descriptor& index, const float* values)
-      : rows(index.rows), metric(index.metric), values(values),
+      : rows(index.rows),
+        metric(index.metric),
+        values(values),
         square(metric == COSINE ? precise_dot(values, values, rows.dim) : 0) {}
 
   INLINE void prefetch(u32 slot) const {
@@ -74,14 +75,13 @@ struct ExactQuery {
   }
 
   // A warp measures four rows at once. Lane i names row i % 4, and gets its distance.
-  // A caller that knows the rows to be of type `Known`, under squared L2, saves registers by saying so.
-  template <class Known = void>
   INLINE float distance(u32 slot) const {
-    if constexpr (!std::is_void_v<Known>) return measure_four<Known>(rows, SQUARED_L2, values, 0, slot);
-    else if (rows.element == F32) return measure_four<float>(rows, metric, values, square, slot);
-    else if (rows.element == F16) return measure_four<__half>(rows, metric, values, square, slot);
-    else if (rows.element == I8) return measure_four<signed char>(rows, metric, values, square, slot);
-    else return measure_four<u8>(rows, metric, values, square, slot);
+    switch (rows.element) {
+      case F32: return measure_four<float>(rows, metric, values, square, slot);
+      case F16: return measure_four<__half>(rows, metric, values, square, slot);
+      case I8: return measure_four<signed char>(rows, metric, values, square, slot);
+      default: return measure_four<u8>(rows, metric, values, square, slot);
+    }
   }
 
   // Gives `count` keys in shared memory their exact distances. The whole block calls it.

@@ -49,7 +49,8 @@ INLINE void sweep_in_parts(const Operands& operands, AskersInOrder askers, u32 m
 #pragma unroll
   for (u32 a = 0; a < 4; a++) {
     u64 asker = askers.number(own_asker(a));
-    if (finalists && asker < askers.count) found.store(a, finalists + (asker * gridDim.y + blockIdx.y) * FINALISTS);
+    if (finalists && asker < askers.count)
+      found.store(a, finalists + (asker * gridDim.y + blockIdx.y) * FINALISTS);
     if (nearest) found.offer_nearest(a, members, asker < askers.count, nearest + asker);
   }
 }

@@ -42,8 +42,11 @@ INLINE void measure_pairs(const Codes& codes, const u32* candidates, const Facto
     for (u32 a = 0; a < 4; a++)
 #pragma unroll
       for (u32 m = 0; m < 16; m += 2) {
-        auto distance = [&](u32 m) { return sums.distance(a, m, factors[own_asker(a)], factors[own_member(m)]); };
-        *(float2*)(shared_at<float>(0) + own_asker(a) * DISTANCES_STRIDE + own_member(m)) = {distance(m), distance(m + 1)};
+        auto distance = [&](u32 m) {
+          return sums.distance(a, m, factors[own_asker(a)], factors[own_member(m)]);
+        };
+        *(float2*)(shared_at<float>(0) + own_asker(a) * DISTANCES_STRIDE + own_member(m)) = {distance(m),
+                                                                                             distance(m + 1)};
       }
   }
   __syncthreads();
@@ -64,7 +67,8 @@ INLINE u32 choose_edges(const u32* candidates, u32 count, float slack) {
     length[i] = real ? fmaxf(distances[at], 0.f) : 0.f;
     nearest_chosen[i] = FARTHEST_REAL;
     // Copies rank by how soon their slots follow the row's, which links them in a ring.
-    u32 order = length[i] > 0 ? max(__float_as_uint(length[i]), COPY_RANKS) : (id[i] - candidates[0]) * TILE % COPY_RANKS;
+    u32 order = length[i] > 0 ? max(__float_as_uint(length[i]), COPY_RANKS)
+                              : (id[i] - candidates[0]) * TILE % COPY_RANKS;
     rank[i] = real ? order / TILE * TILE + at : NONE;
   }
   u32 edge = NONE, chosen = 0;
@@ -73,7 +77,8 @@ INLINE u32 choose_edges(const u32* candidates, u32 count, float slack) {
       u32 best = NONE;
 #pragma unroll
       for (u32 i = 0; i < 4; i++) {
-        bool hidden = factor * nearest_chosen[i] < length[i] || (chosen >= MOST_COPIES && rank[i] < COPY_RANKS);
+        bool hidden =
+            factor * nearest_chosen[i] < length[i] || (chosen >= MOST_COPIES && rank[i] < COPY_RANKS);
         if (!hidden) best = min(best, rank[i]);
       }
       best = __reduce_min_sync(ALL_LANES, best);
@@ -84,7 +89,9 @@ INLINE u32 choose_edges(const u32* candidates, u32 count, float slack) {
       for (u32 i = 0; i < 4; i++) {
         if (id[i] == best_id) rank[i] = NONE;
         if (rank[i] != NONE && rank[i] > best && best >= COPY_RANKS)
-          nearest_chosen[i] = fminf(nearest_chosen[i], fmaxf(distances[best % TILE * DISTANCES_STRIDE + i * WARP + lane_id()], 0.f));
+          nearest_chosen[i] =
+              fminf(nearest_chosen[i],
+                    fmaxf(distances[best % TILE * DISTANCES_STRIDE + i * WARP + lane_id()], 0.f));
       }
     }
   }
@@ -118,7 +125,8 @@ INLINE void prune(const Prune& job) {
   if (threadIdx.x == TILE) count = place;
   __syncthreads();
   // The first barrier in measure_pairs covers this copy too.
-  if (threadIdx.x < TILE) copy_async_8(factors + threadIdx.x, job.codes.factors + candidates[min(threadIdx.x, count - 1)]);
+  if (threadIdx.x < TILE)
+    copy_async_8(factors + threadIdx.x, job.codes.factors + candidates[min(threadIdx.x, count - 1)]);
   measure_pairs<Tile>(job.codes, candidates, factors, count);
   if (warp_id() > 0) return;
   u32 edge = choose_edges(candidates, count, job.slack);
@@ -126,5 +134,10 @@ INLINE void prune(const Prune& job) {
   if (job.candidates && edge != NONE) record_incoming(job.incoming + u64(edge) * INCOMING, row, lane_id());
 }
 
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) prune_bytes(const __grid_constant__ Prune job) { prune<ByteTile>(job); }
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) prune_floats(const __grid_constant__ Prune job) { prune<FloatTile>(job); }
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) prune_bytes(const __grid_constant__ Prune job) {
+  prune<ByteTile>(job);
+}
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)
+    prune_floats(const __grid_constant__ Prune job) {
+  prune<FloatTile>(job);
+}

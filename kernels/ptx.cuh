@@ -11,11 +11,13 @@ INLINE T* shared_at(u32 offset) {
 
 // Starts a copy from global to shared memory.
 INLINE void copy_async_16(void* to, const void* from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(to))), "l"(from));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(to))),
+               "l"(from));
 }
 
 INLINE void copy_async_8(void* to, const void* from) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(u32(__cvta_generic_to_shared(to))), "l"(from));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(u32(__cvta_generic_to_shared(to))),
+               "l"(from));
 }
 
 INLINE void close_copy_group() { asm volatile("cp.async.commit_group;"); }
@@ -38,7 +40,8 @@ INLINE uint4 load_matrices(const void* row) {
 
 // sums (16 x 8) += a (16 x 32) times b (8 x 32) transposed, in signed bytes, on tensor cores.
 INLINE void multiply_matrices(int (&sums)[4], uint4 a, u32 b_low, u32 b_high) {
-  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, "
+      "%1, %2, %3};"
       : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
       : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
 }

@@ -65,25 +65,31 @@ struct Batch {
   float* distances;
   u32* counts;
   u32* bad_query;
-  u32 k;      // at most the number of rows
-  u32 width;  // places a query, at least k
+  u32 k;        // at most the number of rows
+  u32 width;    // places a query, at least k
+  u32 watched;  // the host takes a query's count as the sign that its answer is whole
+  u32 unused;
 
   INLINE void write_hit(u32 query, u32 place, u64 key) const {
     ids[u64(query) * width + place] = index->ids ? index->ids[slot_of(key)] : slot_of(key);
     distances[u64(query) * width + place] = distance_of(key);
   }
 
-  // Marks the places from `count` on as unfilled. The whole block calls it.
+  // Marks the places from `count` on as unfilled. The whole block calls it, last of all.
   INLINE void close(u32 query, u32 count) const {
     for (u32 place = count + threadIdx.x; place < width; place += blockDim.x) {
       ids[u64(query) * width + place] = ~0ull;
       distances[u64(query) * width + place] = __uint_as_float(0x7f800000u);
     }
+    if (watched) {
+      __syncthreads();
+      if (threadIdx.x == 0) __threadfence_system();
+    }
     if (threadIdx.x == 0) counts[query] = count;
   }
 
   INLINE void refuse(u32 query) const {
-    close(query, 0);
     if (threadIdx.x == 0) *bad_query = query;
+    close(query, 0);
   }
 };

@@ -60,7 +60,8 @@ INLINE int sum_passes(const Kind& kind, const u8* rows, u32 stride, const Packed
   Words<2> tails[PASSES];
   if (SPAN % LINE) {
 #pragma unroll
-    for (u32 p = 0; p < PASSES; p++) tails[p] = load_words<2>(rows + tail_at + u64(slots.of_pass[p]) * stride);
+    for (u32 p = 0; p < PASSES; p++)
+      tails[p] = load_words<2>(rows + tail_at + u64(slots.of_pass[p]) * stride);
   }
 #pragma unroll 1
   for (u32 first = 0; first + LINE <= stride; first += LINES * LINE) {
@@ -69,7 +70,8 @@ INLINE int sum_passes(const Kind& kind, const u8* rows, u32 stride, const Packed
 #pragma unroll
     for (u32 p = 0; p < PASSES; p++)
 #pragma unroll
-      for (u32 l = 0; l < LINES; l++) lines[p][l] = load_words<4>(rows + at + u64(slots.of_pass[p]) * stride + l * LINE);
+      for (u32 l = 0; l < LINES; l++)
+        lines[p][l] = load_words<4>(rows + at + u64(slots.of_pass[p]) * stride + l * LINE);
 #pragma unroll
     for (u32 l = 0; l < LINES; l++) {
       auto query = kind.template query_at<4>(at + l * LINE);

@@ -32,7 +32,8 @@ struct Marker {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) shortlist(const __grid_constant__ Shortlist job) {
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)
+    shortlist(const __grid_constant__ Shortlist job) {
   AskersInOrder queries = {0, job.queries};
   u32 first = blockIdx.y * job.rows_a_block;
   Marker marker;
@@ -40,7 +41,9 @@ extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) shortlist(const __
   for (u32 a = 0; a < 4; a++) {
     u64 query = queries.number(own_asker(a));
     marker.limits[a] = job.limits[queries(own_asker(a))];
-    marker.marks[a] = query < job.queries ? job.marks + query * job.marks_stride + first / TILE * MARKS_A_TILE + own_sharer() : nullptr;
+    marker.marks[a] = query < job.queries
+                          ? job.marks + query * job.marks_stride + first / TILE * MARKS_A_TILE + own_sharer()
+                          : nullptr;
   }
   sweep<ByteTile>(job.operands, queries, {first, 1, min(job.rows_a_block, job.rows - first)}, marker);
 }
@@ -108,11 +111,13 @@ extern "C" __global__ void __launch_bounds__(RESCORE_THREADS) rescore(const __gr
     __syncthreads();
     u32 count = min(queued, QUEUE);
     exact.rescore(queue, count);
-    for (u32 i = threadIdx.x; i < count; i += RESCORE_THREADS) sorted[keys_below(queue, count, queue[i])] = queue[i];
+    for (u32 i = threadIdx.x; i < count; i += RESCORE_THREADS)
+      sorted[keys_below(queue, count, queue[i])] = queue[i];
     __syncthreads();
     for (u32 i = threadIdx.x; i < size + count; i += RESCORE_THREADS) {
       u64 key = i < size ? best[i] : sorted[i - size];
-      u32 place = i < size ? i + sorted_keys_below(sorted, count, key) : i - size + sorted_keys_below(best, size, key);
+      u32 place = i < size ? i + sorted_keys_below(sorted, count, key)
+                           : i - size + sorted_keys_below(best, size, key);
       if (place < k) spare[place] = key;
     }
     size = min(size + count, k);

@@ -4,25 +4,25 @@
 #include "exact_distance.cuh"
 #include "row_sums.cuh"
 
+// The form in which a scorer wants the query. A walk on a CODE ends with an exact rerank.
+enum Form { VALUES, BYTES, CODE };
+
 // The query's working copies, in shared memory.
 struct WalkQuery {
   const float* values;
-  u8* code;
+  u8* code;         // the BYTES or the CODE
   u32* slots_room;  // this warp's, for PackedSlots
-  Factors factors;  // of `code`, for the scorers that are CODED
+  Factors factors;  // of the CODE
 };
 
 // The stored rows themselves, for data that codes cannot resolve.
-template <class Known = void>
 struct RowScorer {
-  using Fallback = RowScorer;
-  static constexpr bool CODED = false;
+  static constexpr Form FORM = VALUES;
   ExactQuery query;
   u32* room;
 
-  INLINE RowScorer(const Descriptor& index, const WalkQuery& from) : query(index, from.values), room(from.slots_room) {}
-
-  static INLINE bool suits(const Descriptor&, const WalkQuery&) { return true; }
+  INLINE RowScorer(const Descriptor& index, const WalkQuery& from)
+      : query(index, from.values), room(from.slots_room) {}
 
   INLINE u64 operator()(u32 slot) const {
     if (slot != NONE) query.prefetch(slot);
@@ -32,7 +32,7 @@ struct RowScorer {
     u64 key = NO_KEY;
     for (u32 first = 0; first < count; first += 4) {
       slot = room[min(first + lane_id() % 4, count - 1)];
-      float distance = query.distance<Known>(slot);
+      float distance = query.distance(slot);
       if (lane_id() - first < 4 && lane_id() < count) key = make_key(distance, slot);
     }
     __syncwarp();
@@ -40,12 +40,11 @@ struct RowScorer {
   }
 };
 
-// Under squared L2, rows of bytes are their own codes, and exact ones.
+// Under squared L2, rows of bytes are their own exact codes, for a query of the same type.
 template <bool SIGNED, u32 SPAN>
 struct RawScorer {
-  using Fallback = RowScorer<std::conditional_t<SIGNED, signed char, u8>>;  // for a query that it does not suit
-  static constexpr bool CODED = false;
-  static constexpr float LOWEST = SIGNED ? -128 : 0;
+  static constexpr Form FORM = BYTES;
+  static constexpr u32 TO_UNSIGNED = SIGNED ? 0x80808080u : 0;
   const u8 *rows, *query;
   u32* room;
   u32 stride;
@@ -53,25 +52,16 @@ struct RawScorer {
   INLINE RawScorer(const Descriptor& index, const WalkQuery& from)
       : rows(index.rows.data), query(from.code), room(from.slots_room), stride(index.rows.stride) {}
 
-  // Writes the query as bytes, and says whether that kept it exactly. The whole block calls it.
-  static INLINE bool suits(const Descriptor& index, const WalkQuery& query) {
-    bool exact = true;
-    for (u32 i = threadIdx.x; i < index.rows.stride; i += blockDim.x) {
-      float level = fminf(fmaxf(rintf(query.values[i] - LOWEST), 0.f), 255.f);
-      exact &= level + LOWEST == query.values[i];
-      query.code[i] = u8(level);
-    }
-    return __syncthreads_and(exact);
-  }
-
   template <u32 COUNT>
-  INLINE Words<COUNT> query_at(u32 offset) const { return *(const Words<COUNT>*)(query + offset); }
+  INLINE Words<COUNT> query_at(u32 offset) const {
+    return *(const Words<COUNT>*)(query + offset);
+  }
 
   template <u32 COUNT>
   INLINE int add(Words<COUNT> row, Words<COUNT> query, u32 sum) const {
 #pragma unroll
     for (u32 i = 0; i < COUNT; i++) {
-      u32 apart = __vabsdiffu4(SIGNED ? row.at[i] ^ 0x80808080u : row.at[i], query.at[i]);
+      u32 apart = __vabsdiffu4(row.at[i] ^ TO_UNSIGNED, query.at[i] ^ TO_UNSIGNED);
       sum = __dp4a(apart, apart, sum);
     }
     return sum;
@@ -87,7 +77,7 @@ struct RawScorer {
 // Rotated codes of 4 or 8 bits a value, against a query of 8. Their distances are estimates.
 template <u32 BITS, u32 SPAN>
 struct CodeScorer {
-  static constexpr bool CODED = true;
+  static constexpr Form FORM = CODE;
   const u8 *rows, *query;
   const Factors* factors;
   u32* room;
@@ -96,11 +86,16 @@ struct CodeScorer {
   float middle = 0;  // what a row of NIBBLE_MIDDLE would score
 
   INLINE CodeScorer(const Descriptor& index, const WalkQuery& from)
-      : rows(index.codes.data), query(from.code), factors(index.codes.factors), room(from.slots_room),
-        stride(index.codes.stride), query_factors(from.factors) {
+      : rows(index.codes.data),
+        query(from.code),
+        factors(index.codes.factors),
+        room(from.slots_room),
+        stride(index.codes.stride),
+        query_factors(from.factors) {
     if (BITS == 8) return;
     int sum = 0;
-    for (u32 word = lane_id(); word < stride / 2; word += WARP) sum = dot_unsigned_signed(0x01010101u, ((const u32*)query)[word], sum);
+    for (u32 word = lane_id(); word < stride / 2; word += WARP)
+      sum = dot_unsigned_signed(0x01010101u, ((const u32*)query)[word], sum);
     middle = NIBBLE_MIDDLE * __reduce_add_sync(ALL_LANES, sum);
   }
 
@@ -111,7 +106,8 @@ struct CodeScorer {
 
   template <u32 COUNT>
   INLINE Halves<COUNT> query_at(u32 offset) const {
-    return {*(const Words<COUNT>*)(query + offset), *(const Words<COUNT>*)(query + offset + (BITS == 4 ? stride : 0))};
+    return {*(const Words<COUNT>*)(query + offset),
+            *(const Words<COUNT>*)(query + offset + (BITS == 4 ? stride : 0))};
   }
 
   template <u32 COUNT>
@@ -133,32 +129,30 @@ struct CodeScorer {
     PackedSlots slots(slot, room);
     float2 row = slots.own != NONE ? __ldg((const float2*)factors + slots.own) : float2{};
     float dot = sum_rows<SPAN>(*this, rows, stride, slots) - middle;
-    return slots.own == NONE ? NO_KEY : make_key(fmaf(dot * row.y, -2 * query_factors.scale, row.x + query_factors.bias), slots.own);
+    return slots.own == NONE
+               ? NO_KEY
+               : make_key(fmaf(dot * row.y, -2 * query_factors.scale, row.x + query_factors.bias), slots.own);
   }
 
   // The standard error of distances around this one. Rounding moves each value by about 0.3 steps,
   // and only the part of that along the line between row and query counts.
   INLINE float error_near(const Descriptor& index, u64 key) const {
     float step = hypotf(factors[slot_of(key)].scale, query_factors.scale);
-    float span = index.metric == INNER_PRODUCT ? index.query_space.length : sqrtf(fabsf(distance_of(key))) + step;
+    float span =
+        index.metric == INNER_PRODUCT ? index.query_space.length : sqrtf(fabsf(distance_of(key))) + step;
     return 2 * 0.32f * step * span;
   }
 };
 
-#ifndef B128
-#define B128 28
-#define B192 16
-#define B384 12
-#endif
 // Expands X(name, warps, scorer) for every scorer that the host may choose. With more than `warps`
 // walks on a multiprocessor, the rows in flight would not fit its registers.
 #define FOR_EACH_SCORER(X)                   \
-  X(unsigned_128, B128, RawScorer<false, 128>) \
+  X(unsigned_128, 28, RawScorer<false, 128>) \
   X(unsigned_192, 20, RawScorer<false, 192>) \
   X(signed_128, 28, RawScorer<true, 128>)    \
   X(signed_192, 20, RawScorer<true, 192>)    \
   X(nibbles_128, 20, CodeScorer<4, 128>)     \
-  X(nibbles_192, B192, CodeScorer<4, 192>)     \
-  X(nibbles_384, B384, CodeScorer<4, 384>)     \
-  X(bytes, 20, CodeScorer<8, 128>)           \
-  X(rows, 24, RowScorer<>)
+  X(nibbles_192, 16, CodeScorer<4, 192>)     \
+  X(nibbles_384, 12, CodeScorer<4, 384>)     \
+  X(bytes, 16, CodeScorer<8, 128>)           \
+  X(rows, 24, RowScorer)

@@ -6,9 +6,6 @@ constexpr u32 STAGES = 3;
 
 struct Operands {
   Codes askers, members;
-  // Shared memory holds STAGES x TILE factors, STAGES member slabs, and this many asker slabs:
-  // one for each slice if they fit, and then they are copied once; else STAGES.
-  u32 asker_slabs, unused;
 };
 
 // `count` rows, `step` apart.
@@ -21,6 +18,7 @@ struct Run {
 // Every `parts`-th row of `rows`, from `part` on. Interleaved parts share the near rows evenly.
 INLINE Run part_of(u32 rows, u32 part, u32 parts) { return {part, parts, (rows + parts - 1 - part) / parts}; }
 
+// Shared memory holds STAGES x TILE factors, STAGES member slabs, and up to STAGES asker slabs.
 // `asker_at(i)` is the row of the tile's i-th asker. `sink.take(a, m, member, distance)` gets every
 // distance that the thread owns, at FAR for members past the run; `sink.end_tile(tile)` follows.
 template <class Tile, class AskerAt, class Sink>
@@ -29,7 +27,7 @@ INLINE void sweep(const Operands& operands, AskerAt asker_at, Run members, Sink&
   u8* member_slabs = shared_at<u8>(STAGES * TILE * sizeof(Factors));
   u8* asker_slabs = member_slabs + STAGES * SLAB_BYTES;
   u32 slices = operands.askers.stride / SLICE, tiles = (members.count + TILE - 1) / TILE;
-  bool askers_stay = operands.asker_slabs >= slices;
+  bool askers_stay = slices <= STAGES;  // then they are copied only once
 
   u32 copied_askers[4];
   Factors asker_factors[4];
@@ -44,11 +42,12 @@ INLINE void sweep(const Operands& operands, AskerAt asker_at, Run members, Sink&
     if (next_tile < tiles) {
       u32 rows[4];
 #pragma unroll
-      for (u32 i = 0; i < 4; i++) rows[i] = members.row(min(next_tile * TILE + copied_row(i), members.count - 1));
+      for (u32 i = 0; i < 4; i++)
+        rows[i] = members.row(min(next_tile * TILE + copied_row(i), members.count - 1));
       start_slab_copy(member_slabs + stage * SLAB_BYTES, operands.members, rows, next_slice);
       if (!askers_stay || next_tile == 0)
-        start_slab_copy(asker_slabs + (askers_stay ? next_slice : stage) * SLAB_BYTES, operands.askers, copied_askers,
-                        next_slice);
+        start_slab_copy(asker_slabs + (askers_stay ? next_slice : stage) * SLAB_BYTES, operands.askers,
+                        copied_askers, next_slice);
       if (next_slice == 0 && threadIdx.x < TILE) {
         Factors* to = member_factors + next_tile % STAGES * TILE + threadIdx.x;
         u32 member = next_tile * TILE + threadIdx.x;
@@ -76,7 +75,8 @@ INLINE void sweep(const Operands& operands, AskerAt asker_at, Run members, Sink&
     for (u32 m = 0; m < 16; m++) {
       Factors member = member_factors[tile % STAGES * TILE + own_member(m)];
 #pragma unroll
-      for (u32 a = 0; a < 4; a++) sink.take(a, m, tile * TILE + own_member(m), sums.distance(a, m, asker_factors[a], member));
+      for (u32 a = 0; a < 4; a++)
+        sink.take(a, m, tile * TILE + own_member(m), sums.distance(a, m, asker_factors[a], member));
     }
     sink.end_tile(tile);
   }

@@ -41,7 +41,8 @@ struct ByteTile {
       uint4 a[2];
 #pragma unroll
       for (u32 i = 0; i < 2; i++)
-        a[i] = load_matrices(slab_piece(askers, first_asker_of_warp() + 16 * i + lane % 16, piece + lane / 16));
+        a[i] =
+            load_matrices(slab_piece(askers, first_asker_of_warp() + 16 * i + lane % 16, piece + lane / 16));
 #pragma unroll
       for (u32 j = 0; j < 8; j += 2) {
         u32 row = first_member_of_warp() + 8 * j + lane / 16 * 8 + lane % 8;
@@ -75,7 +76,8 @@ struct FloatTile {
         float4 member = *(float4*)slab_piece(members, own_member(m), piece);
 #pragma unroll
         for (u32 a = 0; a < 4; a++) {
-          float x = asker[a].x - member.x, y = asker[a].y - member.y, z = asker[a].z - member.z, w = asker[a].w - member.w;
+          float x = asker[a].x - member.x, y = asker[a].y - member.y, z = asker[a].z - member.z,
+                w = asker[a].w - member.w;
           squares[a][m] = fmaf(x, x, fmaf(y, y, fmaf(z, z, fmaf(w, w, squares[a][m]))));
         }
       }

@@ -103,7 +103,8 @@ template <class Scorer>
 INLINE void walk_from(u32 slot, const Walk& walk, u32 query, const WalkQuery& copies) {
   const Descriptor& index = *walk.batch.index;
   Scorer scorer(index, copies);
-  RecentRows recent = {shared_at<u32>(walk.visited_at), walk.visited_bits, index.rows.count >> walk.visited_bits >= 0xffff};
+  RecentRows recent = {shared_at<u32>(walk.visited_at), walk.visited_bits,
+                       index.rows.count >> walk.visited_bits >= 0xffff};
   WarpList list = {shared_at<u64>(0), walk.beam};
   const u32* edges = index.edges + lane_id();
   // The runner-up is usually expanded next, so its edges are read along with this step's rows.
@@ -116,7 +117,7 @@ INLINE void walk_from(u32 slot, const Walk& walk, u32 query, const WalkQuery& co
     slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
   }
   // To save shared memory, a coded walk loads the query's values only now, over the visited table.
-  if (Scorer::CODED && !walk.load_query<OneWarp>(query)) return walk.batch.refuse(query);
+  if (Scorer::FORM == CODE && !walk.load_query<OneWarp>(query)) return walk.batch.refuse(query);
   walk.answer(query, scorer, list.keys, list.size);
 }
 
@@ -128,18 +129,29 @@ INLINE void warp_walk(const WarpWalk& job) {
   u32 entry = entry_of_lane(job, in_slice);
   WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), slots_room};
   walk.clear_visited();
-  if constexpr (Scorer::CODED) {
+  if constexpr (Scorer::FORM == CODE) {
     copies.factors = job.query_codes.factors[in_slice];
     const uint4* code = (const uint4*)job.query_codes.row(in_slice);
     for (u32 i = lane_id(); i < job.query_codes.stride / 16; i += WARP) ((uint4*)copies.code)[i] = code[i];
     __syncwarp();
-  } else {
-    if (!walk.load_query<OneWarp>(query)) return walk.batch.refuse(query);
-    if (!Scorer::suits(*walk.batch.index, copies)) return walk_from<typename Scorer::Fallback>(entry, walk, query, copies);
+  } else if (Scorer::FORM == BYTES) {
+    walk.load_bytes(query);
+  } else if (!walk.load_query<OneWarp>(query)) {
+    return walk.batch.refuse(query);
   }
   walk_from<Scorer>(entry, walk, query, copies);
 }
 
-#define WARP_WALK(name, warps, ...) \
-  extern "C" __global__ void __launch_bounds__(WARP, warps) warp_walk_##name(const __grid_constant__ WarpWalk job) { warp_walk<__VA_ARGS__>(job); }
+// The most blocks that a multiprocessor takes.
+#if __CUDA_ARCH__ == 890 || __CUDA_ARCH__ >= 1200
+constexpr u32 MOST_BLOCKS = 24;
+#else
+constexpr u32 MOST_BLOCKS = 32;
+#endif
+
+#define WARP_WALK(name, warps, ...)                                                             \
+  extern "C" __global__ void __launch_bounds__(WARP, warps < MOST_BLOCKS ? warps : MOST_BLOCKS) \
+      warp_walk_##name(const __grid_constant__ WarpWalk job) {                                  \
+    warp_walk<__VA_ARGS__>(job);                                                                \
+  }
 FOR_EACH_SCORER(WARP_WALK)

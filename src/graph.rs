@@ -23,6 +23,6 @@ pub(crate) struct Graph {
 
 /// Entries for `rows` slots. Near rows have near slots, so even steps cover the data evenly.
 pub(crate) fn spread_entries(rows: usize) -> Vec<u32> {
-    let count = rows.div_ceil(16).min(crate::plan::knob("ENTRIES", 1024.0) as usize);
+    let count = rows.div_ceil(16).min(1024);
     (0..count).map(|i| ((2 * i + 1) * rows / (2 * count)) as u32).collect()
 }

@@ -51,7 +51,7 @@ impl Request {
     /// The walk to take, or `None` for an exact scan. A back end scans `rows_per_step` rows in the
     /// time that it takes to expand one. The batch size plays no part, so recall cannot depend on it.
     pub fn walk(&self, metric: Metric, rows: usize, rows_per_step: usize) -> Option<Walk> {
-        let steps = ((self.effort * (54 + self.k) as f32).ceil() as usize).max(self.k);
+        let steps = ((self.effort * (62 + self.k) as f32).ceil() as usize).max(self.k);
         let scan = match self.plan {
             Some(plan) => plan == Plan::Exact || self.k > MAX_BEAM,
             None => steps > MAX_BEAM || rows <= steps * rows_per_step,
@@ -62,8 +62,8 @@ impl Request {
         let beam = steps.min(MAX_BEAM);
         // A ratio of inner products says nothing about nearness.
         let floor = if metric == Metric::InnerProduct { beam } else { self.k.max(beam / 4) };
-        let floor = self.k.max(knob("FLOOR", floor as f32) as usize);
-        Some(Walk { beam, floor, reach: knob("REACH", knob("R0", 0.94) + 0.055 * (beam as f32).ln()) })
+        // Fitted so that the beam and the reach begin to cost recall at about the same effort.
+        Some(Walk { beam, floor, reach: 0.935 + 0.055 * (beam.max(10) as f32).ln() })
     }
 }
 

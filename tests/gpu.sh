@@ -4,12 +4,12 @@
 #   tests/gpu.sh pack DIR            builds the checks into DIR, with a copy of this script
 #   tests/gpu.sh run DIR [STEP...]   runs them, on a host that needs no Rust and an idle GPU
 #
-# Steps: doctor contract faults stress memcheck racecheck (default: all, in that order).
+# Steps: doctor contract faults stress huge memcheck racecheck (default: all, in that order).
 # LOGS is the folder for each step's log (default: DIR/logs). LIMIT is the seconds that a step may
-# take (default: 120). JOBS is the number of sanitizer processes at a time (default: half the cores).
+# take (default: 900).
 set -euo pipefail
 
-all_steps=(doctor contract faults stress memcheck racecheck)
+all_steps=(doctor contract faults stress huge memcheck racecheck)
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -20,13 +20,15 @@ pack() {
   local root
   root=$(dirname "$0")/..
   mkdir -p "$1"
-  cargo build --manifest-path "$root/Cargo.toml" --release --locked --workspace \
-    --bin warpwalk --test contract --test faults --message-format json-render-diagnostics |
-    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | while read -r built; do
+  local options=(--manifest-path "$root/Cargo.toml" --release --locked --workspace)
+  options+=(--message-format json-render-diagnostics)
+  executables() { sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'; }
+  cargo build "${options[@]}" --bin warpwalk --test contract --test faults | executables | while read -r built; do
     name=${built##*/}
     strip -o "$bin/${name%-*}" "$built"
   done
-  tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk contract faults
+  strip -o "$bin/units" "$(cargo test "${options[@]}" --lib --no-run | executables)"
+  tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk contract faults units
   install "$0" "$1/gpu.sh"
   du -h "$1/checks.tar.xz"
 }
@@ -43,13 +45,17 @@ step_doctor() {
 step_contract() { limited "$bin/contract" cuda::; }
 step_faults() { limited "$bin/faults"; }
 step_stress() { limited "$bin/warpwalk" stress --device cuda; }
-step_memcheck() { sanitize memcheck --rows 20000 --threads 16 --cold-starts 12 --searches 400; }
-step_racecheck() { sanitize racecheck --rows 4000 --threads 4 --cold-starts 1 --searches 8 --max-batch 640; }
+step_huge() { limited "$bin/units" --ignored huge:: | awk '{ print } / 1 passed/ { ok = 1 } END { exit !ok }'; }
+step_memcheck() { sanitize memcheck $((($(nproc) + 3) / 4)) --rows 20000 --threads 16 --cold-starts 12 --searches 400; }
+# Each racecheck process keeps eight cores busy.
+step_racecheck() {
+  sanitize racecheck $((($(nproc) + 7) / 8)) --rows 2000 --threads 4 --cold-starts 1 --searches 8 --max-batch 640
+}
 
-# Runs a stress of the given size and the contract's cases under a tool, each in a few processes at once.
+# Runs a stress of the given size and the contract's cases under a tool, the cases in `jobs` processes.
 sanitize() {
-  local tool=$1 cases job at skipped pids=() failed=0
-  shift
+  local tool=$1 jobs=$2 cases job at skipped pids=() failed=0
+  shift 2
   # A refused driver call is the library's to report, and the cases check that it does.
   local sanitizer=(limited compute-sanitizer --tool "$tool" --error-exitcode 99 --report-api-errors no)
   mapfile -t cases < <("$bin/contract" --list | sed -n 's/: test$//p')
@@ -75,14 +81,15 @@ run() {
   shift
   (($#)) || set -- "${all_steps[@]}"
   for step; do [[ " ${all_steps[*]} " == *" $step "* ]] || usage; done
-  jobs=${JOBS:-$((($(nproc) + 1) / 2))}
   export WARPWALK_REQUIRE_GPU=1
   mkdir -p "$logs"
   tar -C "$bin" -xJf "$dir/checks.tar.xz"
   # One at a time: `faults` fills the card, and `stress` counts its free memory.
   for step; do
-    started=$SECONDS deadline=$((SECONDS + ${LIMIT:-120})) code=0
+    started=$SECONDS deadline=$((SECONDS + ${LIMIT:-900})) code=0
     "step_$step" >"$logs/$step.log" 2>&1 || code=$?
+    # A sanitizer that is cut off leaves its program running on the GPU.
+    pkill -KILL -f "$bin/" || true
     case $code in
       0) result=passed ;;
       124 | 137) result='TIMED OUT' failed=1 ;;

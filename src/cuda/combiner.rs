@@ -84,6 +84,7 @@ struct Waiting {
 
 pub(super) struct Combiner {
     pace: Pace,
+    lab: [usize; 3],
     launchers: AtomicU64,
     flights: AtomicU64,
     /// The calls in `groups`: a hint, read without the lock.
@@ -94,7 +95,14 @@ pub(super) struct Combiner {
 impl Combiner {
     pub fn new(pace: Pace) -> Self {
         let [launchers, flights, waiting] = [0; 3].map(AtomicU64::new);
-        Self { pace, launchers, flights, waiting, groups: Mutex::new(Vec::new()) }
+        Self {
+            pace,
+            lab: [knob("FIRST", 0.0), knob("SLEEP", 0.0), knob("AFTER", 1.0)].map(|x| x as usize),
+            launchers,
+            flights,
+            waiting,
+            groups: Mutex::new(Vec::new()),
+        }
     }
 
     pub fn waiting(&self) -> u64 {
@@ -119,18 +127,20 @@ impl Combiner {
         let copy = Arc::from(queries.bytes());
         let (group, own) = self.join((*request, queries.element()), &copy, queries.len(), room);
         let mut poller = Poller::start();
-        if let Some((calls, turn)) = self.contend(&group, own.start == 0, &mut poller) {
+        if (self.lab[0] == 0 || own.start == 0)
+            && let Some((calls, turn)) = self.contend(&group, own.start == 0, &mut poller)
+        {
             let _unwinding = Abandon(&group);
             let flight = Counted::new(&self.flights);
             let outcome = run(&calls.iter().map(|call| &**call).collect::<Vec<_>>(), turn);
             drop(flight);
             group.outcome.get_or_init(|| outcome);
-            if calls.len() > 1 {
+            if calls.len() > 1 && self.lab[2] > 0 {
                 // Otherwise this thread may lead again and again, while answered ones wait for its core.
                 poller.pause();
             }
         }
-        while group.outcome.get().is_none() && poller.waited() < self.pace.polling {
+        while self.lab[1] == 0 && group.outcome.get().is_none() && poller.waited() < self.pace.polling {
             poller.pause();
         }
         group.outcome.wait().as_ref().map(|found| found.part(own)).map_err(Error::clone)

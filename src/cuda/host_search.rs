@@ -5,9 +5,10 @@ use std::ops::Range;
 use bytemuck::cast_slice_mut;
 
 use super::combiner::Counted;
-use super::compute::Pipeline;
+use super::compute::{Addresses, Pipeline};
 use super::index::{CudaIndex, Io};
 use super::ports::{MAILBOX_BYTES, Port};
+use super::watch::Watch;
 use crate::error::Result;
 use crate::neighbors::Neighbors;
 use crate::plan::Request;
@@ -127,7 +128,7 @@ impl CudaIndex {
         Ok(found)
     }
 
-    /// Once warm, this is the launches and one wait.
+    /// Once warm, this is the launches and no other driver call.
     fn search_in_mailbox(
         &self,
         port: &mut Port,
@@ -142,13 +143,21 @@ impl CudaIndex {
             unsafe { port.mailbox.bytes_mut()[at..][..queries.len()].copy_from_slice(queries) };
             at += queries.len();
         }
+        // SAFETY: as above.
+        let watch = unsafe { Watch::begin(&mut port.mailbox, layout.counts..layout.counts + counts.len()) };
         let stream = port.stream.get();
         let (mut lease, descriptor) = self.admit(stream, port.stream_id, pipeline.scratch_bytes())?;
         let addresses = layout.at(port.mailbox.address()).with(descriptor, lease.scratch());
-        self.gpu.module.launch_all(stream, &pipeline.launches(&addresses))?;
+        let watched = crate::plan::knob("WATCH", 1.0) > 0.0;
+        self.gpu.module.launch_all(stream, &pipeline.launches(&Addresses { watched, ..addresses }))?;
         drop(turn);
-        lease.finish()?;
-        // SAFETY: the stream has been waited for.
+        // Only the driver can tell a slow search from one that met a fault.
+        if watched && watch.sees_every_count() {
+            lease.finish_seen()
+        } else {
+            lease.finish()?
+        }
+        // SAFETY: the kernels have written all that they will.
         let mailbox = unsafe { port.mailbox.bytes() };
         for (to, from) in [(ids, layout.ids), (distances, layout.distances), (counts, layout.counts)] {
             to.copy_from_slice(&mailbox[from..][..to.len()]);

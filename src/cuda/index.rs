@@ -41,7 +41,7 @@ pub(super) struct Io {
 impl Io {
     pub fn with(self, descriptor: u64, scratch: u64) -> Addresses {
         let Self { queries, ids, distances, counts, status, width } = self;
-        Addresses { descriptor, scratch, queries, ids, distances, counts, status, width }
+        Addresses { descriptor, scratch, queries, ids, distances, counts, status, width, watched: false }
     }
 }
 

@@ -171,10 +171,13 @@ impl Lease<'_> {
     }
 
     /// Waits for the stream, and ends the lease.
-    pub fn finish(mut self) -> Result<()> {
-        self.stream.synchronize()?;
+    pub fn finish(self) -> Result<()> {
+        self.stream.synchronize().map(|()| self.finish_seen())
+    }
+
+    /// Ends the lease, once the host has seen the last thing that its work writes.
+    pub fn finish_seen(mut self) {
         (self.lane().busy_on, self.unfenced) = (None, false);
-        Ok(())
     }
 }
 

@@ -34,6 +34,7 @@ mod system;
 mod tests;
 mod tickets;
 mod user_stream;
+mod watch;
 mod work;
 
 pub(crate) use compute::peak_build_bytes;

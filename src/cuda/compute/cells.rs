@@ -8,9 +8,9 @@ use super::sweep::{self, LONGEST_RUN, Operands, TILE};
 use crate::cuda::Work;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::error::Result;
-use crate::plan::knob;
 
 const SAMPLE_A_CELL: usize = 64;
+const ROUNDS: usize = 5;
 
 /// Cells are ordered by grouping their centres in turn, this many to a group.
 const CELLS_A_GROUP: usize = 6;
@@ -40,7 +40,7 @@ records! {
 impl NearestCentres {
     pub fn new(points: Codes, range: Range<usize>, centres: Codes, cells: usize) -> Self {
         let (first, count, operands) =
-            (range.start as u32, range.len() as u32, Operands::new(points, centres));
+            (range.start as u32, range.len() as u32, Operands { askers: points, members: centres });
         Self { operands, first, count, centres: cells as u32, ..Self::default() }
     }
 
@@ -108,7 +108,7 @@ impl Cells {
 
 /// How many cells `rows` rows get: about a thousand rows each, and fewer in a small index.
 pub(super) fn cell_count(rows: usize) -> usize {
-    rows.isqrt().max(rows / knob("CELL", 1000.0) as usize).clamp(1, 1 << 19)
+    rows.isqrt().max(rows / 1000).clamp(1, 1 << 19)
 }
 
 struct Arrays {
@@ -176,7 +176,7 @@ pub(super) fn partition(
     let (sampled, order) = (count.min(cells * SAMPLE_A_CELL), Shuffle::new(count, seed));
     average(points, &Cells::singletons((0..sampled).map(|i| order.row(i, count)).collect()), at.sample)?;
     average(at.sample, &Cells::singletons((0..cells as u32).collect()), at.centres)?;
-    for _ in 0..knob("ROUNDS", 5.0) as usize {
+    for _ in 0..ROUNDS {
         average(at.sample, &Cells::from_homes(&homes_of(at.sample, sampled)?, cells), at.centres)?;
     }
 

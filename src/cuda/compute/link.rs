@@ -10,7 +10,12 @@ use super::sweep::{self, FINALISTS, LONGEST_RUN, Operands, TILE, TILE_THREADS};
 use crate::cuda::Work;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::error::Result;
-use crate::plan::knob;
+
+/// Cells that a row probes, at most 64. More of them help at high recall, and slow the build.
+const PROBES: usize = 48;
+
+/// See `kernels/prune.cu`. Less leaves edges unused, and more gains nothing.
+const SLACK: f32 = 1.3;
 
 /// Rows whose candidates are held at once.
 const BATCH: usize = 1 << 17;
@@ -86,7 +91,7 @@ struct Linker {
 
 impl Linker {
     fn carve(carver: &mut Carver, codes: Codes, rows: usize, cells: usize) -> Self {
-        let (batch, probes_a_row) = (rows.min(BATCH), cells.min(knob("PROBES", 48.0) as usize));
+        let (batch, probes_a_row) = (rows.min(BATCH), cells.min(PROBES));
         let centre_parts = cells.div_ceil(LONGEST_RUN).max(8);
         let [probed, places, sorted] = [(); 3].map(|()| carver.array::<u32>(batch * probes_a_row));
         let [counts, starts, tile_starts, cell_starts] = [(); 4].map(|()| carver.array::<u32>(cells + 1));
@@ -139,7 +144,7 @@ impl Linker {
             finalists,
             ..NearestCentres::new(codes, first..first + count, self.centres, cells)
         };
-        let operands = Operands::new(codes, codes);
+        let operands = Operands { askers: codes, members: codes };
         let rank_rows = NearestInCells {
             operands,
             probes,
@@ -196,7 +201,7 @@ pub(super) fn link(
     work.fill(incoming, 0xff, rows * INCOMING * size_of::<u64>())?;
     work.upload(linker.home_cells, bytemuck::cast_slice(&cells.homes()))?;
 
-    let prune = Prune { codes, candidates, edges, incoming, first_row: 0, slack: knob("SLACK", 1.3) };
+    let prune = Prune { codes, candidates, edges, incoming, first_row: 0, slack: SLACK };
     for first in (0..rows).step_by(BATCH) {
         let count = BATCH.min(rows - first);
         linker.find_candidates(work, first, count)?;
@@ -204,6 +209,6 @@ pub(super) fn link(
         work.finish()?;
         progress(0.85 * (first + count) as f32 / rows as f32);
     }
-    work.launch(&Prune { candidates: 0, slack: knob("SLACK2", 1.3), ..prune }.launch(rows))?;
+    work.launch(&Prune { candidates: 0, ..prune }.launch(rows))?;
     work.finish()
 }

@@ -4,6 +4,8 @@
 mod build;
 mod carve;
 mod cells;
+#[cfg(all(test, not(loom)))]
+mod huge;
 mod link;
 mod pipeline;
 mod precision;

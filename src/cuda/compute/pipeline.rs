@@ -29,11 +29,13 @@ pub(crate) struct Addresses {
     pub status: u64,
     /// At least `k`, or the number of rows.
     pub width: usize,
+    /// Each query's count reaches the host only after the rest of its answer, and ends all work on it.
+    pub watched: bool,
 }
 
 impl Addresses {
     pub(super) fn batch(&self, queries: Rows, k: usize) -> Batch {
-        let Self { descriptor, ids, distances, counts, status, width, .. } = *self;
+        let Self { descriptor, ids, distances, counts, status, width, watched, .. } = *self;
         Batch {
             index: descriptor,
             queries,
@@ -43,6 +45,8 @@ impl Addresses {
             bad_query: status,
             k: k as u32,
             width: width as u32,
+            watched: watched.into(),
+            unused: 0,
         }
     }
 }
@@ -63,7 +67,7 @@ impl Pipeline {
         let (rows, dim) = (index.descriptor.rows.count as usize, index.descriptor.rows.dim as usize);
         let k = request.k.min(rows);
         let steps = match request.walk(index.metric, rows, ROWS_A_STEP) {
-            Some(walk) => Steps::Walk(GraphWalk::new(index, walk, queries)),
+            Some(walk) => Steps::Walk(GraphWalk::new(index, walk, k, queries, element)),
             None => Steps::Scan(Scan::new(&index.descriptor, index.limits, k, queries)),
         };
         Self { queries: Rows::new(0, queries, dim, dim * element.bytes(), element), k, steps }

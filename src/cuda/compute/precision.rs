@@ -55,6 +55,7 @@ pub(super) fn measure(
         counts: carver.array::<u32>(SAMPLE),
         status: carver.array::<u32>(1),
         width: k,
+        watched: false,
     })?;
     work.upload(at.descriptor, bytemuck::bytes_of(index))?;
     let sample = Rows { count: SAMPLE as u32, stride: index.rows.stride * step as u32, ..index.rows };
@@ -82,21 +83,7 @@ pub(super) fn measure(
         _ => Precision::Floats,
     };
     tracing::debug!(exposure, ?precision, "measured the coding error");
-    if crate::plan::knob("SHOW", 0.0) > 0.0 {
-        exposures.sort_by(f64::total_cmp);
-        eprintln!(
-            "exposure x nibble: p50 {:.2} p95 {:.2} max {:.2} {precision:?}",
-            exposures[64] * NIBBLE_ERROR,
-            exposure * NIBBLE_ERROR,
-            exposures[127] * NIBBLE_ERROR
-        );
-    }
-    Ok(match crate::plan::knob("BITS", 0.0) as u32 {
-        4 => Precision::Nibbles,
-        8 => Precision::Bytes,
-        32 => Precision::Floats,
-        _ => precision,
-    })
+    Ok(precision)
 }
 
 /// By how many gaps the `near` distance changes when the neighbour moves one unit towards the query.

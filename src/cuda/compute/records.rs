@@ -45,6 +45,8 @@ records! {
         bad_query: u64,
         k: u32,
         width: u32,
+        watched: u32,
+        unused: u32,
     }
 }
 

@@ -158,7 +158,7 @@ impl Scan {
                 unused: 0,
             };
             let shortlist = Shortlist {
-                operands: Operands::new(at.queries, at.chunk),
+                operands: Operands { askers: at.queries, members: at.chunk },
                 limits: at.limits,
                 marks: at.marks,
                 queries: queries as u32,

@@ -19,22 +19,11 @@ const SLICE: usize = 128;
 const STAGES: usize = 3;
 
 records! {
-    pub(super) struct Operands { askers: Codes, members: Codes, asker_slabs: u32, unused: u32 }
-}
-
-/// Askers stay in shared memory if that takes no more room than streaming them would.
-pub(super) fn asker_slabs(askers: &Codes) -> u32 {
-    (askers.stride as usize / SLICE).min(crate::plan::knob("SLABS", STAGES as f32) as usize) as u32
-}
-
-impl Operands {
-    pub fn new(askers: Codes, members: Codes) -> Self {
-        Self { askers, members, asker_slabs: asker_slabs(&askers), unused: 0 }
-    }
+    pub(super) struct Operands { askers: Codes, members: Codes }
 }
 
 pub(super) fn launch(kernel: Kernel, tiles: usize, askers: &Codes, argument: &impl Pod) -> Launch {
-    let slabs = STAGES + asker_slabs(askers) as usize;
+    let slabs = STAGES + STAGES.min(askers.stride as usize / SLICE);
     let shared = STAGES * TILE * size_of::<[f32; 2]>() + slabs * TILE * SLICE;
     Launch::new(kernel, tiles, TILE_THREADS, argument).with_shared(shared)
 }

@@ -9,7 +9,7 @@ use super::sweep::{self, FINALISTS, TILE};
 use crate::cuda::Limits;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::metric::Metric;
-use crate::plan::{self, knob};
+use crate::plan;
 use crate::vectors::ElementType;
 
 const WARP: usize = 32;
@@ -22,6 +22,14 @@ const KEY: usize = size_of::<u64>();
 const SLICE_BYTES: usize = 64 << 20;
 
 const ORDER_THREADS: usize = 1024;
+const BLOCK_THREADS: usize = 512;
+
+/// The block walk expands 16 rows a step, so it sees more than a warp walk with the same beam.
+/// With a beam shorter by this much, the two reach about the same recall.
+const BLOCK_HEAD_START: usize = 20;
+
+/// Rows within this many standard errors of the k-th are measured exactly.
+const DOUBT: f32 = 2.7;
 
 /// No less than the shared memory that the block walk declares for itself.
 const BLOCK_STATIC_BYTES: usize = 4608;
@@ -65,7 +73,9 @@ impl Scorer {
             Self::Raw if signed => (Kernel::WarpWalkSigned192, Kernel::BlockWalkSigned192),
             Self::Raw if whole_lines => (Kernel::WarpWalkUnsigned128, Kernel::BlockWalkUnsigned128),
             Self::Raw => (Kernel::WarpWalkUnsigned192, Kernel::BlockWalkUnsigned192),
-            Self::Nibbles if stride.is_multiple_of(3 * LINE) && knob("WIDE", 1.0) > 0.0 => (Kernel::WarpWalkNibbles384, Kernel::BlockWalkNibbles384),
+            Self::Nibbles if stride.is_multiple_of(3 * LINE) => {
+                (Kernel::WarpWalkNibbles384, Kernel::BlockWalkNibbles384)
+            }
             Self::Nibbles if whole_lines => (Kernel::WarpWalkNibbles128, Kernel::BlockWalkNibbles128),
             Self::Nibbles => (Kernel::WarpWalkNibbles192, Kernel::BlockWalkNibbles192),
             Self::Bytes => (Kernel::WarpWalkBytes, Kernel::BlockWalkBytes),
@@ -88,12 +98,14 @@ records! {
     }
 
     struct WarpWalk { walk: Walk, query_codes: Codes, entry_finalists: u64, order: u64, entry_parts: u32, first_query: u32 }
-    struct ChooseEntries { index: u64, queries: Codes, finalists: u64, nearest_entry: u64, count: u32, asker_slabs: u32 }
+    struct ChooseEntries { index: u64, queries: Codes, finalists: u64, nearest_entry: u64, count: u32, unused: u32 }
     struct OrderQueries { index: u64, nearest_entry: u64, order: u64, count: u32, unused: u32 }
 }
 
 pub(super) struct GraphWalk {
     rule: plan::Walk,
+    /// The size of the warp walk's table of visited rows.
+    recent_bits: u32,
     scorer: Scorer,
     kernels: (Kernel, Kernel),
     padded_dim: usize,
@@ -111,19 +123,27 @@ struct Arrays {
 }
 
 impl GraphWalk {
-    pub fn new(index: &Resident, rule: plan::Walk, queries: usize) -> Self {
-        let (scorer, limits, shape) = (index.scorer(), index.limits, &index.descriptor);
+    pub fn new(index: &Resident, rule: plan::Walk, k: usize, queries: usize, element: ElementType) -> Self {
+        let (limits, shape) = (index.limits, &index.descriptor);
+        let scorer = match index.scorer() {
+            // Rounding a query to the rows' type would change its ranking.
+            Scorer::Raw if element != index.element => Scorer::Rows,
+            scorer => scorer,
+        };
         let stride = if scorer == Scorer::Raw { shape.rows.stride } else { shape.codes.stride };
         let padded_dim = shape.row_space.padded_dim as usize;
         // Split the entries until there are two blocks for each multiprocessor.
-        let entry_parts = (knob("EPARTS", 2.0) as usize * limits.multiprocessors
-            / queries.div_ceil(TILE).max(1))
-        .clamp(1, 16);
+        let entry_parts = (2 * limits.multiprocessors / queries.div_ceil(TILE).max(1)).clamp(1, 16);
         let bytes_a_query = padded_dim + entry_parts * FINALISTS * size_of::<f32>();
         let few = queries <= Self::most_block_walks(limits);
         let slice_queries = if few { 0 } else { queries.min(SLICE_BYTES / bytes_a_query) };
+        let beam = if few { rule.beam.saturating_sub(BLOCK_HEAD_START).max(k) } else { rule.beam };
+        // A walk meets about 12 new rows a step. Short rows let so many walks run at once that
+        // larger tables would crowd out the L1 cache.
+        let most_bits = if stride as usize > LINE { 11 } else { 10 };
         Self {
-            rule,
+            rule: plan::Walk { beam, ..rule },
+            recent_bits: (12 * beam).next_power_of_two().ilog2().clamp(9, most_bits),
             scorer,
             kernels: scorer.kernels(index.element, stride as usize),
             padded_dim,
@@ -135,7 +155,7 @@ impl GraphWalk {
 
     /// The largest batch in which each query gets a whole block.
     pub fn most_block_walks(limits: Limits) -> usize {
-        knob("FEW", 4.0) as usize * limits.multiprocessors
+        4 * limits.multiprocessors
     }
 
     fn arrays(&self, carver: &mut Carver) -> Arrays {
@@ -181,7 +201,7 @@ impl GraphWalk {
             beam: self.rule.beam as u32,
             floor: self.rule.floor as u32,
             reach: self.rule.reach,
-            doubt: knob("DOUBT", 2.5),
+            doubt: DOUBT,
             visited_bits,
             code_at: code_at as u32,
             visited_at: visited_at as u32,
@@ -191,32 +211,26 @@ impl GraphWalk {
     }
 
     fn block_walk(&self, batch: &Batch) -> Launch {
-        let threads = knob("THREADS", 512.0) as usize;
-        let list_bytes = ((2 * self.rule.beam + threads) * KEY).max(self.padded_dim * size_of::<f32>());
+        let list_bytes = ((2 * self.rule.beam + BLOCK_THREADS) * KEY).max(self.padded_dim * size_of::<f32>());
         let (walk, shared) = match self.walk(batch, list_bytes, 13, false) {
-            (_, shared) if shared + BLOCK_STATIC_BYTES > self.limits.shared_per_block => self.walk(batch, list_bytes, 12, false),
+            (_, shared) if shared + BLOCK_STATIC_BYTES > self.limits.shared_per_block => {
+                self.walk(batch, list_bytes, 12, false)
+            }
             roomy => roomy,
         };
-        Launch::new(self.kernels.1, batch.queries.count as usize, threads, &walk).with_shared(shared)
+        Launch::new(self.kernels.1, batch.queries.count as usize, BLOCK_THREADS, &walk).with_shared(shared)
     }
 
     fn walk_slice(&self, batch: &Batch, at: &Arrays, first: usize, count: usize, launches: &mut Vec<Launch>) {
         let Arrays { codes, finalists, .. } = *at;
         // Queries that all run at once gain nothing from an order.
-        let ordered = count > knob("ORDER", 24.0) as usize * self.limits.multiprocessors;
+        let ordered = count > 12 * self.limits.multiprocessors;
         let (nearest_entry, order) = if ordered { (at.nearest_entry, at.order) } else { (0, 0) };
         let (index, queries) = (batch.index, batch.queries.slice(first, count));
         launches.push(EncodeQueries { index, queries, codes, nearest_entry, ..Default::default() }.launch());
 
-        let asker_slabs = sweep::asker_slabs(&codes);
-        let choose = ChooseEntries {
-            index,
-            queries: codes,
-            finalists,
-            nearest_entry,
-            count: count as u32,
-            asker_slabs,
-        };
+        let choose =
+            ChooseEntries { index, queries: codes, finalists, nearest_entry, count: count as u32, unused: 0 };
         launches.push(
             sweep::launch(Kernel::ChooseEntries, count.div_ceil(TILE), &codes, &choose)
                 .in_parts(self.entry_parts),
@@ -226,10 +240,8 @@ impl GraphWalk {
             launches.push(Launch::new(Kernel::OrderQueries, 1, ORDER_THREADS, &sort));
         }
 
-        let visited_bits =
-            knob("VISITED", (self.rule.beam * 12).next_power_of_two().ilog2().clamp(9, 11) as f32) as u32;
-        let (walk, shared) =
-            self.walk(batch, (self.rule.beam + WARP) * KEY, visited_bits, self.scorer.code_bits().is_some());
+        let list_bytes = (self.rule.beam + WARP) * KEY;
+        let (walk, shared) = self.walk(batch, list_bytes, self.recent_bits, self.scorer != Scorer::Rows);
         let (entry_parts, first_query) = (self.entry_parts as u32, first as u32);
         let job = WarpWalk {
             walk,
@@ -239,8 +251,6 @@ impl GraphWalk {
             entry_parts,
             first_query,
         };
-        launches.push(
-            Launch::new(self.kernels.0, count, WARP, &job).with_shared(shared + knob("PAD", 0.0) as usize),
-        );
+        launches.push(Launch::new(self.kernels.0, count, WARP, &job).with_shared(shared));
     }
 }
