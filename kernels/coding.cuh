@@ -64,9 +64,9 @@ INLINE double gain_of(const Space& space, const float* row) {
   return square > 0 ? space.length * rsqrt(square) : 0;
 }
 
-// For one warp, `row` and `point` may be the same.
+// For one warp, `row` and `point` may be the same. Gives the row's gain.
 template <class Crew>
-INLINE void place_in(const Space& space, const float* row, float* point) {
+INLINE double place_in(const Space& space, const float* row, float* point) {
   double gain = gain_of(space, row);
 #pragma unroll 4
   for (u32 i = Crew::thread(); i < space.padded_dim; i += Crew::threads()) {
@@ -74,6 +74,7 @@ INLINE void place_in(const Space& space, const float* row, float* point) {
     point[i] = space.transform == KEEP ? row[i] - centre : float(row[i] * gain - centre);
   }
   Crew::sync();
+  return gain;
 }
 
 INLINE u32 scramble(u32 x) {
@@ -206,11 +207,14 @@ INLINE void store_code(const float* point, const Space& space, Promise promise, 
 INLINE bool encode_row(const Rows& rows, u32 row, const Space& space, Promise promise, const Codes& codes,
                        u32 at, float* point) {
   bool valid = load_row<OneWarp>(rows, row, point, space.padded_dim);
-  if (valid) place_in<OneWarp>(space, point, point);
+  double gain = 1;
+  if (valid) gain = place_in<OneWarp>(space, point, point);
   else
     for (u32 i = lane_id(); i < space.padded_dim; i += WARP) point[i] = 0;
   __syncwarp();
   if (codes.bits != 32) rotate<OneWarp>(point, space.padded_dim);
   store_code(point, space, promise, codes, at);
+  // Under cosine a zero row is at right angles to every row: at 2 from them here, where the origin is at 1.
+  if (gain == 0 && promise == ESTIMATE && lane_id() == 0) codes.factors[at].bias += space.norm_weight;
   return valid;
 }

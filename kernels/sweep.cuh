@@ -19,6 +19,7 @@ struct Run {
 INLINE Run part_of(u32 rows, u32 part, u32 parts) { return {part, parts, (rows + parts - 1 - part) / parts}; }
 
 // Shared memory holds STAGES x TILE factors, STAGES member slabs, and up to STAGES asker slabs.
+// That is all that some cards have, so a kernel which sweeps may declare none of its own.
 // `asker_at(i)` is the row of the tile's i-th asker. `sink.take(a, m, member, distance)` gets every
 // distance that the thread owns, at FAR for members past the run; `sink.end_tile(tile)` follows.
 template <class Tile, class AskerAt, class Sink>

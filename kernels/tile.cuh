@@ -84,5 +84,7 @@ struct FloatTile {
     }
   }
 
-  INLINE float distance(u32 a, u32 m, Factors, Factors member) const { return squares[a][m] + member.bias; }
+  INLINE float distance(u32 a, u32 m, Factors asker, Factors member) const {
+    return squares[a][m] + asker.bias + member.bias;
+  }
 };

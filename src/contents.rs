@@ -1,5 +1,6 @@
 //! An index as plain host data: what a file holds, and what back ends exchange.
 
+use crate::device::Backend;
 use crate::graph::Graph;
 use crate::metric::Metric;
 use crate::vectors::Rows;
@@ -11,6 +12,7 @@ pub(crate) struct Settings {
     pub seed: u64,
     /// The effort of a search that names none.
     pub effort: f32,
+    pub built_on: Backend,
 }
 
 /// Rows, ids and edges, all in slot order. Codes are left out: each back end derives its own.

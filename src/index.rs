@@ -32,6 +32,7 @@ struct Snapshot {
     element: ElementType,
     metric: Metric,
     seed: u64,
+    built_on: Backend,
     /// The bits of the default effort, which tuning changes under running searches.
     effort: AtomicU64,
     store: Store,
@@ -40,6 +41,15 @@ struct Snapshot {
 enum Store {
     Cpu(CpuIndex),
     Cuda(Arc<CudaIndex>),
+}
+
+impl Store {
+    fn backend(&self) -> Backend {
+        match self {
+            Self::Cpu(_) => Backend::Cpu,
+            Self::Cuda(index) => index.backend(),
+        }
+    }
 }
 
 /// What an index holds, and where.
@@ -60,6 +70,8 @@ pub struct Info {
     pub effort: f32,
     /// The seed that the index was built with.
     pub seed: u64,
+    /// The back end that built the index.
+    pub built_on: Backend,
     /// The back end that holds the index.
     pub backend: Backend,
 }
@@ -85,20 +97,21 @@ impl Index {
         let (len, dim, element) = (rows.len(), rows.dim(), rows.element());
         let _span = span!("build", rows = len, dim);
         check_len(len)?;
-        let settings = Settings { metric: options.metric, seed: options.seed, effort: DEFAULT_EFFORT };
         // Each back end checks the values itself: a GPU does so on the way in, at no cost.
         let store = match cuda::select(options.placement.device)? {
             Some(gpu) => Store::Cuda(Arc::new(CudaIndex::build(gpu, ids, rows, options)?)),
             None => Store::Cpu(CpuIndex::build(ids, rows, options)?),
         };
         options.progress.report(1.0);
+        let BuildOptions { metric, seed, .. } = *options;
+        let settings = Settings { metric, seed, effort: DEFAULT_EFFORT, built_on: store.backend() };
         Ok(Self::new(len, dim, element, settings, store))
     }
 
     fn new(len: usize, dim: usize, element: ElementType, settings: Settings, store: Store) -> Self {
-        let Settings { metric, seed, effort } = settings;
+        let Settings { metric, seed, effort, built_on } = settings;
         let effort = AtomicU64::new(effort.to_bits().into());
-        Self(Arc::new(Snapshot { len, dim, element, metric, seed, effort, store }))
+        Self(Arc::new(Snapshot { len, dim, element, metric, seed, built_on, effort, store }))
     }
 
     /// Opens a file written by [`save`](Self::save), on any back end. A cut or altered file is an error.
@@ -202,17 +215,13 @@ impl Index {
     /// What the index holds, and where.
     pub fn info(&self) -> Info {
         let Snapshot { len, dim, element, ref store, .. } = *self.0;
-        let Settings { metric, seed, effort } = self.settings();
-        let backend = match store {
-            Store::Cpu(_) => Backend::Cpu,
-            Store::Cuda(index) => index.backend(),
-        };
-        Info { len, dim, element, metric, degree: DEGREE, effort, seed, backend }
+        let Settings { metric, seed, effort, built_on } = self.settings();
+        Info { len, dim, element, metric, degree: DEGREE, effort, seed, built_on, backend: store.backend() }
     }
 
     fn settings(&self) -> Settings {
         let effort = f32::from_bits(self.0.effort.load(Ordering::Relaxed) as u32);
-        Settings { metric: self.0.metric, seed: self.0.seed, effort }
+        Settings { metric: self.0.metric, seed: self.0.seed, effort, built_on: self.0.built_on }
     }
 
     fn request(&self, dim: usize, options: &SearchOptions) -> Result<Request> {

@@ -49,7 +49,7 @@ pub(crate) struct Walk {
 
 impl Request {
     /// The walk to take, or `None` for an exact scan. A back end scans `rows_per_step` rows in the
-    /// time that it takes to expand one. The batch size plays no part, so recall cannot depend on it.
+    /// time that it takes to expand one. The batch size plays no part in the choice.
     pub fn walk(&self, metric: Metric, rows: usize, rows_per_step: usize) -> Option<Walk> {
         let steps = ((self.effort * (62 + self.k) as f32).ceil() as usize).max(self.k);
         let scan = match self.plan {

@@ -157,6 +157,7 @@ fn right_checksums_do_not_excuse_wrong_contents() {
         (b"HEAD", 6, &[3], "metric 3"),
         (b"HEAD", 7, &[64], "the degree is 64"),
         (b"HEAD", 8, &[16_385], "16385 entries"),
+        (b"HEAD", 10, &[2], "back end 2"),
         (b"HEAD", 9, &[0], "the effort is 0"),
         (b"HEAD", 9, &[f32::NAN.to_bits()], "the effort is NaN"),
         (b"ROWS", 7, &[f32::NAN.to_bits()], "slot 2 has NaN in column 1"),

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::contents::{Contents, Settings};
+use crate::device::Backend;
 use crate::graph::{DEGREE, MAX_ENTRIES, MAX_ROWS};
 use crate::metric::Metric;
 use crate::vectors::{ElementType, check_dim};
@@ -18,6 +19,8 @@ pub(super) struct Head {
     degree: u32,
     entries: u32,
     effort: f32,
+    builder: u32,
+    builder_ordinal: u32,
 }
 
 /// Sizes within the index's limits, so that no product of them overflows.
@@ -31,6 +34,10 @@ pub(super) struct Shape {
 impl Head {
     pub fn encode(settings: &Settings, contents: &Contents) -> Self {
         let rows = contents.rows.view();
+        let (builder, builder_ordinal) = match settings.built_on {
+            Backend::Cpu => (0, 0),
+            Backend::Cuda(ordinal) => (1, ordinal),
+        };
         Self {
             len: rows.len() as u64,
             seed: settings.seed,
@@ -49,6 +56,8 @@ impl Head {
             degree: DEGREE as u32,
             entries: contents.graph.entries.len() as u32,
             effort: settings.effort,
+            builder,
+            builder_ordinal,
         }
     }
 
@@ -68,6 +77,11 @@ impl Head {
             2 => Metric::InnerProduct,
             code => return Err(format!("metric {code} is unknown")),
         };
+        let built_on = match self.builder {
+            0 => Backend::Cpu,
+            1 => Backend::Cuda(self.builder_ordinal),
+            code => return Err(format!("back end {code} is unknown")),
+        };
         check_dim(dim).map_err(|error| error.to_string())?;
         if len > MAX_ROWS {
             return Err(format!("it claims {len} rows, past the limit of {MAX_ROWS}"));
@@ -81,6 +95,6 @@ impl Head {
         if !(effort.is_finite() && effort > 0.0) {
             return Err(format!("the effort is {effort}, but must be a finite number above 0"));
         }
-        Ok((Settings { metric, seed, effort }, Shape { len, dim, element, entries }))
+        Ok((Settings { metric, seed, effort, built_on }, Shape { len, dim, element, entries }))
     }
 }

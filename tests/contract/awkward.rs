@@ -2,10 +2,11 @@
 
 use warpwalk::{Device, ElementType, Metric, Plan};
 
+use crate::files::saved;
 use crate::support::data::Data;
 use crate::support::devices::Suite;
 use crate::support::oracle::{METRICS, Oracle};
-use crate::{PLANS, build, search};
+use crate::{PLANS, build, build_and_check, search};
 
 /// Rows and queries.
 type Make = fn() -> (Data, Data);
@@ -27,7 +28,12 @@ pub fn add(suite: &mut Suite) {
             suite.add(&format!("awkward::{name}_{metric}"), move |device| stays_exact(device, metric, make));
         }
     }
-    cases!(suite, a_zero_row_is_at_cosine_one, a_row_is_at_zero_from_itself);
+    cases!(
+        suite,
+        a_zero_row_is_at_cosine_one,
+        zero_rows_do_not_crowd_a_cosine_walk,
+        a_row_is_at_zero_from_itself
+    );
 }
 
 fn stays_exact(device: Device, metric: Metric, make: Make) {
@@ -36,6 +42,19 @@ fn stays_exact(device: Device, metric: Metric, make: Make) {
     oracle.assert_exact(&search(&index, queries.vectors(), 10, Plan::Exact), 10);
     // A walk may miss rows here, but what it reports must be true.
     oracle.recall(&search(&index, queries.vectors(), 10, Plan::Graph), 10);
+    // A save checks that the graph is well formed.
+    saved(&index);
+
+    // For a few queries, a GPU measures this few rows outright. For more, it shortlists them by a bound.
+    let many = queries.pick((0..queries.len()).cycle().take(200));
+    Oracle::new(metric, &rows, &many).assert_exact(&search(&index, many.vectors(), 10, Plan::Exact), 10);
+}
+
+/// Here the true neighbours are at about 0.8, and a zero row, at 1, must not seem nearer.
+fn zero_rows_do_not_crowd_a_cosine_walk(device: Device) {
+    let (rows, queries) = Data::normal(420, 128, 40).split(20);
+    let rows = rows.map(|row, _, x| if row % 2 == 0 { 0.0 } else { x });
+    build_and_check(device, Metric::Cosine, &rows, &queries, 0.9);
 }
 
 fn large_offset() -> (Data, Data) {

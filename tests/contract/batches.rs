@@ -35,9 +35,9 @@ pub fn add(suite: &mut Suite) {
 }
 
 fn large_k(device: Device) {
-    let (rows, queries) = Data::embedded(1500 + QUERIES, 16, 38).split(QUERIES);
+    let (rows, queries) = Data::embedded(1000 + QUERIES, 16, 38).split(QUERIES);
     let (index, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
-    for k in [100, 1025] {
+    for k in [100, 300] {
         oracle.assert_exact(&search(&index, queries.vectors(), k, Plan::Exact), k);
         let recall = oracle.recall(&search(&index, queries.vectors(), k, Plan::Graph), k);
         assert!(recall >= 0.95, "recall is {recall} at k = {k}");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use warpwalk::{BuildOptions, Device, ElementType, Index, LoadOptions, Metric, SearchOptions, Vectors};
+use warpwalk::{BuildOptions, Device, ElementType, Index, LoadOptions, Metric, Plan, SearchOptions, Vectors};
 
 use crate::support::data::{Data, ELEMENTS};
 use crate::support::devices::{self, Suite};
@@ -46,7 +46,9 @@ fn the_same_seed_gives_the_same_file(device: Device) {
 }
 
 fn a_loaded_index_answers_as_the_built_one(device: Device) {
-    let (rows, queries) = Data::embedded(510, 33, 23).split(10);
+    // More rows than a GPU samples to fit its codes, and a walk so short that other codes would show.
+    let (rows, queries) = Data::normal(740, 33, 23).split(40);
+    let hasty = SearchOptions::new(10).plan(Plan::Graph).effort(0.01);
     let built = build(device, Metric::SquaredL2, &rows);
     let file = saved(&built);
     for keep in [false, true] {
@@ -57,6 +59,10 @@ fn a_loaded_index_answers_as_the_built_one(device: Device) {
                 search(&built, queries.vectors(), 10, plan)
             );
         }
+        assert_eq!(
+            index.search(queries.vectors(), &hasty).unwrap(),
+            built.search(queries.vectors(), &hasty).unwrap()
+        );
         assert!(saved(&index) == file, "a load and a save changed the file");
     }
 }
@@ -84,6 +90,7 @@ fn settings_survive(device: Device) {
         let info = loaded(&saved(&built), &on(device)).info();
         assert_eq!((info.metric, info.seed, info.element), (metric, u64::MAX - 1, ElementType::F16));
         assert_eq!(info, built.info());
+        assert_eq!(loaded(&saved(&built), &on(Device::Cpu)).info().built_on, devices::backend(device));
     }
 }
 

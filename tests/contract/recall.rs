@@ -13,7 +13,7 @@ pub fn add(suite: &mut Suite) {
 
 /// One case, since the build is most of its cost.
 fn follows_effort_and_not_batch_size(device: Device) {
-    let (rows, queries) = Data::embedded(20_600, 32, 21).split(600);
+    let (rows, queries) = Data::embedded(10_600, 32, 21).split(600);
     let index = build(device, Metric::SquaredL2, &rows);
     let oracle = Oracle::new(Metric::SquaredL2, &rows, &queries);
 

@@ -29,6 +29,7 @@ struct Description {
     degree: usize,
     effort: f32,
     seed: u64,
+    built_on: String,
     backend: String,
 }
 
@@ -42,12 +43,13 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         degree: info.degree,
         effort: info.effort,
         seed: info.seed,
+        built_on: info.built_on.to_string(),
         backend: backend_of(args.device.device)?.to_string(),
     };
     if args.json {
         return Ok(output::json_line(out, &description)?);
     }
-    let Description { rows, dim, element, metric, degree, effort, seed, backend } = description;
+    let Description { rows, dim, element, metric, degree, effort, seed, built_on, backend } = description;
     Ok(writeln!(
         out,
         "rows     {rows}\n\
@@ -57,6 +59,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
          degree   {degree}\n\
          effort   {effort}\n\
          seed     {seed}\n\
+         built on {built_on}\n\
          backend  {backend}"
     )?)
 }

@@ -50,10 +50,12 @@ pub(super) fn build(ids: Option<&[u64]>, input: Vectors<'_>, options: &BuildOpti
 fn link_copies(edges: &mut [[u32; DEGREE]], originals: &[u32]) {
     let ends = originals.iter().skip(1).copied().chain([edges.len() as u32]);
     for (&first, end) in originals.iter().zip(ends).filter(|&(&first, end)| end - first > 1) {
-        let shared = edges[first as usize];
+        // Under the inner product, the original may link to its copies already.
+        let shared = edges[first as usize].into_iter().filter(|to| !(first..end).contains(to));
         for slot in first..end {
             let later = (slot + 1..end).take(COPY_EDGES);
-            edges[slot as usize] = padded(later.chain((slot != first).then_some(first)).chain(shared));
+            edges[slot as usize] =
+                padded(later.chain((slot != first).then_some(first)).chain(shared.clone()));
         }
     }
 }

@@ -8,7 +8,7 @@ use super::link;
 use super::precision::Precision;
 use super::records::{Codes, Rows, records};
 use super::resident::{Resident, row_stride};
-use super::space::{EncodeRows, Frame, padded_dim};
+use super::space::{EncodeRows, Frame, Slots, padded_dim};
 use crate::cuda::Work;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::error::Result;
@@ -60,6 +60,7 @@ impl Resident {
         let mut index = Self::with_rows(work, rows, options.metric, options.placement.rows_on_host)?;
         options.progress.report(UPLOADED);
         let order = if rows.is_empty() { Vec::new() } else { index.order_and_link(work, rows, options)? };
+        index.fit_coding(work, Slots { rows, order: Some(&order) })?;
         let id_of = |&row: &u32| ids.map_or(row.into(), |ids| ids[row as usize]);
         index.complete(
             work,
@@ -73,9 +74,9 @@ impl Resident {
     fn order_and_link(&mut self, work: &Work, rows: Vectors<'_>, options: &BuildOptions) -> Result<Vec<u32>> {
         let (count, index) = (rows.len(), self.descriptor);
         let (_centre, space) = match options.metric {
-            Metric::InnerProduct => {
-                Frame::inverted(rows).upload(work).map(|(centre, space)| (Some(centre), space))?
-            }
+            Metric::InnerProduct => Frame::inverted(Slots { rows, order: None })
+                .upload(work)
+                .map(|(centre, space)| (Some(centre), space))?,
             Metric::SquaredL2 | Metric::Cosine => (None, index.row_space),
         };
         let (_memory, at) = allocate(work, |carver| arrays(carver, count, rows.dim(), self.precision))?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::carve::{Carver, allocate, measure};
 use super::records::{Codes, Shuffle, Space, records};
-use super::sweep::{self, LONGEST_RUN, Operands, TILE};
+use super::sweep::{self, FINALISTS, LONGEST_RUN, Operands, TILE};
 use crate::cuda::Work;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::error::Result;
@@ -108,7 +108,8 @@ impl Cells {
 
 /// How many cells `rows` rows get: about a thousand rows each, and fewer in a small index.
 pub(super) fn cell_count(rows: usize) -> usize {
-    rows.isqrt().max(rows / 1000).clamp(1, 1 << 19)
+    // A cell this small has all of its rows among any asker's finalists.
+    if rows <= FINALISTS / 2 { 1 } else { rows.isqrt().max(rows / 1000).min(1 << 19) }
 }
 
 struct Arrays {

@@ -9,7 +9,7 @@ use crate::cuda::{CudaIndex, select};
 use crate::graph::{DEGREE, Graph, NO_EDGE, spread_entries};
 use crate::plan::Request;
 use crate::vectors::Rows;
-use crate::{Device, ElementType, LoadOptions, Metric, Plan, Vectors};
+use crate::{Backend, Device, ElementType, LoadOptions, Metric, Plan, Vectors};
 
 const ROWS: u32 = (1 << 27) + (1 << 16);
 
@@ -37,7 +37,7 @@ fn the_last_rows_of_a_huge_graph_find_themselves() {
     });
     let graph = Graph { edges, entries: spread_entries(ROWS as usize) };
     let contents = Arc::new(Contents { rows, ids: (0..u64::from(ROWS)).into_par_iter().collect(), graph });
-    let settings = Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0 };
+    let settings = Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0, built_on: Backend::Cpu };
     let index = CudaIndex::upload(gpu, contents, &settings, &LoadOptions::new()).unwrap();
 
     for (plan, queries) in [(Plan::Graph, 3), (Plan::Graph, 2000), (Plan::Exact, 3)] {

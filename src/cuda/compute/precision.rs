@@ -7,11 +7,10 @@ use super::carve::allocate;
 use super::pipeline::Addresses;
 use super::records::{Descriptor, Rows};
 use super::scan::Scan;
-use super::space::{Frame, norm};
+use super::space::{Frame, Slots, norm};
 use crate::cuda::Work;
 use crate::error::Result;
 use crate::metric::Metric;
-use crate::vectors::Vectors;
 
 const SAMPLE: usize = 128;
 const NEAR: usize = 10;
@@ -36,7 +35,7 @@ pub(super) enum Precision {
 pub(super) fn measure(
     work: &Work,
     index: &Descriptor,
-    rows: Vectors<'_>,
+    rows: Slots<'_>,
     frame: &Frame,
     metric: Metric,
 ) -> Result<Precision> {
@@ -44,7 +43,7 @@ pub(super) fn measure(
     if rows.len() < SAMPLE {
         return Ok(Precision::Floats);
     }
-    let step = rows.len() / SAMPLE;
+    let step = (rows.len() / SAMPLE).min((u32::MAX / index.rows.stride) as usize);
     let scan = Scan::new(index, work.limits(), k, SAMPLE);
     let (_memory, at) = allocate(work, |carver| Addresses {
         descriptor: carver.array::<Descriptor>(1),
@@ -61,13 +60,8 @@ pub(super) fn measure(
     let sample = Rows { count: SAMPLE as u32, stride: index.rows.stride * step as u32, ..index.rows };
     scan.launches(&at.batch(sample, k), at.scratch).iter().try_for_each(|launch| work.launch(launch))?;
 
-    let mut row = vec![0.0; rows.dim()];
-    let lengths: Vec<(f64, f64)> = (0..SAMPLE)
-        .map(|i| {
-            rows.widen_row(i * step, &mut row);
-            (norm(&row), norm(&frame.point(rows, i * step)))
-        })
-        .collect();
+    let lengths: Vec<(f64, f64)> =
+        (0..SAMPLE).map(|i| (norm(&rows.row(i * step)), norm(&frame.point(rows, i * step)))).collect();
     let mut distances = vec![0f32; SAMPLE * k];
     work.download(at.distances, bytemuck::cast_slice_mut(&mut distances))?;
     let spread = f64::from(index.row_space.padded_dim).sqrt();

@@ -3,7 +3,7 @@
 use super::carve::{Carver, allocate};
 use super::precision::{self, Precision};
 use super::records::{Codes, Descriptor, Rows, metric_tag};
-use super::space::{EncodeRows, Frame, padded_dim};
+use super::space::{EncodeRows, Frame, Slots, padded_dim};
 use super::walk::{LINE, Scorer};
 use crate::contents::{Contents, Settings};
 use crate::cuda::{DeviceBuffer, HostRows, Limits, Work};
@@ -71,27 +71,28 @@ impl Resident {
             work.upload_rows(on_device, stride, rows.bytes(), rows.row_bytes())?;
         }
         let data = host_rows.as_ref().map_or(on_device, HostRows::address);
-        let frame = Frame::of_rows(rows, metric);
-        let (centre, space) = frame.upload(work)?;
-        let (row_space, query_space) = frame.for_search(space, rows, metric);
         let descriptor = Descriptor {
             rows: Rows::new(data, count, rows.dim(), stride, element),
-            row_space,
-            query_space,
             edges,
             metric: metric_tag(metric),
             ..Descriptor::default()
         };
-        let precision = precision::measure(work, &descriptor, rows, &frame, metric)?;
-        Ok(Self {
-            descriptor,
-            element,
-            metric,
-            precision,
-            limits: work.limits(),
-            host_rows,
-            memory: vec![memory, centre],
-        })
+        let (precision, limits, memory) = (Precision::Floats, work.limits(), vec![memory]);
+        let mut index = Self { descriptor, element, metric, precision, limits, host_rows, memory };
+        index.fit_coding(work, Slots { rows, order: None })?;
+        Ok(index)
+    }
+
+    /// Chooses the spaces and the precision from a sample of slots. A build does so again once the rows
+    /// are in order, so that it ends with the very codes that a load of its file will derive.
+    pub(super) fn fit_coding(&mut self, work: &Work, slots: Slots<'_>) -> Result<()> {
+        let frame = Frame::of_rows(slots, self.metric);
+        let (centre, space) = frame.upload(work)?;
+        self.memory.push(centre);
+        (self.descriptor.row_space, self.descriptor.query_space) =
+            frame.for_search(space, slots, self.metric);
+        self.precision = precision::measure(work, &self.descriptor, slots, &frame, self.metric)?;
+        Ok(())
     }
 
     /// Adds what depends on the final order of the rows, and waits until the snapshot is whole.

@@ -15,6 +15,26 @@ pub(super) fn padded_dim(dim: usize) -> usize {
     dim.next_multiple_of(128)
 }
 
+/// The host's rows, in the order that they have on the device.
+#[derive(Clone, Copy)]
+pub(super) struct Slots<'a> {
+    pub rows: Vectors<'a>,
+    /// The row in each slot, unless that is the slot's own number.
+    pub order: Option<&'a [u32]>,
+}
+
+impl Slots<'_> {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn row(&self, slot: usize) -> Vec<f32> {
+        let mut values = vec![0.0; self.rows.dim()];
+        self.rows.widen_row(self.order.map_or(slot, |order| order[slot] as usize), &mut values);
+        values
+    }
+}
+
 /// Where rows lie after a transform, judged from a sample.
 pub(super) struct Frame {
     transform: Transform,
@@ -24,25 +44,26 @@ pub(super) struct Frame {
 
 impl Frame {
     /// The frame for searching.
-    pub fn of_rows(rows: Vectors<'_>, metric: Metric) -> Self {
+    pub fn of_rows(rows: Slots<'_>, metric: Metric) -> Self {
         Self::fit(rows, if metric == Metric::Cosine { Transform::TO_LENGTH } else { Transform::KEEP })
     }
 
     /// The frame for building under the inner product. Dividing each row by its squared norm draws the
     /// long rows, which are the answers, together in the middle, where they link to each other.
-    pub fn inverted(rows: Vectors<'_>) -> Self {
+    pub fn inverted(rows: Slots<'_>) -> Self {
         Self::fit(rows, Transform::INVERT)
     }
 
-    fn fit(rows: Vectors<'_>, transform: Transform) -> Self {
+    fn fit(rows: Slots<'_>, transform: Transform) -> Self {
         const SAMPLE: usize = 511;
-        let mut frame = Self { transform, centre: vec![0.0; padded_dim(rows.dim())] };
+        let dim = rows.rows.dim();
+        let mut frame = Self { transform, centre: vec![0.0; padded_dim(dim)] };
         let order = Shuffle::new(rows.len(), 0);
         let sample: Vec<Vec<f32>> = (0..rows.len().min(SAMPLE))
             .map(|i| frame.point(rows, order.row(i, rows.len()) as usize))
             .collect();
         if !sample.is_empty() {
-            frame.centre[..rows.dim()].par_iter_mut().enumerate().for_each(|(column, centre)| {
+            frame.centre[..dim].par_iter_mut().enumerate().for_each(|(column, centre)| {
                 let mut values: Vec<f32> = sample.iter().map(|point| point[column]).collect();
                 *centre = *values.select_nth_unstable_by(sample.len() / 2, f32::total_cmp).1;
             });
@@ -51,9 +72,8 @@ impl Frame {
     }
 
     /// One row, transformed and centred.
-    pub fn point(&self, rows: Vectors<'_>, row: usize) -> Vec<f32> {
-        let mut point = vec![0.0; rows.dim()];
-        rows.widen_row(row, &mut point);
+    pub fn point(&self, rows: Slots<'_>, row: usize) -> Vec<f32> {
+        let mut point = rows.row(row);
         let gain = match self.transform {
             Transform::TO_LENGTH => 1.0 / norm(&point).max(f64::MIN_POSITIVE),
             Transform::INVERT => 1.0 / norm(&point).powi(2).max(1e-30),
@@ -74,7 +94,7 @@ impl Frame {
     }
 
     /// The spaces of rows and of queries in a search, given this frame's `space`.
-    pub fn for_search(&self, space: Space, rows: Vectors<'_>, metric: Metric) -> (Space, Space) {
+    pub fn for_search(&self, space: Space, rows: Slots<'_>, metric: Metric) -> (Space, Space) {
         if metric != Metric::InnerProduct {
             return (space, space);
         }

@@ -33,7 +33,8 @@ use crate::{ElementType, Index, LoadOptions, Metric, Neighbors, Plan, Result, Se
 const ROWS: usize = 100;
 const DIM: usize = 8;
 const K: usize = 4;
-const SETTINGS: Settings = Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0 };
+const SETTINGS: Settings =
+    Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0, built_on: crate::Backend::Cpu };
 
 /// A search that is combined with others when it is small.
 const GRAPH: Request = Request { k: K, effort: 1.0, plan: Some(Plan::Graph) };

@@ -21,7 +21,7 @@ use self::modes::{Bench, Mode};
 use self::report::Report;
 use self::set::Set;
 use self::truth::Truth;
-use super::{DeviceArg, MetricArg};
+use super::{DeviceArg, MetricArg, RowsArg};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -46,13 +46,16 @@ pub struct Args {
     efforts: Vec<f32>,
     #[command(flatten)]
     device: DeviceArg,
+    #[command(flatten)]
+    rows: RowsArg,
     /// Print one JSON object a measurement
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let options = BuildOptions::new(args.metric.metric).device(args.device.device);
+    let options =
+        BuildOptions::new(args.metric.metric).device(args.device.device).rows_on_host(args.rows.rows_on_host);
     let Some(folder) = &args.set_dir else {
         return scale::run(args, &options, out);
     };
