@@ -66,13 +66,3 @@ impl Request {
         Some(Walk { beam, floor, reach: 0.935 + 0.055 * (beam.max(10) as f32).ln() })
     }
 }
-
-/// A constant that is still being tuned.
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    static TUNING: std::sync::LazyLock<bool> =
-        std::sync::LazyLock::new(|| std::env::var_os("WW_TUNING").is_some());
-    if !*TUNING {
-        return default;
-    }
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}

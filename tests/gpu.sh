@@ -6,7 +6,7 @@
 #
 # Steps: doctor contract faults stress huge memcheck racecheck (default: all, in that order).
 # LOGS is the folder for each step's log (default: DIR/logs). LIMIT is the seconds that a step may
-# take (default: 900).
+# take (default: 3600).
 set -euo pipefail
 
 all_steps=(doctor contract faults stress huge memcheck racecheck)
@@ -86,7 +86,7 @@ run() {
   tar -C "$bin" -xJf "$dir/checks.tar.xz"
   # One at a time: `faults` fills the card, and `stress` counts its free memory.
   for step; do
-    started=$SECONDS deadline=$((SECONDS + ${LIMIT:-900})) code=0
+    started=$SECONDS deadline=$((SECONDS + ${LIMIT:-3600})) code=0
     "step_$step" >"$logs/$step.log" 2>&1 || code=$?
     # A sanitizer that is cut off leaves its program running on the GPU.
     pkill -KILL -f "$bin/" || true

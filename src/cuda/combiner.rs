@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use crate::error::{Advice, Error, ErrorKind, Result};
 use crate::neighbors::Neighbors;
-use crate::plan::{Request, knob};
+use crate::plan::Request;
 use crate::sync::{AtomicU64, Mutex, MutexGuard, OnceLock, Ordering, Poller};
 use crate::vectors::{ElementType, Vectors};
 
@@ -37,11 +37,11 @@ impl Default for Pace {
         // The driver spins while it waits, so a flight takes a core. The others gather the next groups.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
-            launchers: knob("LAUNCHERS", 1.0) as u64,
-            flights: knob("FLIGHTS", (cores / 2).clamp(1, 8) as f32) as u64,
-            spinning: Duration::from_micros(knob("SPINNING", 10.0) as u64),
-            patience: Duration::from_micros(knob("PATIENCE", 200.0) as u64),
-            polling: Duration::from_micros(knob("POLLING", 1000.0) as u64),
+            launchers: 1,
+            flights: (cores as u64 / 2).clamp(1, 8),
+            spinning: Duration::from_micros(10),
+            patience: Duration::from_micros(200),
+            polling: Duration::from_micros(1000),
         }
     }
 }
@@ -84,7 +84,6 @@ struct Waiting {
 
 pub(super) struct Combiner {
     pace: Pace,
-    lab: [usize; 3],
     launchers: AtomicU64,
     flights: AtomicU64,
     /// The calls in `groups`: a hint, read without the lock.
@@ -95,14 +94,7 @@ pub(super) struct Combiner {
 impl Combiner {
     pub fn new(pace: Pace) -> Self {
         let [launchers, flights, waiting] = [0; 3].map(AtomicU64::new);
-        Self {
-            pace,
-            lab: [knob("FIRST", 0.0), knob("SLEEP", 0.0), knob("AFTER", 1.0)].map(|x| x as usize),
-            launchers,
-            flights,
-            waiting,
-            groups: Mutex::new(Vec::new()),
-        }
+        Self { pace, launchers, flights, waiting, groups: Mutex::new(Vec::new()) }
     }
 
     pub fn waiting(&self) -> u64 {
@@ -127,20 +119,18 @@ impl Combiner {
         let copy = Arc::from(queries.bytes());
         let (group, own) = self.join((*request, queries.element()), &copy, queries.len(), room);
         let mut poller = Poller::start();
-        if (self.lab[0] == 0 || own.start == 0)
-            && let Some((calls, turn)) = self.contend(&group, own.start == 0, &mut poller)
-        {
+        if let Some((calls, turn)) = self.contend(&group, own.start == 0, &mut poller) {
             let _unwinding = Abandon(&group);
             let flight = Counted::new(&self.flights);
             let outcome = run(&calls.iter().map(|call| &**call).collect::<Vec<_>>(), turn);
             drop(flight);
             group.outcome.get_or_init(|| outcome);
-            if calls.len() > 1 && self.lab[2] > 0 {
+            if calls.len() > 1 {
                 // Otherwise this thread may lead again and again, while answered ones wait for its core.
                 poller.pause();
             }
         }
-        while self.lab[1] == 0 && group.outcome.get().is_none() && poller.waited() < self.pace.polling {
+        while group.outcome.get().is_none() && poller.waited() < self.pace.polling {
             poller.pause();
         }
         group.outcome.wait().as_ref().map(|found| found.part(own)).map_err(Error::clone)

@@ -148,11 +148,10 @@ impl CudaIndex {
         let stream = port.stream.get();
         let (mut lease, descriptor) = self.admit(stream, port.stream_id, pipeline.scratch_bytes())?;
         let addresses = layout.at(port.mailbox.address()).with(descriptor, lease.scratch());
-        let watched = crate::plan::knob("WATCH", 1.0) > 0.0;
-        self.gpu.module.launch_all(stream, &pipeline.launches(&Addresses { watched, ..addresses }))?;
+        self.gpu.module.launch_all(stream, &pipeline.launches(&Addresses { watched: true, ..addresses }))?;
         drop(turn);
         // Only the driver can tell a slow search from one that met a fault.
-        if watched && watch.sees_every_count() {
+        if watch.sees_every_count() {
             lease.finish_seen()
         } else {
             lease.finish()?

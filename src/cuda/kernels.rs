@@ -9,9 +9,6 @@ static ALIGNED_IMAGE: &Aligned<[u8]> = &Aligned(*include_bytes!("../../kernels/w
 
 /// The fatbin that `kernels/build.sh` makes.
 pub(crate) fn image() -> &'static [u8] {
-    if let Ok(p) = std::env::var("WW_IMAGE") {
-        return std::fs::read(p).unwrap().leak();
-    }
     &ALIGNED_IMAGE.0
 }
 
