@@ -133,6 +133,10 @@ mod modelled {
         pub fn pop(&self) -> Option<T> {
             self.0.lock().pop_front()
         }
+
+        pub fn len(&self) -> usize {
+            self.0.lock().len()
+        }
     }
 
     pub struct ArrayQueue<T>(SegQueue<T>, usize);

@@ -1,20 +1,21 @@
 //! Lets small searches from many threads share launches, which the driver makes one at a time.
+//! It takes no lock.
 //!
-//! 1. A call that finds nobody waiting and a turn free launches alone, with no lock and no allocation.
-//! 2. Any other call joins a waiting group of its own kind. Whichever member first gets a turn leads the
-//!    group. No turn is handed to a particular thread, since that thread may be off its core.
-//! 3. A member that has waited too long leads without a turn. So a stalled thread holds up only its own
-//!    group, no kind of call starves, and nobody sleeps in a group that has no leader.
-//! 4. A leader publishes an outcome however it leaves.
+//! 1. A call that finds nobody waiting and a turn free launches alone.
+//! 2. Any other call joins the queue, and then tries to become the gatherer. If there is one, it sleeps.
+//! 3. The gatherer waits for a turn, resigns, and only then empties the queue. So every sleeper is
+//!    taken by some gatherer. One that has waited too long goes on without a turn.
+//! 4. It sorts the calls into launches, leads its own, and wakes a member of each other one to lead it.
+//! 5. A leader answers its followers however it leaves.
 
-use std::ops::Range;
+use std::iter::once;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Advice, Error, ErrorKind, Result};
 use crate::neighbors::Neighbors;
 use crate::plan::Request;
-use crate::sync::{AtomicU64, Mutex, MutexGuard, OnceLock, Ordering, Poller};
+use crate::sync::{AtomicU64, OnceLock, Ordering, Poller, SegQueue};
 use crate::vectors::{ElementType, Vectors};
 
 /// When a call must wait for a turn, and for how long.
@@ -23,25 +24,22 @@ pub(super) struct Pace {
     pub launchers: u64,
     /// Launches that may be unfinished at once.
     pub flights: u64,
-    /// How long a group's first call keeps its core. A turn comes free within one launch call, while a
-    /// core that is yielded to other work may not come back for milliseconds.
+    /// How long the gatherer keeps its core. A turn comes free within one search, while a core that is
+    /// yielded to other work may not come back for milliseconds.
     pub spinning: Duration,
-    /// How long a call waits for a turn before it goes without one.
+    /// How long the gatherer waits for a turn before it goes without one.
     pub patience: Duration,
-    /// How long a call polls before it sleeps. A wake-up can take as long as a search.
-    pub polling: Duration,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        // The driver spins while it waits, so a flight takes a core. The others gather the next groups.
+        // A leader spins while it waits, so a flight takes a core. The others gather the next launches.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             launchers: 1,
             flights: (cores as u64 / 2).clamp(1, 8),
-            spinning: Duration::from_micros(10),
-            patience: Duration::from_micros(200),
-            polling: Duration::from_micros(1000),
+            spinning: Duration::from_micros(if cores > 1 { 200 } else { 0 }),
+            patience: Duration::from_millis(2),
         }
     }
 }
@@ -67,38 +65,38 @@ impl Drop for Counted<'_> {
     }
 }
 
-/// Calls that share one launch.
-struct Group {
-    /// Set once the group has a leader: a hint, read without the lock.
-    led: OnceLock<()>,
-    outcome: OnceLock<Result<Neighbors>>,
+struct Call {
+    kind: (Request, ElementType),
+    /// The most queries in a launch of this kind.
+    room: usize,
+    queries: usize,
+    bytes: Box<[u8]>,
+    word: OnceLock<Word>,
 }
 
-/// A group that has no leader yet.
-struct Waiting {
-    kind: (Request, ElementType),
-    calls: Vec<Arc<[u8]>>,
-    queries: usize,
-    group: Arc<Group>,
+/// What a waiting call is told, once.
+enum Word {
+    Lead { followers: Vec<Arc<Call>> },
+    Answer(Result<Neighbors>),
 }
 
 pub(super) struct Combiner {
     pace: Pace,
     launchers: AtomicU64,
     flights: AtomicU64,
-    /// The calls in `groups`: a hint, read without the lock.
-    waiting: AtomicU64,
-    groups: Mutex<Vec<Waiting>>,
+    /// 1 while there is a gatherer. Only ever swapped, so that resigning sees every call that relied on it.
+    gathering: AtomicU64,
+    queue: SegQueue<Arc<Call>>,
 }
 
 impl Combiner {
     pub fn new(pace: Pace) -> Self {
-        let [launchers, flights, waiting] = [0; 3].map(AtomicU64::new);
-        Self { pace, launchers, flights, waiting, groups: Mutex::new(Vec::new()) }
+        let [launchers, flights, gathering] = [0; 3].map(AtomicU64::new);
+        Self { pace, launchers, flights, gathering, queue: SegQueue::new() }
     }
 
     pub fn waiting(&self) -> u64 {
-        self.waiting.load(Ordering::Relaxed)
+        self.queue.len() as u64
     }
 
     /// Answers `queries` in a launch of at most `room` queries. If this thread leads, `run` gets each
@@ -116,24 +114,27 @@ impl Combiner {
             let _flight = Counted::new(&self.flights);
             return run(&[queries.bytes()], turn);
         }
-        let copy = Arc::from(queries.bytes());
-        let (group, own) = self.join((*request, queries.element()), &copy, queries.len(), room);
-        let mut poller = Poller::start();
-        if let Some((calls, turn)) = self.contend(&group, own.start == 0, &mut poller) {
-            let _unwinding = Abandon(&group);
-            let flight = Counted::new(&self.flights);
-            let outcome = run(&calls.iter().map(|call| &**call).collect::<Vec<_>>(), turn);
-            drop(flight);
-            group.outcome.get_or_init(|| outcome);
-            if calls.len() > 1 {
-                // Otherwise this thread may lead again and again, while answered ones wait for its core.
-                poller.pause();
-            }
-        }
-        while group.outcome.get().is_none() && poller.waited() < self.pace.polling {
-            poller.pause();
-        }
-        group.outcome.wait().as_ref().map(|found| found.part(own)).map_err(Error::clone)
+        let (kind, bytes) = ((*request, queries.element()), queries.bytes().into());
+        let call = Arc::new(Call { kind, room, queries: queries.len(), bytes, word: OnceLock::new() });
+        self.queue.push(call.clone());
+        let turn = if self.gathering.swap(1, Ordering::AcqRel) == 0 { self.gather(&call) } else { None };
+        let followers = match call.word.wait() {
+            Word::Answer(answer) => return answer.clone(),
+            Word::Lead { followers } => Followers(followers),
+        };
+
+        let flight = Counted::new(&self.flights);
+        let calls: Vec<&[u8]> = once(&call).chain(followers.0).map(|call| &*call.bytes).collect();
+        let outcome = run(&calls, turn.unwrap_or_else(|| Counted::new(&self.launchers)));
+        drop(flight);
+        let mut end = 0;
+        let mut next_answer = |call: &Call| {
+            end += call.queries;
+            outcome.as_ref().map(|found| found.part(end - call.queries..end)).map_err(Error::clone)
+        };
+        let own = next_answer(&call);
+        followers.tell(next_answer);
+        own
     }
 
     fn turn(&self) -> Option<Counted<'_>> {
@@ -143,74 +144,59 @@ impl Combiner {
         Counted::below(&self.launchers, self.pace.launchers)
     }
 
-    /// Gives the call's group, and its place among that group's queries.
-    fn join(
-        &self,
-        kind: (Request, ElementType),
-        call: &Arc<[u8]>,
-        queries: usize,
-        room: usize,
-    ) -> (Arc<Group>, Range<usize>) {
-        let mut groups = self.groups.lock();
-        let open = groups.iter().position(|open| open.kind == kind && open.queries + queries <= room);
-        let at = open.unwrap_or_else(|| {
-            let group = Arc::new(Group { led: OnceLock::new(), outcome: OnceLock::new() });
-            groups.push(Waiting { kind, calls: Vec::with_capacity(32), queries: 0, group });
-            groups.len() - 1
-        });
-        let open = &mut groups[at];
-        open.calls.push(call.clone());
-        open.queries += queries;
-        self.waiting.fetch_add(1, Ordering::Relaxed);
-        (open.group.clone(), open.queries - queries..open.queries)
-    }
-
-    /// Returns once the group has a leader: with its calls and a turn, if that is this thread.
-    fn contend(
-        &self,
-        group: &Arc<Group>,
-        is_first: bool,
-        poller: &mut Poller,
-    ) -> Option<(Vec<Arc<[u8]>>, Counted<'_>)> {
-        while group.led.get().is_none() {
-            let waited = poller.waited();
-            if waited >= self.pace.patience {
-                return self
-                    .close(self.groups.lock(), group)
-                    .map(|calls| (calls, Counted::new(&self.launchers)));
-            }
-            // Waiting for the lock could take this thread off its core, and the turn with it.
-            if let Some(turn) = self.turn()
-                && let Some(groups) = self.groups.try_lock()
-            {
-                return self.close(groups, group).map(|calls| (calls, turn));
-            }
-            if is_first && waited < self.pace.spinning {
-                std::hint::spin_loop();
-            } else {
-                poller.pause();
+    /// Gives every queued call a leader. Returns a turn only if there is a launch for `own` to lead.
+    fn gather(&self, own: &Arc<Call>) -> Option<Counted<'_>> {
+        let turn = self.await_turn(own);
+        self.gathering.swap(0, Ordering::AcqRel);
+        let mut launches: Vec<(usize, Vec<Arc<Call>>)> = Vec::new();
+        // Calls that come later find a new gatherer, so this one need not keep up with them.
+        for call in (0..self.queue.len()).map_while(|_| self.queue.pop()) {
+            let fits = |(queries, calls): &&mut (usize, Vec<Arc<Call>>)| {
+                calls[0].kind == call.kind && queries + call.queries <= call.room
+            };
+            match launches.iter_mut().find(fits) {
+                Some((queries, calls)) => {
+                    *queries += call.queries;
+                    calls.push(call);
+                }
+                None => launches.push((call.queries, vec![call])),
             }
         }
-        None
+        for (_, mut followers) in launches {
+            // This thread is awake, so it leads where it can.
+            let leader = followers.iter().position(|call| Arc::ptr_eq(call, own)).unwrap_or(0);
+            followers.swap_remove(leader).word.get_or_init(|| Word::Lead { followers });
+        }
+        turn.filter(|_| matches!(own.word.get(), Some(Word::Lead { .. })))
     }
 
-    /// Takes the group's calls, unless another member has.
-    fn close(&self, mut groups: MutexGuard<'_, Vec<Waiting>>, group: &Arc<Group>) -> Option<Vec<Arc<[u8]>>> {
-        let at = groups.iter().position(|open| Arc::ptr_eq(&open.group, group))?;
-        let calls = groups.swap_remove(at).calls;
-        self.waiting.fetch_sub(calls.len() as u64, Ordering::Relaxed);
-        drop(groups);
-        group.led.get_or_init(|| ());
-        Some(calls)
+    /// Gives up early if an earlier gatherer took `own`, since its word must then not be kept waiting.
+    fn await_turn(&self, own: &Call) -> Option<Counted<'_>> {
+        let mut poller = Poller::start();
+        loop {
+            let (turn, waited) = (self.turn(), poller.waited());
+            if turn.is_some() || waited >= self.pace.patience || own.word.get().is_some() {
+                return turn;
+            }
+            if waited < self.pace.spinning { std::hint::spin_loop() } else { poller.pause() }
+        }
     }
 }
 
-/// Fails a group whose leader leaves without an outcome.
-struct Abandon<'a>(&'a Group);
+/// The calls that wait for a leader. If it unwinds before it has told them, they fail.
+struct Followers<'a>(&'a [Arc<Call>]);
 
-impl Drop for Abandon<'_> {
+impl Followers<'_> {
+    fn tell(&self, mut answer: impl FnMut(&Call) -> Result<Neighbors>) {
+        for call in self.0 {
+            call.word.get_or_init(|| Word::Answer(answer(call)));
+        }
+    }
+}
+
+impl Drop for Followers<'_> {
     fn drop(&mut self) {
         let message = "this search shared a launch with another, whose thread panicked";
-        self.0.outcome.get_or_init(|| Err(Error::new(ErrorKind::Driver, Advice::Retry, message)));
+        self.tell(|_| Err(Error::new(ErrorKind::Driver, Advice::Retry, message)));
     }
 }

@@ -8,14 +8,9 @@ use super::*;
 use crate::cuda::simulated::Mishap;
 use crate::{Advice, ErrorKind};
 
-/// Calls wait for a turn for as long as it takes, and then sleep at once.
-pub(super) const PATIENT: Pace = Pace {
-    launchers: 1,
-    flights: 8,
-    spinning: Duration::ZERO,
-    patience: Duration::MAX,
-    polling: Duration::ZERO,
-};
+/// Calls wait for a turn for as long as it takes.
+pub(super) const PATIENT: Pace =
+    Pace { launchers: 1, flights: 8, spinning: Duration::ZERO, patience: Duration::MAX };
 
 /// A call that waits for ever must fail its test, not hang it.
 fn eventually(done: impl Fn() -> bool) {

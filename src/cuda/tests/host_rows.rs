@@ -23,11 +23,17 @@ fn they_are_never_on_the_device() {
 
 #[test]
 fn byte_rows_are_walked_by_their_codes() {
-    for (on_host, kernel) in [(false, "block_walk_unsigned"), (true, "block_walk_nibbles")] {
+    let (bytes, floats) =
+        (Vectors::new(&[0u8; DIM], DIM).unwrap(), Vectors::new(&[0.5f32; DIM], DIM).unwrap());
+    for (on_host, query, kernel) in [
+        (false, bytes, "block_walk_unsigned"),
+        (false, floats, "block_walk_rows"),
+        (true, bytes, "block_walk_nibbles"),
+    ] {
         let rig = Rig::open(true);
         let index = build(&rig, Vectors::new(&[7u8; 200 * DIM], DIM).unwrap(), on_host).unwrap();
         rig.driver.fault_next_kernel(700);
-        let error = walk(&index, &GRAPH, 0, 1).unwrap_err();
+        let error = index.search(query, &GRAPH).unwrap_err();
         assert!(error.to_string().contains(kernel), "{error}");
     }
 }

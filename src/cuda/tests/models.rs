@@ -118,13 +118,7 @@ fn a_capture_races_a_first_search_and_the_drop_of_the_index() {
 
 /// Each call tries once for a turn, and then goes without.
 fn hasty(launchers: u64) -> Pace {
-    Pace {
-        launchers,
-        flights: 2,
-        spinning: Duration::ZERO,
-        patience: Duration::from_secs(1),
-        polling: Duration::ZERO,
-    }
+    Pace { launchers, flights: 2, spinning: Duration::ZERO, patience: Duration::from_secs(1) }
 }
 
 /// Three threads are too many for the whole back end, so this runs the combiner alone.
