@@ -38,7 +38,7 @@ fn the_options_of_a_build_are_kept() {
     folder.run("build rows.fbin index --metric ip --seed 9 --device cpu");
     let info = json!({
         "rows": 4, "dim": 3, "element": "f32", "metric": "ip", "degree": 32, "effort": 1.0, "seed": 9,
-        "backend": "cpu",
+        "built_on": "cpu", "backend": "cpu",
     });
     assert_eq!(folder.json("info index"), [info]);
     assert!(folder.run("info index").contains("metric   ip\n"));
