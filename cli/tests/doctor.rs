@@ -155,8 +155,14 @@ fn each_code_of_a_driver_that_fails_has_its_verdict_and_remedy() {
 
 #[test]
 fn a_gpu_that_answers_wrongly_is_not_working() {
-    let report = doctor(&Host::with_gpu(), "auto", "unavailable");
+    let report = doctor(&Host::with_gpu().env("STAND_IN_ZEROS", 1), "auto", "unavailable");
     assert_has(report["cause"].as_str().unwrap(), "a test search by the exact plan gave []");
+}
+
+#[test]
+fn a_gpu_that_writes_no_answer_is_not_working() {
+    let report = doctor(&Host::with_gpu(), "auto", "unavailable");
+    assert_has(report["cause"].as_str().unwrap(), "the GPU ended a search without writing its answers");
 }
 
 #[test]

@@ -152,9 +152,10 @@ impl CudaIndex {
         drop(turn);
         // Only the driver can tell a slow search from one that met a fault.
         if watch.sees_every_count() {
-            lease.finish_seen()
+            lease.finish_seen();
         } else {
-            lease.finish()?
+            lease.finish()?;
+            watch.require_every_count()?;
         }
         // SAFETY: the kernels have written all that they will.
         let mailbox = unsafe { port.mailbox.bytes() };

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use super::memory::Pinned;
+use crate::error::{Advice, Error, ErrorKind, Result};
 
 /// No query has this many hits.
 const UNWRITTEN: u32 = u32::MAX;
@@ -37,10 +38,21 @@ impl Watch {
 
     /// Spins until every count is written, or gives up after a short while.
     pub fn sees_every_count(&self) -> bool {
+        all_written_within(self.counts(), PATIENCE)
+    }
+
+    /// Call it once the search has ended. The mailbox would otherwise pass an earlier search's hits for new.
+    pub fn require_every_count(&self) -> Result<()> {
+        if self.counts().iter().all(|count| count.load(Ordering::Acquire) != UNWRITTEN) {
+            return Ok(());
+        }
+        let message = "the GPU ended a search without writing its answers";
+        Err(Error::new(ErrorKind::DeviceUnavailable, Advice::RetireDevice, message))
+    }
+
+    fn counts(&self) -> &[AtomicU32] {
         // SAFETY: the words are aligned and live, and the GPU writes each of them whole.
-        let counts =
-            unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.address), self.len) };
-        all_written_within(counts, PATIENCE)
+        unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.address), self.len) }
     }
 }
 

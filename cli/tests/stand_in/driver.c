@@ -42,14 +42,20 @@ CALL(cuMemGetInfo_v2, (size_t *free, size_t *total), *free = *total = 1 << 30)
 CALL(cuMemsetD8Async, (void *to, unsigned char byte, size_t bytes), memset(to, byte, bytes))
 CALL(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t bytes), memcpy(to, from, bytes))
 CALL(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t bytes), memcpy(to, from, bytes))
-MEMORY(cuMemAlloc_v2) MEMORY(cuMemHostAlloc) MEMORY(cuMemAllocFromPoolAsync)
+MEMORY(cuMemAlloc_v2) MEMORY(cuMemAllocFromPoolAsync)
+
+// With STAND_IN_ZEROS, a kernel fills the newest pinned memory with zeros: a search then finds nothing.
+static void *pinned;
+static size_t pinned_bytes;
+CALL(cuMemHostAlloc, (void **memory, size_t bytes), *memory = pinned = calloc(pinned_bytes = bytes, 1))
+CALL(cuLaunchKernel, (void), if (setting("STAND_IN_ZEROS", 0)) memset(pinned, 0, pinned_bytes))
 
 HANDLE(cuDevicePrimaryCtxRetain) HANDLE(cuModuleLoadData) HANDLE(cuModuleGetFunction)
 HANDLE(cuStreamCreate) HANDLE(cuEventCreate) HANDLE(cuMemPoolCreate)
 
 NOTHING(cuDevicePrimaryCtxRelease_v2) NOTHING(cuCtxPushCurrent_v2) NOTHING(cuCtxPopCurrent_v2)
 NOTHING(cuThreadExchangeStreamCaptureMode) NOTHING(cuModuleUnload) NOTHING(cuFuncGetAttribute)
-NOTHING(cuFuncSetAttribute) NOTHING(cuLaunchKernel) NOTHING(cuStreamDestroy_v2) NOTHING(cuStreamGetId)
+NOTHING(cuFuncSetAttribute) NOTHING(cuStreamDestroy_v2) NOTHING(cuStreamGetId)
 NOTHING(cuStreamGetCtx) NOTHING(cuStreamWaitEvent) NOTHING(cuStreamSynchronize) NOTHING(cuEventDestroy_v2)
 NOTHING(cuEventRecord) NOTHING(cuEventQuery) NOTHING(cuEventSynchronize) NOTHING(cuEventElapsedTime)
 NOTHING(cuMemFree_v2) NOTHING(cuMemFreeHost) NOTHING(cuMemPoolDestroy) NOTHING(cuMemPoolTrimTo)
