@@ -177,8 +177,10 @@ fn a_fault_reaches_every_group_with_its_first_cause() {
         |index: &CudaIndex, number| walk(index, &Request { k: 1 + number as usize % 2, ..GRAPH }, 0, 1);
     let errors: Vec<_> = queued(&index, 6, call).into_iter().map(|end| end.unwrap().unwrap_err()).collect();
     assert!(errors[0].to_string().contains("host search (batch of 3,"), "{}", errors[0]);
+    // The groups run side by side, and one that meets the fault as it launches says so after the cause.
+    let cause = |error: &crate::Error| error.to_string().split("; noticed at").next().map(str::to_owned);
     for error in &errors {
-        assert_eq!((error.kind(), error.to_string()), (ErrorKind::DeviceLost, errors[0].to_string()));
+        assert_eq!((error.kind(), cause(error)), (ErrorKind::DeviceLost, cause(&errors[0])));
     }
 }
 
