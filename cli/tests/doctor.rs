@@ -251,7 +251,7 @@ fn stress_passes_on_the_cpu_and_fails_on_a_gpu_that_answers_wrongly() {
     );
     assert!(warm["queries"].as_u64().unwrap() > 3 * 580, "{report}");
 
-    let output = run(&Host::with_gpu(), &format!("{stress} cuda"));
+    let output = run(&Host::with_gpu().env("STAND_IN_ZEROS", 1), &format!("{stress} cuda"));
     assert_eq!(output.status.code(), Some(1), "{output:?}");
     assert_has(text(&output.stderr), "of the index's own rows found only");
 }
