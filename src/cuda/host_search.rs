@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytemuck::cast_slice_mut;
 
 use super::combiner::Counted;
-use super::compute::{Addresses, Pipeline};
-use super::index::{CudaIndex, Io};
+use super::compute::{Io, Pipeline};
+use super::index::CudaIndex;
 use super::ports::{MAILBOX_BYTES, Port};
 use super::watch::Watch;
 use crate::error::Result;
@@ -55,7 +55,7 @@ impl Layout {
     fn at(&self, block: u64) -> Io {
         let [queries, ids, distances, counts] =
             [self.queries, self.ids, self.distances, self.counts].map(|offset| block + offset as u64);
-        Io { queries, ids, distances, counts, status: block, width: self.width }
+        Io { queries, ids, distances, counts, status: block, width: self.width, watched: false }
     }
 }
 
@@ -147,8 +147,8 @@ impl CudaIndex {
         let watch = unsafe { Watch::begin(&mut port.mailbox, layout.counts..layout.counts + counts.len()) };
         let stream = port.stream.get();
         let (mut lease, descriptor) = self.admit(stream, port.stream_id, pipeline.scratch_bytes())?;
-        let addresses = layout.at(port.mailbox.address()).with(descriptor, lease.scratch());
-        self.gpu.module.launch_all(stream, &pipeline.launches(&Addresses { watched: true, ..addresses }))?;
+        let io = Io { watched: true, ..layout.at(port.mailbox.address()) };
+        self.gpu.module.launch_all(stream, &pipeline.launches(descriptor, lease.scratch(), &io))?;
         drop(turn);
         // Only the driver can tell a slow search from one that met a fault.
         if watch.sees_every_count() {
@@ -174,8 +174,8 @@ impl CudaIndex {
         let io = Io { status: port.mailbox.address(), ..layout.at(lease.scratch()) };
         // SAFETY: the port is waited for before `search` returns, however it does.
         unsafe { stream.copy_in(io.queries, queries) }?;
-        let addresses = io.with(descriptor, lease.scratch() + layout.bytes as u64);
-        self.gpu.module.launch_all(stream, &pipeline.launches(&addresses))?;
+        let scratch = lease.scratch() + layout.bytes as u64;
+        self.gpu.module.launch_all(stream, &pipeline.launches(descriptor, scratch, &io))?;
         for (to, from) in [(ids, io.ids), (distances, io.distances), (counts, io.counts)] {
             // SAFETY: as above.
             unsafe { stream.copy_out(to, from) }?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::combiner::{Combiner, Pace};
-use super::compute::{Addresses, Pipeline, Resident};
+use super::compute::{Pipeline, Resident};
 use super::descriptor::LazyDescriptor;
 use super::flight::Operation;
 use super::gpu::Gpu;
@@ -25,24 +25,6 @@ pub(crate) struct CudaIndex {
     lanes: Lanes,
     resident: Resident,
     host_copy: Option<Arc<Contents>>,
-}
-
-/// Where one search reads its queries and writes its answers, as the GPU addresses them.
-#[derive(Clone, Copy)]
-pub(super) struct Io {
-    pub queries: u64,
-    pub ids: u64,
-    pub distances: u64,
-    pub counts: u64,
-    pub status: u64,
-    pub width: usize,
-}
-
-impl Io {
-    pub fn with(self, descriptor: u64, scratch: u64) -> Addresses {
-        let Self { queries, ids, distances, counts, status, width } = self;
-        Addresses { descriptor, scratch, queries, ids, distances, counts, status, width, watched: false }
-    }
 }
 
 impl CudaIndex {

@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
 use cudarc::driver::sys::CUpointer_attribute as Attribute;
 
+use super::compute::Io;
 use super::context::{Context, call};
-use super::index::Io;
 use crate::error::{Error, Result};
 use crate::graph::MAX_ROWS;
 use crate::vectors::ElementType;
@@ -71,7 +71,7 @@ pub(super) fn check(
         }
     }
     let [queries, ids, distances, counts] = on_gpu;
-    Ok(Io { queries, ids, distances, counts, status, width: k })
+    Ok(Io { queries, ids, distances, counts, status, width: k, watched: false })
 }
 
 struct Array {

@@ -69,7 +69,7 @@ impl CudaIndex {
         work.finish()?;
         let launches = match queries.len {
             0 => Vec::new(),
-            _ => pipeline.launches(&io.with(descriptor.address(), scratch.address())),
+            _ => pipeline.launches(descriptor.address(), scratch.address(), &io),
         };
         let used = Arc::new(Used { ticket, _scratch: scratch, index: self.clone() });
         Ok(PreparedSearch { used, launches, operation, plan: pipeline.plan() })

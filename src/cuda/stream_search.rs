@@ -38,7 +38,7 @@ impl CudaIndex {
                 return Ok(false);
             }
             let (mut lease, descriptor) = self.admit(stream, stream.id()?, pipeline.scratch_bytes())?;
-            let launches = pipeline.launches(&io.with(descriptor, lease.scratch()));
+            let launches = pipeline.launches(descriptor, lease.scratch(), &io);
             // A measurement that fails is dropped, and the search goes on.
             let timer = timed.then(|| ticket.timer(context)).flatten();
             let timer = timer.filter(|[start, _]| stream.record(start).is_ok());

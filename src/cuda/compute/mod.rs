@@ -17,5 +17,5 @@ mod sweep;
 mod walk;
 
 pub(crate) use build::peak_build_bytes;
-pub(crate) use pipeline::{Addresses, Pipeline};
+pub(crate) use pipeline::{Io, Pipeline};
 pub(crate) use resident::Resident;

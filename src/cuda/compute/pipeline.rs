@@ -11,12 +11,10 @@ use crate::vectors::ElementType;
 /// Rows that the exact scan gets through in the time of one step of a walk.
 const ROWS_A_STEP: usize = 16;
 
-/// Where a search reads and writes. All but the first two may be mapped host memory.
+/// Where one search reads its queries and writes its answers, as the GPU addresses them. Any of it may be
+/// mapped host memory.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Addresses {
-    pub descriptor: u64,
-    /// [`Pipeline::scratch_bytes`], aligned to 256, with any contents.
-    pub scratch: u64,
+pub(crate) struct Io {
     /// Dense rows.
     pub queries: u64,
     /// `width` u64s a query; unfilled places get `u64::MAX`.
@@ -33,9 +31,9 @@ pub(crate) struct Addresses {
     pub watched: bool,
 }
 
-impl Addresses {
-    pub(super) fn batch(&self, queries: Rows, k: usize) -> Batch {
-        let Self { descriptor, ids, distances, counts, status, width, watched, .. } = *self;
+impl Io {
+    pub(super) fn batch(&self, descriptor: u64, queries: Rows, k: usize) -> Batch {
+        let Self { ids, distances, counts, status, width, watched, .. } = *self;
         Batch {
             index: descriptor,
             queries,
@@ -96,11 +94,12 @@ impl Pipeline {
         }
     }
 
-    pub fn launches(&self, at: &Addresses) -> Vec<Launch> {
-        let batch = at.batch(Rows { data: at.queries, ..self.queries }, self.k);
+    /// `scratch` has [`scratch_bytes`](Self::scratch_bytes), aligned to 256, with any contents.
+    pub fn launches(&self, descriptor: u64, scratch: u64, io: &Io) -> Vec<Launch> {
+        let batch = io.batch(descriptor, Rows { data: io.queries, ..self.queries }, self.k);
         match &self.steps {
-            Steps::Walk(walk) => walk.launches(&batch, at.scratch),
-            Steps::Scan(scan) => scan.launches(&batch, at.scratch),
+            Steps::Walk(walk) => walk.launches(&batch, scratch),
+            Steps::Scan(scan) => scan.launches(&batch, scratch),
         }
     }
 }

@@ -4,7 +4,7 @@
 //! between a row's 10th and 32nd neighbours. Those come from an exact search for a sample of rows.
 
 use super::carve::allocate;
-use super::pipeline::Addresses;
+use super::pipeline::Io;
 use super::records::{Descriptor, Rows};
 use super::scan::Scan;
 use super::space::{Frame, Slots, norm};
@@ -45,25 +45,29 @@ pub(super) fn measure(
     }
     let step = (rows.len() / SAMPLE).min((u32::MAX / index.rows.stride) as usize);
     let scan = Scan::new(index, work.limits(), k, SAMPLE);
-    let (_memory, at) = allocate(work, |carver| Addresses {
-        descriptor: carver.array::<Descriptor>(1),
-        scratch: carver.array::<u8>(scan.scratch_bytes()),
-        queries: index.rows.data,
-        ids: carver.array::<u64>(SAMPLE * k),
-        distances: carver.array::<f32>(SAMPLE * k),
-        counts: carver.array::<u32>(SAMPLE),
-        status: carver.array::<u32>(1),
-        width: k,
-        watched: false,
+    let (_memory, (descriptor, scratch, io)) = allocate(work, |carver| {
+        let (descriptor, scratch) = (carver.array::<Descriptor>(1), carver.array::<u8>(scan.scratch_bytes()));
+        let io = Io {
+            queries: index.rows.data,
+            ids: carver.array::<u64>(SAMPLE * k),
+            distances: carver.array::<f32>(SAMPLE * k),
+            counts: carver.array::<u32>(SAMPLE),
+            status: carver.array::<u32>(1),
+            width: k,
+            watched: false,
+        };
+        (descriptor, scratch, io)
     })?;
-    work.upload(at.descriptor, bytemuck::bytes_of(index))?;
+    work.upload(descriptor, bytemuck::bytes_of(index))?;
     let sample = Rows { count: SAMPLE as u32, stride: index.rows.stride * step as u32, ..index.rows };
-    scan.launches(&at.batch(sample, k), at.scratch).iter().try_for_each(|launch| work.launch(launch))?;
+    scan.launches(&io.batch(descriptor, sample, k), scratch)
+        .iter()
+        .try_for_each(|launch| work.launch(launch))?;
 
     let lengths: Vec<(f64, f64)> =
         (0..SAMPLE).map(|i| (norm(&rows.row(i * step)), norm(&frame.point(rows, i * step)))).collect();
     let mut distances = vec![0f32; SAMPLE * k];
-    work.download(at.distances, bytemuck::cast_slice_mut(&mut distances))?;
+    work.download(io.distances, bytemuck::cast_slice_mut(&mut distances))?;
     let spread = f64::from(index.row_space.padded_dim).sqrt();
     let mut exposures: Vec<f64> = (distances.chunks(k).zip(lengths))
         .map(|(found, (length, radius))| {
