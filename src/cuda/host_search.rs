@@ -11,7 +11,7 @@ use super::ports::{MAILBOX_BYTES, Port};
 use super::watch::Watch;
 use crate::error::Result;
 use crate::neighbors::Neighbors;
-use crate::plan::Request;
+use crate::plan::{Plan, Request};
 use crate::vectors::Vectors;
 
 /// The most device memory that the queries and answers of one slice of a batch take.
@@ -84,13 +84,13 @@ impl<'a> Slice<'a> {
 impl CudaIndex {
     /// The caller has checked the queries' values, so the status word is never read.
     pub fn search(&self, queries: Vectors<'_>, request: &Request) -> Result<Neighbors> {
-        // A forked child must not reach the combiner's lock.
+        // A forked child must not wait in the combiner for threads that it does not have.
         self.gpu.context.usable()?;
         let (row_bytes, element, width) = (queries.row_bytes(), queries.element(), request.k.min(self.rows));
         let (lone, _) = self.plan("host", request, 1, element);
         let room = lone.most_combined().min(Layout::queries_in(MAILBOX_BYTES, row_bytes, width));
         if !(1..=room / CALLS_IN_A_LAUNCH).contains(&queries.len()) {
-            return self.search_in_slices(queries, request);
+            return self.search_in_slices(queries, request, lone.plan());
         }
         self.combiner.search(queries, request, room, |calls, turn| {
             let _entered = self.gpu.context.enter()?;
@@ -104,17 +104,14 @@ impl CudaIndex {
         })
     }
 
-    fn search_in_slices(&self, queries: Vectors<'_>, request: &Request) -> Result<Neighbors> {
+    fn search_in_slices(&self, queries: Vectors<'_>, request: &Request, plan: Plan) -> Result<Neighbors> {
         let _entered = self.gpu.context.enter()?;
         let (count, width, element) = (queries.len(), request.k.min(self.rows), queries.element());
         let step = Layout::queries_in(SLICE_BYTES, queries.row_bytes(), width).max(1);
-        let (first, operation) = self.plan("host", request, count.min(step), element);
-        let mut found = Neighbors::unfilled(count, width, self.backend(), first.plan());
-        let mut first = Some((first, operation));
+        let mut found = Neighbors::unfilled(count, width, self.backend(), plan);
         for start in (0..count).step_by(step) {
             let end = count.min(start + step);
-            let (pipeline, operation) =
-                first.take().unwrap_or_else(|| self.plan("host", request, end - start, element));
+            let (pipeline, operation) = self.plan("host", request, end - start, element);
             let slice = Slice::new(pipeline, queries.row_bytes(), &mut found, start..end);
             let queries = queries.slice(start..end).bytes();
             self.gpu.ports.lend(&self.gpu.context, operation, |port| {
