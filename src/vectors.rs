@@ -1,5 +1,6 @@
 //! Rows of numbers, borrowed or owned, with their element type erased.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
@@ -120,14 +121,14 @@ impl<'a> Vectors<'a> {
         Self { bytes: &self.bytes[rows.start * width..rows.end * width], ..*self }
     }
 
-    /// Copies one row into `out`, which holds `dim` values. Every element type fits an `f32` exactly.
-    pub(crate) fn widen_row(&self, row: usize, out: &mut [f32]) {
+    /// One row as `f32`, copied only if it has another type. Every element type fits an `f32` exactly.
+    pub(crate) fn wide_row(&self, row: usize) -> Cow<'a, [f32]> {
         let bytes = self.slice(row..row + 1).bytes;
         match self.element {
-            ElementType::F32 => out.copy_from_slice(bytemuck::cast_slice(bytes)),
-            ElementType::F16 => bytemuck::cast_slice::<u8, f16>(bytes).convert_to_f32_slice(out),
-            ElementType::I8 => out.iter_mut().zip(bytes).for_each(|(to, &x)| *to = f32::from(x as i8)),
-            ElementType::U8 => out.iter_mut().zip(bytes).for_each(|(to, &x)| *to = f32::from(x)),
+            ElementType::F32 => Cow::Borrowed(bytemuck::cast_slice(bytes)),
+            ElementType::F16 => Cow::Owned(bytemuck::cast_slice::<u8, f16>(bytes).to_f32_vec()),
+            ElementType::I8 => bytes.iter().map(|&x| f32::from(x as i8)).collect(),
+            ElementType::U8 => bytes.iter().map(|&x| f32::from(x)).collect(),
         }
     }
 

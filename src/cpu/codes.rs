@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::geometry::{Geometry, values};
+use super::geometry::Geometry;
 use super::pages::on_huge_pages;
 use super::simd::{CODE_STEP, dot, sum_pairs, widest};
 use crate::vectors::Vectors;
@@ -38,7 +38,7 @@ impl Codes {
         let mut codes = on_huge_pages((rows.len() * width).div_ceil(size_of::<Line>()), Line([0; 64]));
         let scales =
             (bytemuck::cast_slice_mut(&mut codes).par_chunks_exact_mut(width).take(rows.len()).enumerate())
-                .map(|(row, code)| encode(&values(rows, row), geometry, &centre, code))
+                .map(|(row, code)| encode(&rows.wide_row(row), geometry, &centre, code))
                 .collect();
         Self { geometry, centre, codes, width, scales }
     }
@@ -46,7 +46,7 @@ impl Codes {
 
 /// Each column's median over a sample. A mean would follow a single outlier.
 fn centre(rows: Vectors<'_>, geometry: Geometry) -> Vec<f32> {
-    let sample = (0..rows.len()).step_by(rows.len() / 256 + 1).map(|row| values(rows, row));
+    let sample = (0..rows.len()).step_by(rows.len() / 256 + 1).map(|row| rows.wide_row(row));
     let sample: Vec<_> = sample.map(|row| (geometry.weight(&row).0, row)).collect();
     let median = |column: usize| {
         let mut seen: Vec<f32> = sample.iter().map(|(w, row)| (w * f64::from(row[column])) as f32).collect();

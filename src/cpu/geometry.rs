@@ -1,10 +1,7 @@
 //! The measures of distance that the CPU works in, computed in `f64` from whole rows.
 
-use std::borrow::Cow;
-
 use super::simd::sum_pairs;
 use crate::metric::Metric;
-use crate::vectors::{ElementType, Vectors};
 
 /// Under inversion, a squared length below this counts as zero, so that no distance overflows.
 const TINY: f64 = 1e-32;
@@ -69,14 +66,4 @@ impl Geometry {
 
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
     sum_pairs(a, b, |a, b| f64::from(a) * f64::from(b))
-}
-
-/// One row as `f32`, copied only if it has another type.
-pub(super) fn values(rows: Vectors<'_>, row: usize) -> Cow<'_, [f32]> {
-    if rows.element() == ElementType::F32 {
-        return Cow::Borrowed(bytemuck::cast_slice(rows.slice(row..row + 1).bytes()));
-    }
-    let mut wide = vec![0.0; rows.dim()];
-    rows.widen_row(row, &mut wide);
-    Cow::Owned(wide)
 }

@@ -1,6 +1,6 @@
 //! One query on the graph: a walk on codes, then true distances for the rows left in doubt.
 
-use super::geometry::{Geometry, values};
+use super::geometry::Geometry;
 use super::hit::{Hit, Nearest};
 use super::router::Router;
 use super::space::{Probe, Space};
@@ -21,7 +21,7 @@ pub(super) fn search(
     rule: Walk,
     k: usize,
 ) -> Vec<Hit> {
-    let (wide, mut code) = (values(query, 0), Vec::new());
+    let (wide, mut code) = (query.wide_row(0), Vec::new());
     let query = Vectors::new(&wide, wide.len()).expect("a query has a valid dimension");
     let mut probe = space.query(query, 0, &mut code);
     with_walker(|walker| {

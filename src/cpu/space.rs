@@ -1,7 +1,7 @@
 //! Distances from one point to stored rows: from codes where those can be trusted, else from the rows.
 
 use super::codes::{Codes, Scale, encode};
-use super::geometry::{Geometry, dot, values};
+use super::geometry::{Geometry, dot};
 use super::simd::{dots, prefetch};
 use crate::vectors::Vectors;
 
@@ -50,7 +50,7 @@ impl<'a> Space<'a> {
 
     /// Measures from one of `queries`, whose code goes in `code`.
     pub fn query<'p>(&'p self, queries: Vectors<'p>, row: usize, code: &'p mut Vec<i8>) -> Probe<'p> {
-        let query = values(queries, row);
+        let query = queries.wide_row(row);
         code.clear();
         code.resize(self.width, 0);
         // Moving a query changes its inner products' order. Moving every row does not.
@@ -87,7 +87,7 @@ impl<'a> Probe<'a> {
     /// The true distance to `slot`.
     pub fn distance(&self, slot: u32) -> f64 {
         let Space { rows, geometry, .. } = *self.space;
-        geometry.distance(&values(self.source, self.row), &values(rows, slot as usize))
+        geometry.distance(&self.source.wide_row(self.row), &rows.wide_row(slot as usize))
     }
 
     /// Calls `each` with every one of `slots` and its score by the codes alone.

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::Vectors;
 use crate::cpu::codes::Codes;
-use crate::cpu::geometry::{Geometry, values};
+use crate::cpu::geometry::Geometry;
 use crate::cpu::space::Space;
 
 /// Parts of this size are left as they are.
@@ -25,7 +25,7 @@ pub(super) struct Order {
 impl Order {
     pub fn new(rows: Vectors<'_>, geometry: Geometry, seed: u64) -> Self {
         let point = |row: u32| -> Vec<u32> {
-            let row = values(rows, row as usize);
+            let row = rows.wide_row(row as usize);
             let weight = geometry.weight(&row).0;
             row.iter().map(|&x| ((weight * f64::from(x)) as f32 + 0.0).to_bits()).collect()
         };
@@ -91,7 +91,7 @@ fn arrange(space: &Space<'_>, groups: &mut [Group<'_>]) {
 /// Two means of a sample of `groups`, one after the other.
 fn poles(space: &Space<'_>, groups: &[Group<'_>]) -> Vec<f32> {
     let (dim, count) = (space.rows.dim(), (groups.len() / 4).clamp(2, SAMPLE));
-    let sample = (0..count).map(|at| values(space.rows, groups[at * groups.len() / count].row as usize));
+    let sample = (0..count).map(|at| space.rows.wide_row(groups[at * groups.len() / count].row as usize));
     let (mut poles, mut members) = (Vec::with_capacity(2 * dim), [1.0; 2]);
     for row in sample {
         if poles.len() < 2 * dim {

@@ -29,9 +29,7 @@ impl Slots<'_> {
     }
 
     pub fn row(&self, slot: usize) -> Vec<f32> {
-        let mut values = vec![0.0; self.rows.dim()];
-        self.rows.widen_row(self.order.map_or(slot, |order| order[slot] as usize), &mut values);
-        values
+        self.rows.wide_row(self.order.map_or(slot, |order| order[slot] as usize)).into_owned()
     }
 }
 
