@@ -12,6 +12,8 @@ pub(crate) struct Settings {
     pub seed: u64,
     /// The effort of a search that names none.
     pub effort: f32,
+    /// Whether the caller tuned that effort, so that a rebuild must keep it.
+    pub tuned: bool,
     pub built_on: Backend,
 }
 
@@ -21,6 +23,15 @@ pub(crate) struct Contents {
     pub rows: Rows,
     pub ids: Vec<u64>,
     pub graph: Graph,
+}
+
+/// What writes have done to the contents since they were built.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Edits {
+    /// Slots that no search returns, rising. Their ids may be in use again.
+    pub removed: Vec<u32>,
+    /// How many of the last slots were added.
+    pub appended: usize,
 }
 
 /// The earliest row whose id an earlier row has, after that earlier row.

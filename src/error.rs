@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Forked,
     /// The driver refused a call, and the GPU is still usable.
     Driver,
+    /// The caller asked for a build to stop.
+    Cancelled,
 }
 
 /// What the caller should do about an error.

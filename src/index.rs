@@ -4,9 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::contents::{Contents, Settings, first_repeat};
-use crate::cpu::CpuIndex;
-use crate::cuda::{self, CudaIndex, DeviceNeighbors, DeviceQueries, Gpu, PendingSearch, PreparedSearch};
+use crate::contents::{Contents, Edits, Settings, first_repeat};
+use crate::cuda::{self, DeviceNeighbors, DeviceQueries, Gpu, PendingSearch, PreparedSearch};
 use crate::device::Backend;
 use crate::error::{Error, Result};
 use crate::format;
@@ -15,41 +14,27 @@ use crate::metric::Metric;
 use crate::neighbors::Neighbors;
 use crate::options::{BuildOptions, LoadOptions, SearchOptions};
 use crate::plan::Request;
+use crate::published::{Pin, Published};
+use crate::snapshot::Snapshot;
+use crate::store::Store;
 use crate::sync::{AtomicU64, Ordering};
 use crate::trace::span;
 use crate::tune::{self, Tuning};
 use crate::vectors::{ElementType, Vectors};
 
-const DEFAULT_EFFORT: f32 = 1.0;
-
-/// A nearest-neighbour index. Clones share it, and any number of threads may search it at once.
+/// A nearest-neighbour index. Clones share it, and any number of threads may search and write it at once.
 #[derive(Clone)]
-pub struct Index(Arc<Snapshot>);
+pub struct Index(pub(crate) Arc<Shared>);
 
-struct Snapshot {
-    len: usize,
-    dim: usize,
-    element: ElementType,
-    metric: Metric,
-    seed: u64,
-    built_on: Backend,
-    /// The bits of the default effort, which tuning changes under running searches.
-    effort: AtomicU64,
-    store: Store,
-}
-
-enum Store {
-    Cpu(CpuIndex),
-    Cuda(Arc<CudaIndex>),
-}
-
-impl Store {
-    fn backend(&self) -> Backend {
-        match self {
-            Self::Cpu(_) => Backend::Cpu,
-            Self::Cuda(index) => index.backend(),
-        }
-    }
+pub(crate) struct Shared {
+    pub dim: usize,
+    pub element: ElementType,
+    pub metric: Metric,
+    pub seed: u64,
+    pub placement: LoadOptions,
+    /// The bits of the effort that tuning chose, or 0.
+    tuned: AtomicU64,
+    pub snapshot: Published<Snapshot>,
 }
 
 /// What an index holds, and where.
@@ -58,6 +43,8 @@ impl Store {
 pub struct Info {
     /// The number of rows.
     pub len: usize,
+    /// The number of removed rows that are still stored. See [`Index::compact`].
+    pub removed: usize,
     /// The number of values in a row.
     pub dim: usize,
     /// The type in which rows are stored.
@@ -84,94 +71,90 @@ impl Index {
 
     /// Indexes `rows` under the caller's `ids`: one for each row, and no two alike.
     pub fn build_with_ids(ids: &[u64], rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
-        if ids.len() != rows.len() {
-            return Err(Error::invalid(format!("there are {} ids for {} rows", ids.len(), rows.len())));
-        }
-        if let Some((first, again)) = first_repeat(ids) {
-            return Err(Error::invalid(format!("row {again} repeats id {} of row {first}", ids[again])));
-        }
+        check_ids(ids, rows)?;
         Self::build_from(Some(ids), rows, options)
     }
 
     fn build_from(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
-        let (len, dim, element) = (rows.len(), rows.dim(), rows.element());
-        let _span = span!("build", rows = len, dim);
-        check_len(len)?;
-        // Each back end checks the values itself: a GPU does so on the way in, at no cost.
-        let store = match cuda::select(options.placement.device)? {
-            Some(gpu) => Store::Cuda(Arc::new(CudaIndex::build(gpu, ids, rows, options)?)),
-            None => Store::Cpu(CpuIndex::build(ids, rows, options)?),
-        };
-        options.progress.report(1.0);
+        let _span = span!("build", rows = rows.len(), dim = rows.dim());
+        check_len(rows.len())?;
+        let (store, effort) = Store::build(cuda::select(options.placement.device)?, ids, rows, options)?;
+        options.progress.report(1.0)?;
         let BuildOptions { metric, seed, .. } = *options;
-        let settings = Settings { metric, seed, effort: DEFAULT_EFFORT, built_on: store.backend() };
-        Ok(Self::new(len, dim, element, settings, store))
+        let settings = Settings { metric, seed, effort, tuned: false, built_on: store.backend() };
+        Ok(Self::new(store, rows, settings, &Edits::default(), &options.placement))
     }
 
-    fn new(len: usize, dim: usize, element: ElementType, settings: Settings, store: Store) -> Self {
-        let Settings { metric, seed, effort, built_on } = settings;
-        let effort = AtomicU64::new(effort.to_bits().into());
-        Self(Arc::new(Snapshot { len, dim, element, metric, seed, built_on, effort, store }))
+    /// `store` holds `rows`.
+    fn new(
+        store: Store,
+        rows: Vectors<'_>,
+        settings: Settings,
+        edits: &Edits,
+        placement: &LoadOptions,
+    ) -> Self {
+        let Settings { metric, seed, effort, tuned, built_on } = settings;
+        let tuned = AtomicU64::new(if tuned { effort.to_bits().into() } else { 0 });
+        let snapshot = Published::new(Snapshot::new(store, rows.len(), edits, effort, built_on));
+        let (dim, element, placement) = (rows.dim(), rows.element(), placement.clone());
+        Self(Arc::new(Shared { dim, element, metric, seed, placement, tuned, snapshot }))
     }
 
     /// Opens a file written by [`save`](Self::save), on any back end. A cut or altered file is an error.
     pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         let _span = span!("load");
         let gpu = cuda::select(options.device)?;
-        let (settings, contents) = format::read(path.as_ref())?;
-        Self::place(gpu, Arc::new(contents), settings, options)
+        let (settings, contents, edits) = format::read(path.as_ref())?;
+        Self::place(gpu, Arc::new(contents), settings, &edits, options)
     }
 
-    /// Makes an index with the same rows and graph on another device. With
-    /// [`keep_host_copy`](LoadOptions::keep_host_copy), this moves an index off a GPU that has faulted.
+    /// Makes an index with the same rows and graph on another device; later writes to one do not change the
+    /// other. With [`keep_host_copy`](LoadOptions::keep_host_copy), this moves an index off a GPU that has faulted.
     pub fn copy_to(&self, options: &LoadOptions) -> Result<Self> {
         let _span = span!("copy_to");
-        Self::place(cuda::select(options.device)?, self.contents()?, self.settings(), options)
+        let gpu = cuda::select(options.device)?;
+        let (settings, contents, edits) = self.to_host()?;
+        Self::place(gpu, contents, settings, &edits, options)
     }
 
     pub(crate) fn place(
         gpu: Option<Arc<Gpu>>,
         contents: Arc<Contents>,
         settings: Settings,
+        edits: &Edits,
         options: &LoadOptions,
     ) -> Result<Self> {
-        let rows = contents.rows.view();
-        let (len, dim, element) = (rows.len(), rows.dim(), rows.element());
-        let store = match gpu {
-            Some(gpu) => Store::Cuda(Arc::new(CudaIndex::upload(gpu, contents, &settings, options)?)),
-            None => Store::Cpu(CpuIndex::new(contents, &settings)),
-        };
-        Ok(Self::new(len, dim, element, settings, store))
+        let store = Store::place(gpu, contents.clone(), &settings, options)?;
+        Ok(Self::new(store, contents.rows.view(), settings, edits, options))
     }
 
     /// Writes the index to `path`, atomically: after a failure or a crash, the old file is whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let _span = span!("save");
-        format::write(path.as_ref(), &self.settings(), &*self.contents()?)
+        let (settings, contents, edits) = self.to_host()?;
+        format::write(path.as_ref(), &settings, &contents, &edits)
     }
 
     /// Finds the nearest rows to each of `queries`, which may have any element type.
     pub fn search(&self, queries: Vectors<'_>, options: &SearchOptions) -> Result<Neighbors> {
         let _span = span!("search", queries = queries.len());
-        let request = self.request(queries.dim(), options)?;
+        let snapshot = self.pin();
+        let request = self.request(&snapshot, queries.dim(), options)?;
         queries.check_values("query row")?;
-        match &self.0.store {
-            Store::Cpu(index) => Ok(index.search(queries, &request)),
-            Store::Cuda(index) => index.search(queries, &request),
-        }
+        snapshot.search(queries, &request, &options.filters)
     }
 
     /// Finds about the least effort at which `queries` get the share `recall` of their `k` true nearest
     /// rows, and makes it the default. `recall` is above 0 and at most 1, and a tie counts as a hit.
     ///
-    /// Every clone sees the new default, and [`save`](Self::save) and [`copy_to`](Self::copy_to) keep it.
+    /// Every clone sees the new default, and writes, [`save`](Self::save) and [`copy_to`](Self::copy_to) keep it.
     /// A search that is already prepared keeps its own. Any recall can be reached, since large efforts
     /// take the exact plan. Use several hundred queries like your real ones, and the device that will
     /// serve them. It costs one exact search of them and about ten others.
     pub fn tune(&self, queries: Vectors<'_>, k: usize, recall: f64) -> Result<Tuning> {
         let _span = span!("tune", queries = queries.len());
         let tuning = tune::tune(self, queries, k, recall)?;
-        self.0.effort.store(tuning.effort.to_bits().into(), Ordering::Relaxed);
+        self.0.tuned.store(tuning.effort.to_bits().into(), Ordering::Relaxed);
         Ok(tuning)
     }
 
@@ -181,7 +164,7 @@ impl Index {
     /// Device, pool and pinned memory work. Managed and pageable memory, another GPU's, and an array that
     /// is misaligned, overlaps another or overruns its allocation are refused before anything is queued.
     /// So is a stream that is capturing: see [`prepare`](Self::prepare). The index may be dropped at
-    /// once; dropping its last handle waits for the search.
+    /// once; dropping its last handle, or a write that replaces what the search reads, waits for the search.
     ///
     /// # Safety
     /// `stream` is live. Until the search has ended, the four arrays stay allocated, and nothing else
@@ -194,9 +177,11 @@ impl Index {
         stream: usize,
     ) -> Result<PendingSearch> {
         let _span = span!("search_on_stream", queries = queries.len);
-        let request = self.request(queries.dim, options)?;
+        let snapshot = self.pin();
+        let (request, index) = (self.request(&snapshot, queries.dim, options)?, snapshot.store.on_gpu()?);
+        let among = snapshot.selection(&options.filters)?;
         // SAFETY: the caller's promise is the same.
-        unsafe { self.on_gpu()?.search_on_stream(queries, neighbors, &request, options.timed, stream) }
+        unsafe { index.search_on_stream(queries, neighbors, &request, among.as_ref(), options.timed, stream) }
     }
 
     /// Checks the arrays and sets up all that a search of them needs, so that it can be launched any
@@ -208,44 +193,77 @@ impl Index {
         options: &SearchOptions,
     ) -> Result<PreparedSearch> {
         let _span = span!("prepare", queries = queries.len);
-        let request = self.request(queries.dim, options)?;
-        self.on_gpu()?.prepare(queries, neighbors, &request)
+        let snapshot = self.pin();
+        let (request, index) = (self.request(&snapshot, queries.dim, options)?, snapshot.store.on_gpu()?);
+        index.prepare(queries, neighbors, &request, snapshot.selection(&options.filters)?)
     }
 
     /// What the index holds, and where.
     pub fn info(&self) -> Info {
-        let Snapshot { len, dim, element, ref store, .. } = *self.0;
-        let Settings { metric, seed, effort, built_on } = self.settings();
-        Info { len, dim, element, metric, degree: DEGREE, effort, seed, built_on, backend: store.backend() }
-    }
-
-    fn settings(&self) -> Settings {
-        let effort = f32::from_bits(self.0.effort.load(Ordering::Relaxed) as u32);
-        Settings { metric: self.0.metric, seed: self.0.seed, effort, built_on: self.0.built_on }
-    }
-
-    fn request(&self, dim: usize, options: &SearchOptions) -> Result<Request> {
-        let (request, wanted) = (options.checked(self.settings().effort)?, self.0.dim);
-        if dim != wanted {
-            return Err(Error::invalid(format!(
-                "query row 0 has dimension {dim}, but the index has {wanted}"
-            )));
-        }
-        Ok(request)
-    }
-
-    fn on_gpu(&self) -> Result<&Arc<CudaIndex>> {
-        match &self.0.store {
-            Store::Cuda(index) => Ok(index),
-            Store::Cpu(_) => Err(Error::invalid("the index is on the CPU, so it cannot search GPU memory")),
+        let (Shared { dim, element, .. }, snapshot) = (&*self.0, self.pin());
+        let Settings { metric, seed, effort, built_on, .. } = self.settings(&snapshot);
+        let (len, removed, backend) =
+            (snapshot.len(), snapshot.slots - snapshot.len(), snapshot.store.backend());
+        Info {
+            len,
+            removed,
+            dim: *dim,
+            element: *element,
+            metric,
+            degree: DEGREE,
+            effort,
+            seed,
+            built_on,
+            backend,
         }
     }
 
-    fn contents(&self) -> Result<Arc<Contents>> {
-        match &self.0.store {
-            Store::Cpu(index) => Ok(index.contents()),
-            Store::Cuda(index) => index.contents(),
+    pub(crate) fn pin(&self) -> Pin<'_, Snapshot> {
+        self.0.snapshot.pin()
+    }
+
+    /// All that a file holds, from one snapshot.
+    pub(crate) fn to_host(&self) -> Result<(Settings, Arc<Contents>, Edits)> {
+        let snapshot = self.pin();
+        Ok((self.settings(&snapshot), snapshot.store.contents()?, snapshot.edits()))
+    }
+
+    fn settings(&self, snapshot: &Snapshot) -> Settings {
+        let chosen = f32::from_bits(self.0.tuned.load(Ordering::Relaxed) as u32);
+        let (tuned, Shared { metric, seed, .. }) = (chosen > 0.0, &*self.0);
+        let effort = if tuned { chosen } else { snapshot.effort };
+        Settings { metric: *metric, seed: *seed, effort, tuned, built_on: snapshot.built_on }
+    }
+
+    pub(crate) fn request(
+        &self,
+        snapshot: &Snapshot,
+        dim: usize,
+        options: &SearchOptions,
+    ) -> Result<Request> {
+        let request = options.checked(self.settings(snapshot).effort)?;
+        self.check_dim("query row", dim).map(|()| request)
+    }
+
+    pub(crate) fn check_dim(&self, noun: &str, dim: usize) -> Result<()> {
+        match self.0.dim {
+            wanted if wanted == dim => Ok(()),
+            wanted => {
+                Err(Error::invalid(format!("{noun} 0 has dimension {dim}, but the index has {wanted}")))
+            }
         }
+    }
+}
+
+pub(crate) fn check_ids(ids: &[u64], rows: Vectors<'_>) -> Result<()> {
+    if ids.len() != rows.len() {
+        return Err(Error::invalid(format!("there are {} ids for {} rows", ids.len(), rows.len())));
+    }
+    match first_repeat(ids) {
+        Some((first, again)) => {
+            Err(Error::invalid(format!("row {again} repeats id {} of row {first}", ids[again])))
+        }
+        None => Ok(()),
     }
 }
 

@@ -1,11 +1,14 @@
 //! GPU nearest-neighbour search: a graph index that any number of threads search at once.
 
+mod calibrate;
 mod contents;
 mod cpu;
 mod cuda;
 mod device;
+mod directory;
 mod doctor;
 mod error;
+mod filter;
 mod format;
 pub mod gpu;
 mod graph;
@@ -14,14 +17,22 @@ mod metric;
 mod neighbors;
 mod options;
 mod plan;
+mod published;
+mod selection;
+mod snapshot;
+mod spares;
+mod store;
 mod sync;
+mod tenants;
 mod trace;
 mod tune;
 mod vectors;
+mod writes;
 
 pub use device::{Backend, Device};
 pub use doctor::{Diagnosis, Problem, Stack, Status, doctor};
 pub use error::{Advice, DriverFailure, Error, ErrorKind, Result, Shortfall};
+pub use filter::Filter;
 pub use half::f16;
 pub use index::{Index, Info};
 pub use metric::Metric;

@@ -31,6 +31,16 @@ impl Neighbors {
         Self { ids, distances, counts: self.counts[queries].to_vec(), ..*self }
     }
 
+    /// Takes `found`, which is no wider, as the answers to `queries`.
+    pub(crate) fn scatter(&mut self, queries: &[usize], found: &Self) {
+        for (from, &to) in queries.iter().enumerate() {
+            let (ids, first) = (found.ids(from), to * self.width);
+            self.ids[first..][..ids.len()].copy_from_slice(ids);
+            self.distances[first..][..ids.len()].copy_from_slice(found.distances(from));
+            self.counts[to] = ids.len() as u32;
+        }
+    }
+
     /// The number of queries answered.
     pub fn num_queries(&self) -> usize {
         self.counts.len()

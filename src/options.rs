@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::device::Device;
-use crate::error::{Error, Result};
+use crate::error::{Advice, Error, ErrorKind, Result};
+use crate::filter::{Filter, Filters};
 use crate::metric::Metric;
 use crate::plan::{MAX_K, Plan, Request};
 
@@ -49,25 +50,41 @@ impl BuildOptions {
 
     /// Calls `report` now and then with the share of the build that is done, from 0 to 1.
     pub fn progress(mut self, report: impl Fn(f32) + Send + Sync + 'static) -> Self {
-        self.progress = Progress(Some(Arc::new(report)));
+        self.progress.report = Some(Arc::new(report));
+        self
+    }
+
+    /// Calls `stop` now and then, and ends the build with [`ErrorKind::Cancelled`] once it says so.
+    pub fn cancel_when(mut self, stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.progress.stop = Some(Arc::new(stop));
         self
     }
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Progress(Option<Arc<dyn Fn(f32) + Send + Sync>>);
+pub(crate) struct Progress {
+    report: Option<Arc<dyn Fn(f32) + Send + Sync>>,
+    stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+}
 
 impl Progress {
-    pub fn report(&self, share: f32) {
-        if let Some(report) = &self.0 {
+    /// Fails if the caller wants the build to stop.
+    pub fn report(&self, share: f32) -> Result<()> {
+        if let Some(report) = &self.report {
             report(share);
+        }
+        match &self.stop {
+            Some(stop) if stop() => {
+                Err(Error::new(ErrorKind::Cancelled, Advice::Retry, "the build was cancelled"))
+            }
+            _ => Ok(()),
         }
     }
 }
 
 impl fmt::Debug for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.0.is_some() { "reported" } else { "unreported" })
+        f.write_str(if self.report.is_some() { "reported" } else { "unreported" })
     }
 }
 
@@ -115,13 +132,14 @@ pub struct SearchOptions {
     k: usize,
     effort: Option<f32>,
     plan: Option<Plan>,
+    pub(crate) filters: Filters,
     pub(crate) timed: bool,
 }
 
 impl SearchOptions {
     /// Finds the `k` nearest rows. `k` is from 1 to 16,384.
     pub fn new(k: usize) -> Self {
-        Self { k, effort: None, plan: None, timed: false }
+        Self { k, effort: None, plan: None, filters: Filters::None, timed: false }
     }
 
     /// Trades speed for recall: any number above 0, and twice the effort is about twice the work.
@@ -131,7 +149,21 @@ impl SearchOptions {
         self
     }
 
-    /// Insists on a plan; by default the faster one is taken. A `k` above 2,048 is always exact.
+    /// Returns only rows that `filter` allows, in place of any filter given before.
+    pub fn filter(mut self, filter: &Filter) -> Self {
+        self.filters = Filters::Shared(filter.clone());
+        self
+    }
+
+    /// Gives each query its own filter, in place of any given before. Queries that have clones of one
+    /// filter are searched together. Only searches of queries in host memory take this.
+    pub fn filter_each(mut self, filters: &[Filter]) -> Self {
+        self.filters = Filters::Each(filters.into());
+        self
+    }
+
+    /// Insists on a plan; by default the faster one is taken. A `k` above 2,048 is always exact, and so is
+    /// a search whose filter leaves too few rows for a walk to find.
     pub fn plan(mut self, plan: Plan) -> Self {
         self.plan = Some(plan);
         self

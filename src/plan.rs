@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::metric::Metric;
+use crate::selection::NARROW;
 
 pub(crate) const MAX_K: usize = 16_384;
 
@@ -47,7 +48,38 @@ pub(crate) struct Walk {
     pub reach: f32,
 }
 
+/// A walk for a search that may return only some rows. It passes through all of them, at first for the
+/// `k` nearest. If the last hit that it may return then lies deeper in its list, it goes on with that place
+/// as its `k`, and expands every row before it. Past `depth` it gives up, and the query is scanned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SiftedWalk {
+    pub rule: Walk,
+    pub k: usize,
+    /// At most the beam.
+    pub depth: usize,
+}
+
 impl Request {
+    /// As [`walk`](Self::walk), when only `allowed` of the `rows` may be returned.
+    pub fn sifted_walk(
+        &self,
+        metric: Metric,
+        rows: usize,
+        allowed: usize,
+        rows_per_step: usize,
+    ) -> Option<SiftedWalk> {
+        if allowed < self.k || NARROW * allowed < rows {
+            return None;
+        }
+        // The mean and the deviation of the k-th allowed row's place, if the rows were allowed at random.
+        let (wanted, share) = (self.k as f64, allowed as f64 / rows as f64);
+        let (mean, deviation) = (wanted / share, (wanted * (1.0 - share)).sqrt() / share);
+        let (k, depth) = (mean.round() as usize, (mean + 6.0 * deviation) as usize + 8);
+        let rule = Self { k, ..*self }.walk(metric, allowed, rows_per_step).filter(|_| depth <= MAX_BEAM)?;
+        let depth = depth.max(rule.beam / 2);
+        Some(SiftedWalk { rule: Walk { beam: rule.beam.max(depth), ..rule }, k, depth })
+    }
+
     /// The walk to take, or `None` for an exact scan. A back end scans `rows_per_step` rows in the
     /// time that it takes to expand one. The batch size plays no part in the choice.
     pub fn walk(&self, metric: Metric, rows: usize, rows_per_step: usize) -> Option<Walk> {

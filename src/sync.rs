@@ -9,10 +9,16 @@ pub(crate) use real::*;
 mod real {
     pub use std::sync::OnceLock;
     pub use std::sync::atomic::{AtomicU64, Ordering};
+    pub use std::thread::JoinHandle;
     use std::time::{Duration, Instant};
 
+    pub use arc_swap::ArcSwap;
     pub use crossbeam_queue::{ArrayQueue, SegQueue};
     pub use parking_lot::{Mutex, MutexGuard};
+
+    pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+        std::thread::Builder::new().name("warpwalk".into()).spawn(work)
+    }
 
     /// Times a wait that stays awake.
     pub struct Poller(Instant);
@@ -37,10 +43,33 @@ mod real {
 #[cfg(all(test, loom))]
 mod modelled {
     use std::collections::VecDeque;
+    use std::sync::Arc;
     use std::time::Duration;
 
     pub use loom::sync::MutexGuard;
     pub use loom::sync::atomic::{AtomicU64, Ordering};
+
+    pub use loom::thread::JoinHandle;
+
+    pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+        Ok(loom::thread::spawn(work))
+    }
+
+    pub struct ArcSwap<T>(Mutex<Arc<T>>);
+
+    impl<T> ArcSwap<T> {
+        pub fn new(value: Arc<T>) -> Self {
+            Self(Mutex::new(value))
+        }
+
+        pub fn load_full(&self) -> Arc<T> {
+            self.0.lock().clone()
+        }
+
+        pub fn store(&self, value: Arc<T>) {
+            let _old = std::mem::replace(&mut *self.0.lock(), value);
+        }
+    }
 
     #[derive(Default)]
     pub struct Mutex<T>(loom::sync::Mutex<T>);

@@ -132,6 +132,27 @@ impl<'a> Vectors<'a> {
         }
     }
 
+    /// The same valid rows as another type. Floats are rounded; a value that does not fit is an error.
+    pub(crate) fn convert(&self, element: ElementType) -> Result<Rows> {
+        let mut converted = Rows::zeroed(self.len(), self.dim, element);
+        for (row, to) in converted.bytes_mut().chunks_exact_mut(self.dim * element.bytes()).enumerate() {
+            let from = self.wide_row(row);
+            let misfit = match element {
+                ElementType::F32 => narrow(&from, to, Some),
+                ElementType::F16 => narrow(&from, to, |x| Some(f16::from_f32(x)).filter(|x| x.is_finite())),
+                ElementType::I8 => narrow(&from, to, |x| Some(x as i8).filter(|&byte| f32::from(byte) == x)),
+                ElementType::U8 => narrow(&from, to, |x| Some(x as u8).filter(|&byte| f32::from(byte) == x)),
+            };
+            if let Some(column) = misfit {
+                let value = from[column];
+                return Err(Error::invalid(format!(
+                    "row {row} has {value} in column {column}, which is no {element}"
+                )));
+            }
+        }
+        Ok(converted)
+    }
+
     /// Refuses NaN, infinity and values past [`MAX_MAGNITUDE`]. `noun` is "row" or "query row".
     pub(crate) fn check_values(&self, noun: &str) -> Result<()> {
         let found = match self.element {
@@ -162,6 +183,12 @@ pub(crate) fn check_dim(dim: usize) -> Result<()> {
     Err(Error::invalid(format!("the dimension is {dim}, but must be from 1 to {MAX_DIM}")))
 }
 
+/// Gives the column of the first value that does not fit.
+fn narrow<T: Element>(from: &[f32], to: &mut [u8], fit: impl Fn(f32) -> Option<T>) -> Option<usize> {
+    let mut pairs = from.iter().zip(bytemuck::cast_slice_mut::<u8, T>(to));
+    pairs.position(|(&from, to)| fit(from).map(|value| *to = value).is_none())
+}
+
 fn first_refused<T: Element>(bytes: &[u8], accepted: impl Fn(T) -> bool) -> Option<(usize, T)> {
     const BLOCK: usize = 1024;
     let values: &[T] = bytemuck::cast_slice(bytes);
@@ -188,6 +215,14 @@ impl Rows {
     pub fn zeroed(len: usize, dim: usize, element: ElementType) -> Self {
         let lines = (len * dim * element.bytes()).div_ceil(size_of::<CacheLine>());
         Self { lines: bytemuck::zeroed_vec(lines), len, dim, element }
+    }
+
+    /// Copies of the `chosen` rows.
+    pub fn gather(rows: Vectors<'_>, chosen: &[usize]) -> Self {
+        let mut gathered = Self::zeroed(chosen.len(), rows.dim, rows.element);
+        let places = gathered.bytes_mut().chunks_exact_mut(rows.row_bytes());
+        places.zip(chosen).for_each(|(to, &row)| to.copy_from_slice(rows.slice(row..row + 1).bytes));
+        gathered
     }
 
     pub fn view(&self) -> Vectors<'_> {

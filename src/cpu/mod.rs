@@ -25,6 +25,7 @@ use self::router::Router;
 use self::space::Space;
 use crate::contents::{Contents, Settings};
 use crate::plan::{Request, Walk};
+use crate::selection::Selection;
 use crate::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Vectors};
 
 /// The rows that a scan covers in the time that a walk takes to expand one.
@@ -38,9 +39,9 @@ pub(crate) struct CpuIndex {
 }
 
 impl CpuIndex {
-    pub fn build(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
+    pub fn build(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<(Self, f32)> {
         rows.check_values("row")?;
-        Ok(Self::derive(Arc::new(build::build(ids, rows, options)), options.metric))
+        Ok((Self::derive(Arc::new(build::build(ids, rows, options)), options.metric), 1.0))
     }
 
     pub fn new(contents: Arc<Contents>, settings: &Settings) -> Self {
@@ -53,7 +54,8 @@ impl CpuIndex {
         Self { contents, metric, codes, router }
     }
 
-    pub fn search(&self, queries: Vectors<'_>, request: &Request) -> Neighbors {
+    pub fn search(&self, queries: Vectors<'_>, request: &Request, among: Option<&Selection>) -> Neighbors {
+        assert!(among.is_none(), "the CPU back end takes no selection yet");
         let rows = self.contents.ids.len();
         let (k, rule) = (request.k.min(rows), request.walk(self.metric, rows, ROWS_PER_STEP));
         let plan = if rule.is_some() { Plan::Graph } else { Plan::Exact };
@@ -84,6 +86,22 @@ impl CpuIndex {
         }
         found.counts.fill(k as u32);
         found
+    }
+
+    pub fn append(&self, _ids: &[u64], _rows: Vectors<'_>) -> Self {
+        unimplemented!("the CPU back end takes no new rows yet")
+    }
+
+    pub fn fetch(&self, slots: &[u32], rows: &mut [u8]) {
+        let stored = self.contents.rows.view();
+        let places = rows.par_chunks_exact_mut(stored.row_bytes()).zip(slots);
+        places.for_each(|(to, &slot)| {
+            to.copy_from_slice(stored.slice(slot as usize..slot as usize + 1).bytes())
+        });
+    }
+
+    pub fn ids(&self) -> &[u64] {
+        &self.contents.ids
     }
 
     pub fn contents(&self) -> Arc<Contents> {

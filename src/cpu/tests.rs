@@ -45,7 +45,7 @@ struct Case<'a> {
 impl<'a> Case<'a> {
     fn new(rows: &'a [f32], dim: usize, metric: Metric) -> Self {
         let index =
-            CpuIndex::build(None, Vectors::new(rows, dim).unwrap(), &BuildOptions::new(metric)).unwrap();
+            CpuIndex::build(None, Vectors::new(rows, dim).unwrap(), &BuildOptions::new(metric)).unwrap().0;
         assert_sound(&index.contents.graph);
         Self { rows, dim, index }
     }
@@ -53,7 +53,7 @@ impl<'a> Case<'a> {
     /// Recall with ties as hits, after checking that the hits are complete, distinct, sorted and true.
     fn recall(&self, queries: &[f32], k: usize, plan: Plan) -> f64 {
         let request = Request { k, effort: 1.0, plan: Some(plan) };
-        let found = self.index.search(Vectors::new(queries, self.dim).unwrap(), &request);
+        let found = self.index.search(Vectors::new(queries, self.dim).unwrap(), &request, None);
         let (k, mut right) = (k.min(self.rows.len() / self.dim), 0);
         for (at, query) in queries.chunks(self.dim).enumerate() {
             let all = self.rows.chunks(self.dim).map(|row| plain_distance(self.index.metric, query, row));
@@ -104,7 +104,8 @@ fn tiny_sets_are_answered_in_full() {
             Case::new(&normal(rows * 20, 1), 20, metric).reaches(&normal(60, 2), 100, 1.0);
         }
         let request = Request { k: 3, effort: 1.0, plan: Some(Plan::Graph) };
-        let found = Case::new(&[], 2, metric).index.search(Vectors::new(&[1u8, 2], 2).unwrap(), &request);
+        let found =
+            Case::new(&[], 2, metric).index.search(Vectors::new(&[1u8, 2], 2).unwrap(), &request, None);
         assert_eq!(found.ids(0), [0; 0]);
     }
 }

@@ -83,7 +83,12 @@ impl<'a> Slice<'a> {
 
 impl CudaIndex {
     /// The caller has checked the queries' values, so the status word is never read.
-    pub fn search(&self, queries: Vectors<'_>, request: &Request) -> Result<Neighbors> {
+    pub fn search(
+        &self,
+        queries: Vectors<'_>,
+        request: &Request,
+        _among: Option<&std::sync::Arc<crate::selection::Selection>>,
+    ) -> Result<Neighbors> {
         // A forked child must not wait in the combiner for threads that it does not have.
         self.gpu.context.usable()?;
         let (row_bytes, element, width) = (queries.row_bytes(), queries.element(), request.k.min(self.rows));

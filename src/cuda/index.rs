@@ -33,11 +33,11 @@ impl CudaIndex {
         ids: Option<&[u64]>,
         rows: Vectors<'_>,
         options: &BuildOptions,
-    ) -> Result<Self> {
+    ) -> Result<(Self, f32)> {
         let work = gpu.work()?;
         let resident = Resident::build(&work, ids, rows, options)?;
         let host_copy = options.placement.keep_host_copy.then(|| resident.download(&work)).transpose()?;
-        Self::new(&gpu, &work, resident, rows.len(), host_copy.map(Arc::new))
+        Ok((Self::new(&gpu, &work, resident, rows.len(), host_copy.map(Arc::new))?, 1.0))
     }
 
     pub fn upload(
@@ -73,6 +73,43 @@ impl CudaIndex {
         }
     }
 
+    pub fn gpu(&self) -> Arc<Gpu> {
+        self.gpu.clone()
+    }
+
+    pub fn append(&self, _ids: &[u64], _rows: Vectors<'_>) -> Result<Self> {
+        Err(unready())
+    }
+
+    pub fn fetch(&self, _slots: &[u32], _rows: &mut [u8]) -> Result<()> {
+        Err(unready())
+    }
+
+    pub fn ids(&self) -> Result<Vec<u64>> {
+        Err(unready())
+    }
+
+    pub fn is_coded_too_coarsely(&self) -> bool {
+        false
+    }
+
+    pub fn has_room_to_build(&self, _rows: usize) -> Result<bool> {
+        Err(unready())
+    }
+
+    pub fn upload_selection(&self, _among: &crate::selection::Selection) -> Result<()> {
+        Err(unready())
+    }
+
+    pub fn scan_lists(
+        &self,
+        _queries: Vectors<'_>,
+        _k: usize,
+        _lists: &[(usize, &[u32])],
+    ) -> Result<crate::Neighbors> {
+        Err(unready())
+    }
+
     pub fn backend(&self) -> Backend {
         Backend::Cuda(self.gpu.context.ordinal)
     }
@@ -103,6 +140,10 @@ impl CudaIndex {
         lease.follow(descriptor)?;
         Ok((lease, descriptor.address()))
     }
+}
+
+fn unready() -> crate::Error {
+    crate::Error::invalid("the CUDA back end takes no filters or writes yet")
 }
 
 impl Drop for CudaIndex {

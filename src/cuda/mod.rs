@@ -50,3 +50,5 @@ pub use stream_search::PendingSearch;
 pub(crate) use system::select;
 pub use user_stream::{Buffer, Stream, Value};
 pub(crate) use work::Work;
+
+pub(crate) struct SelectionOnGpu;

@@ -57,6 +57,7 @@ impl CudaIndex {
         queries: DeviceQueries,
         neighbors: DeviceNeighbors,
         request: &Request,
+        _among: Option<Arc<crate::selection::Selection>>,
     ) -> Result<PreparedSearch> {
         let work = self.gpu.work()?;
         let ticket = HeldTicket::take(&self.gpu)?;

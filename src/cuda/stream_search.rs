@@ -19,6 +19,7 @@ impl CudaIndex {
         queries: DeviceQueries,
         neighbors: DeviceNeighbors,
         request: &Request,
+        _among: Option<&std::sync::Arc<crate::selection::Selection>>,
         timed: bool,
         stream: usize,
     ) -> Result<PendingSearch> {

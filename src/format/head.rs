@@ -95,6 +95,6 @@ impl Head {
         if !(effort.is_finite() && effort > 0.0) {
             return Err(format!("the effort is {effort}, but must be a finite number above 0"));
         }
-        Ok((Settings { metric, seed, effort, built_on }, Shape { len, dim, element, entries }))
+        Ok((Settings { metric, seed, effort, tuned: false, built_on }, Shape { len, dim, element, entries }))
     }
 }

@@ -11,7 +11,7 @@ use bytemuck::{Pod, cast_slice};
 
 use self::container::{Reader, Tag};
 use self::head::Head;
-use crate::contents::{Contents, Settings};
+use crate::contents::{Contents, Edits, Settings};
 use crate::error::{Error, Result};
 use crate::graph::{DEGREE, Graph};
 use crate::vectors::Rows;
@@ -26,7 +26,7 @@ const EDGES: Tag = *b"EDGE";
 const ENTRIES: Tag = *b"ENTR";
 
 /// Reads a whole index. Nothing in what it returns can lead a search out of bounds.
-pub(crate) fn read(path: &Path) -> Result<(Settings, Contents)> {
+pub(crate) fn read(path: &Path) -> Result<(Settings, Contents, Edits)> {
     let file = Reader::open(path, &[HEAD, ROWS, IDS, EDGES, ENTRIES])?;
     let head: Head = read_values(&file, HEAD, 1)?[0];
     let (settings, shape) = head.decode().map_err(|fault| file.damaged(fault))?;
@@ -40,11 +40,14 @@ pub(crate) fn read(path: &Path) -> Result<(Settings, Contents)> {
 
     let contents = Contents { rows, ids, graph: Graph { edges, entries } };
     validate::contents(&contents).map_err(|fault| file.damaged(fault))?;
-    Ok((settings, contents))
+    Ok((settings, contents, Edits::default()))
 }
 
 /// Replaces the file at `path` in one step, or leaves it as it was.
-pub(crate) fn write(path: &Path, settings: &Settings, contents: &Contents) -> Result<()> {
+pub(crate) fn write(path: &Path, settings: &Settings, contents: &Contents, edits: &Edits) -> Result<()> {
+    if !edits.removed.is_empty() {
+        return Err(Error::invalid("compact the index before saving it"));
+    }
     // A good file must never give way to one that `read` would refuse.
     validate::contents(contents).map_err(|fault| {
         Error::corrupt(format!("cannot write {}: the index in memory is damaged: {fault}", path.display()))

@@ -30,11 +30,11 @@ pub(super) fn build(ids: Option<&[u64]>, input: Vectors<'_>, options: &BuildOpti
     (rows.bytes_mut().par_chunks_mut(input.row_bytes()).zip(&order.rows))
         .for_each(|(to, &row)| to.copy_from_slice(input.slice(row as usize..row as usize + 1).bytes()));
     let ids = order.rows.iter().map(|&row| ids.map_or(row.into(), |ids| ids[row as usize])).collect();
-    options.progress.report(0.05);
+    let _ = options.progress.report(0.05);
 
     let codes = Codes::new(rows.view(), geometry);
     let space = Space::new(rows.view(), &codes);
-    let report = |share: f32| options.progress.report(0.05 + 0.85 * share);
+    let report = |share: f32| drop(options.progress.report(0.05 + 0.85 * share));
     let mut edges = insert::link(&space, &order.originals, report);
     let mut entries = spread_entries(input.len());
     if geometry == Geometry::Inverted {

@@ -58,7 +58,7 @@ impl Resident {
         options: &BuildOptions,
     ) -> Result<Self> {
         let mut index = Self::with_rows(work, rows, options.metric, options.placement.rows_on_host)?;
-        options.progress.report(UPLOADED);
+        options.progress.report(UPLOADED)?;
         let order = if rows.is_empty() { Vec::new() } else { index.order_and_link(work, rows, options)? };
         index.fit_coding(work, Slots { rows, order: Some(&order) })?;
         let id_of = |&row: &u32| ids.map_or(row.into(), |ids| ids[row as usize]);
@@ -97,7 +97,7 @@ impl Resident {
             None => reorder(work, &index.rows, &cells, &at)?,
         }
         work.launch(&encode.launch())?;
-        options.progress.report(ORDERED);
+        options.progress.report(ORDERED)?;
         let progress = |share: f32| options.progress.report(ORDERED + (1.0 - ORDERED) * share);
         link::link(work, space, at.codes, &cells, index.edges, progress)?;
         Ok(cells.members)

@@ -182,7 +182,7 @@ pub(super) fn link(
     codes: Codes,
     cells: &Cells,
     edges: u64,
-    progress: impl Fn(f32),
+    progress: impl Fn(f32) -> Result<()>,
 ) -> Result<()> {
     let rows = cells.members.len();
     let (_memory, linker) = allocate(work, |carver| Linker::carve(carver, codes, rows, cells.len()))?;
@@ -207,7 +207,7 @@ pub(super) fn link(
         linker.find_candidates(work, first, count)?;
         work.launch(&Prune { first_row: first as u32, ..prune }.launch(count))?;
         work.finish()?;
-        progress(0.85 * (first + count) as f32 / rows as f32);
+        progress(0.85 * (first + count) as f32 / rows as f32)?;
     }
     work.launch(&Prune { candidates: 0, ..prune }.launch(rows))?;
     work.finish()

@@ -82,7 +82,7 @@ fn launches(calls: u64, call: impl Fn(&CudaIndex, u64) -> Neighbors + Copy + Sen
 }
 
 fn find(index: &CudaIndex, request: &Request, first: u64, count: u64) -> Neighbors {
-    index.search(Vectors::new(&rows(first, count as usize), DIM).unwrap(), request).unwrap()
+    index.search(Vectors::new(&rows(first, count as usize), DIM).unwrap(), request, None).unwrap()
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn only_calls_of_one_kind_share_a_launch() {
     assert_eq!(launches(6, move |index, number| find(index, &kinds[number as usize % 3], number, 1)), 3);
     let of_two_types = |index: &CudaIndex, number| match number % 2 {
         0 => find(index, &GRAPH, number, 1),
-        _ => index.search(Vectors::new(&[0u8; DIM], DIM).unwrap(), &GRAPH).unwrap(),
+        _ => index.search(Vectors::new(&[0u8; DIM], DIM).unwrap(), &GRAPH, None).unwrap(),
     };
     assert_eq!(launches(4, of_two_types), 2);
 }
@@ -116,7 +116,7 @@ fn a_group_never_outgrows_the_mailbox() {
     let mut index = CudaIndex::upload(rig.gpu.clone(), contents, &SETTINGS, &options).unwrap();
     index.combiner = Combiner::new(PATIENT);
     let call = |index: &CudaIndex, number| {
-        index.search(Vectors::new(&vec![number as f32; WIDE], WIDE).unwrap(), &GRAPH).unwrap().ids(0)[0]
+        index.search(Vectors::new(&vec![number as f32; WIDE], WIDE).unwrap(), &GRAPH, None).unwrap().ids(0)[0]
     };
     assert!(queued(&Arc::new(index), 9, call).into_iter().map(Result::unwrap).eq(0..9));
     rig.finish();

@@ -6,6 +6,7 @@ use crate::cuda::simulated::Mishap;
 
 fn build(rig: &Rig, rows: Vectors<'_>, on_host: bool) -> Result<CudaIndex> {
     CudaIndex::build(rig.gpu.clone(), None, rows, &BuildOptions::default().rows_on_host(on_host))
+        .map(|(index, _)| index)
 }
 
 #[test]
@@ -33,7 +34,7 @@ fn byte_rows_are_walked_by_their_codes() {
         let rig = Rig::open(true);
         let index = build(&rig, Vectors::new(&[7u8; 200 * DIM], DIM).unwrap(), on_host).unwrap();
         rig.driver.fault_next_kernel(700);
-        let error = index.search(query, &GRAPH).unwrap_err();
+        let error = index.search(query, &GRAPH, None).unwrap_err();
         assert!(error.to_string().contains(kernel), "{error}");
     }
 }

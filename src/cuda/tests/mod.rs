@@ -34,7 +34,7 @@ const ROWS: usize = 100;
 const DIM: usize = 8;
 const K: usize = 4;
 const SETTINGS: Settings =
-    Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0, built_on: crate::Backend::Cpu };
+    Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0, tuned: false, built_on: crate::Backend::Cpu };
 
 /// A search that is combined with others when it is small.
 const GRAPH: Request = Request { k: K, effort: 1.0, plan: Some(Plan::Graph) };
@@ -56,7 +56,9 @@ fn search(index: &Index, first: u64, count: usize) -> Result<()> {
 
 /// The same, below the public handle.
 fn walk(index: &CudaIndex, request: &Request, first: u64, count: usize) -> Result<()> {
-    index.search(Vectors::new(&rows(first, count), DIM)?, request).map(|found| check(&found, first, count))
+    index
+        .search(Vectors::new(&rows(first, count), DIM)?, request, None)
+        .map(|found| check(&found, first, count))
 }
 
 fn check(found: &Neighbors, first: u64, count: usize) {
@@ -90,7 +92,13 @@ impl Rig {
     }
 
     fn load(&self, options: &LoadOptions) -> Result<Index> {
-        Index::place(Some(self.gpu.clone()), contents(&rows(0, ROWS), DIM), SETTINGS, options)
+        Index::place(
+            Some(self.gpu.clone()),
+            contents(&rows(0, ROWS), DIM),
+            SETTINGS,
+            &Default::default(),
+            options,
+        )
     }
 
     fn paced(&self, pace: Pace) -> Result<Arc<CudaIndex>> {

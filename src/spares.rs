@@ -1,0 +1,61 @@
+//! Copies of the edges that earlier snapshots used, kept so that a write need not copy them all.
+//!
+//! A write never changes what a snapshot can read. It takes a copy that none uses any more, brings the lists
+//! that have changed since up to date, and makes its own changes there. If it fails, that copy is dropped.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+/// With two, one can be pinned for a long time and writes still take turns.
+const KEPT: usize = 2;
+
+pub(crate) struct Spares<T> {
+    /// Oldest first, each with the slots whose lists differ from the newest snapshot's, perhaps repeated.
+    copies: VecDeque<(Arc<T>, Vec<u32>)>,
+}
+
+impl<T> Default for Spares<T> {
+    fn default() -> Self {
+        Self { copies: VecDeque::new() }
+    }
+}
+
+impl<T> Spares<T> {
+    /// A copy that nothing else uses, and the slots at which it is out of date, rising.
+    pub fn take(&mut self) -> Option<(T, Vec<u32>)> {
+        let unused = self.copies.iter_mut().rposition(|(copy, _)| Arc::get_mut(copy).is_some())?;
+        let (copy, mut stale) = self.copies.remove(unused)?;
+        // The older ones would only fall further behind.
+        self.copies.drain(..unused);
+        stale.sort_unstable();
+        stale.dedup();
+        Some((Arc::into_inner(copy)?, stale))
+    }
+
+    /// Notes that the snapshot after the one that uses `old` differs from it at `changed`.
+    pub fn retire(&mut self, old: &Arc<T>, changed: &[u32]) {
+        // A write that failed after this call has left it here already.
+        self.copies.retain(|(copy, _)| !Arc::ptr_eq(copy, old));
+        self.copies.push_back((old.clone(), Vec::new()));
+        self.copies.drain(..self.copies.len().saturating_sub(KEPT));
+        self.copies.iter_mut().for_each(|(_, stale)| stale.extend(changed));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_is_handed_out_only_when_unused_and_with_every_change_since() {
+        let (mut spares, first, second) = (Spares::default(), Arc::new("first"), Arc::new("second"));
+        spares.retire(&first, &[7, 3]);
+        assert_eq!(spares.take(), None);
+        spares.retire(&second, &[3, 5]);
+        drop(first);
+        assert_eq!(spares.take(), Some(("first", vec![3, 5, 7])));
+        assert_eq!(spares.take(), None);
+        drop(second);
+        assert_eq!(spares.take(), Some(("second", vec![3, 5])));
+    }
+}
