@@ -15,30 +15,64 @@ pub struct Neighbors {
     pub(crate) width: usize,
     pub(crate) backend: Backend,
     pub(crate) plan: Plan,
+    /// Empty, unless the lists differ so much in length that each has just the room that it needs.
+    pub(crate) spans: Vec<Span>,
+}
+
+/// Where a list of the ragged form starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Span {
+    first: usize,
+    cut_short: bool,
 }
 
 impl Neighbors {
     /// Room for `width` hits for each of `queries`, with none filled.
     pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Self {
         let (ids, distances) = (vec![u64::MAX; queries * width], vec![f32::INFINITY; queries * width]);
-        Self { ids, distances, counts: vec![0; queries], width, backend, plan }
+        Self { ids, distances, counts: vec![0; queries], width, backend, plan, spans: Vec::new() }
+    }
+
+    /// The ragged form, with no hits yet. Only [`push`](Self::push) fills it.
+    pub(crate) fn ragged(queries: usize, backend: Backend) -> Self {
+        Self { spans: vec![Span::default(); queries], ..Self::unfilled(queries, 0, backend, Plan::Exact) }
+    }
+
+    /// Takes the first `count` hits of list `from` in `found` as the answer to `query`.
+    pub(crate) fn push(&mut self, query: usize, found: &Self, from: usize, count: usize, cut_short: bool) {
+        (self.spans[query], self.counts[query]) = (Span { first: self.ids.len(), cut_short }, count as u32);
+        self.ids.extend(&found.ids(from)[..count]);
+        self.distances.extend(&found.distances(from)[..count]);
+        if found.plan == Plan::Graph {
+            self.plan = Plan::Graph;
+        }
+    }
+
+    /// Takes as many of `hits` as there is room for as the answer to `query`.
+    pub(crate) fn fill(&mut self, query: usize, hits: impl Iterator<Item = (u64, f32)>) {
+        let mut count = 0;
+        for (at, hit) in (query * self.width..).zip(hits).take(self.width) {
+            (self.ids[at], self.distances[at]) = hit;
+            count += 1;
+        }
+        self.counts[query] = count;
+    }
+
+    /// One query's ids, each with its distance.
+    pub(crate) fn pairs(&self, query: usize) -> impl Iterator<Item = (u64, f32)> {
+        self.hits(query).map(|at| (self.ids[at], self.distances[at]))
     }
 
     /// The answers to some of the queries.
     pub(crate) fn part(&self, queries: Range<usize>) -> Self {
         let hits = queries.start * self.width..queries.end * self.width;
         let (ids, distances) = (self.ids[hits.clone()].to_vec(), self.distances[hits].to_vec());
-        Self { ids, distances, counts: self.counts[queries].to_vec(), ..*self }
+        Self { ids, distances, counts: self.counts[queries].to_vec(), spans: Vec::new(), ..*self }
     }
 
     /// Takes `found`, which is no wider, as the answers to `queries`.
     pub(crate) fn scatter(&mut self, queries: &[usize], found: &Self) {
-        for (from, &to) in queries.iter().enumerate() {
-            let (ids, first) = (found.ids(from), to * self.width);
-            self.ids[first..][..ids.len()].copy_from_slice(ids);
-            self.distances[first..][..ids.len()].copy_from_slice(found.distances(from));
-            self.counts[to] = ids.len() as u32;
-        }
+        queries.iter().enumerate().for_each(|(from, &to)| self.fill(to, found.pairs(from)));
     }
 
     /// The number of queries answered.
@@ -56,6 +90,13 @@ impl Neighbors {
         &self.distances[self.hits(query)]
     }
 
+    /// Whether more rows than `k` lay within the radius of a [`search_radius`](crate::Index::search_radius),
+    /// so that the query has only the nearest `k`. False for other searches. Panics if there is no such query.
+    pub fn is_cut_short(&self, query: usize) -> bool {
+        assert!(query < self.num_queries(), "there is no query {query}");
+        self.spans.get(query).is_some_and(|span| span.cut_short)
+    }
+
     /// The back end that answered.
     pub fn backend(&self) -> Backend {
         self.backend
@@ -67,6 +108,9 @@ impl Neighbors {
     }
 
     fn hits(&self, query: usize) -> Range<usize> {
+        if let Some(span) = self.spans.get(query) {
+            return span.first..span.first + self.counts[query] as usize;
+        }
         let first = query * self.width;
         // A faulty GPU may give any count, and `doctor` must live to say so.
         first..first + self.width.min(self.counts[query] as usize)

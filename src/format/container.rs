@@ -1,15 +1,14 @@
 //! A preamble, a table, then tagged sections, with every byte under a CRC-32.
 
+use std::borrow::Cow;
 use std::fmt::Display;
-use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
-use std::path::Path;
 
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 use crc32fast::Hasher;
 use rayon::prelude::*;
 
+use super::source::Source;
 use crate::error::{Error, Result};
 
 pub(super) type Tag = [u8; 4];
@@ -50,24 +49,40 @@ struct TableRow {
     crc: u32,
 }
 
-/// Writes `sections`, each as required.
-pub(super) fn write(file: &mut File, sections: &[(Tag, &[u8])]) -> io::Result<()> {
-    let describe = |&(tag, bytes): &(Tag, &[u8])| {
-        let crc = join(bytes.par_chunks(CHUNK).map(sum).collect());
-        TableRow { tag, flags: REQUIRED, bytes: bytes.len() as u64, crc }
-    };
-    let table: Vec<TableRow> = sections.iter().map(describe).collect();
-    let (count, table_crc) = (table.len() as u32, crc32fast::hash(cast_slice(&table)));
-    let preamble = Preamble { magic: MAGIC, version: VERSION, sections: count, table_crc, crc: 0 };
-    file.write_all(bytes_of(&Preamble { crc: preamble.computed_crc(), ..preamble }))?;
-    file.write_all(cast_slice(&table))?;
-    sections.iter().try_for_each(|(_, bytes)| file.write_all(bytes))
+/// A whole file, ready to be written.
+pub(crate) struct Image<'a> {
+    parts: Vec<Cow<'a, [u8]>>,
+}
+
+impl<'a> Image<'a> {
+    /// Marks each of `sections` as required.
+    pub(super) fn new(sections: Vec<(Tag, Cow<'a, [u8]>)>) -> Self {
+        let describe = |(tag, bytes): &(Tag, Cow<'_, [u8]>)| {
+            let crc = join(bytes.par_chunks(CHUNK).map(sum).collect());
+            TableRow { tag: *tag, flags: REQUIRED, bytes: bytes.len() as u64, crc }
+        };
+        let table: Vec<TableRow> = sections.iter().map(describe).collect();
+        let (count, table_crc) = (table.len() as u32, crc32fast::hash(cast_slice(&table)));
+        let mut preamble = Preamble { magic: MAGIC, version: VERSION, sections: count, table_crc, crc: 0 };
+        preamble.crc = preamble.computed_crc();
+        let front = [bytes_of(&preamble), cast_slice(&table)].concat();
+        Self {
+            parts: [front.into()].into_iter().chain(sections.into_iter().map(|(_, bytes)| bytes)).collect(),
+        }
+    }
+
+    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.parts.iter().try_for_each(|part| out.write_all(part))
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        self.parts.concat()
+    }
 }
 
 /// An open file whose sections fill it exactly.
 pub(super) struct Reader<'a> {
-    path: &'a Path,
-    file: File,
+    source: Source<'a>,
     /// Each with its offset in the file.
     sections: Vec<(TableRow, u64)>,
 }
@@ -81,15 +96,9 @@ pub(super) struct Section<'a> {
 
 impl<'a> Reader<'a> {
     /// Checks all but the sections in `known`, each of which the caller must read.
-    pub fn open(path: &'a Path, known: &[Tag]) -> Result<Self> {
-        let unreadable = |cause| unreadable(path, cause);
-        // Opening a pipe could wait for ever.
-        if !fs::metadata(path).map_err(unreadable)?.is_file() {
-            return Err(unreadable(io::Error::other("it is not a regular file")));
-        }
-        let file = File::open(path).map_err(unreadable)?;
-        let length = file.metadata().map_err(unreadable)?.len();
-        let mut reader = Self { path, file, sections: Vec::new() };
+    pub fn open(source: Source<'a>, known: &[Tag]) -> Result<Self> {
+        let length = source.length();
+        let mut reader = Self { source, sections: Vec::new() };
         reader.read_table(&reader.read_preamble(length)?, length)?;
 
         for &(row, offset) in reader.sections.iter().filter(|(row, _)| !known.contains(&row.tag)) {
@@ -99,6 +108,11 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(reader)
+    }
+
+    /// The bytes in the section `tag`, if there is one.
+    pub fn length_of(&self, tag: Tag) -> Option<usize> {
+        self.sections.iter().find(|(row, _)| row.tag == tag).map(|(row, _)| row.bytes as usize)
     }
 
     /// The section `tag`, which must hold exactly `bytes`.
@@ -116,20 +130,20 @@ impl<'a> Reader<'a> {
 
     #[track_caller]
     pub fn damaged(&self, fault: impl Display) -> Error {
-        Error::corrupt(format!("{} is damaged: {fault}", self.path.display()))
+        Error::corrupt(format!("{} is damaged: {fault}", self.source))
     }
 
     #[track_caller]
     fn newer(&self, sign: impl Display) -> Error {
-        Error::invalid(format!("{} was written by a newer warpwalk ({sign}): upgrade", self.path.display()))
+        Error::invalid(format!("{} was written by a newer warpwalk ({sign}): upgrade", self.source))
     }
 
     fn read_preamble(&self, length: u64) -> Result<Preamble> {
         let mut preamble = Preamble::zeroed();
         let present = size_of::<Preamble>().min(length as usize);
-        self.read_at(&mut bytes_of_mut(&mut preamble)[..present], 0)?;
+        self.source.read_at(&mut bytes_of_mut(&mut preamble)[..present], 0)?;
         if preamble.magic != MAGIC {
-            return Err(Error::corrupt(format!("{} is not a warpwalk index", self.path.display())));
+            return Err(Error::corrupt(format!("{} is not a warpwalk index", self.source)));
         }
         self.check_holds(size_of::<Preamble>() as u64, length)?;
         if preamble.crc != preamble.computed_crc() {
@@ -150,7 +164,7 @@ impl<'a> Reader<'a> {
         let mut end = (size_of::<Preamble>() + count as usize * size_of::<TableRow>()) as u64;
         self.check_holds(end, length)?;
         let mut table = vec![TableRow::zeroed(); count as usize];
-        self.read_at(cast_slice_mut(&mut table), size_of::<Preamble>() as u64)?;
+        self.source.read_at(cast_slice_mut(&mut table), size_of::<Preamble>() as u64)?;
         if crc32fast::hash(cast_slice(&table)) != preamble.table_crc {
             return Err(self.damaged("the table of sections fails its checksum"));
         }
@@ -173,10 +187,6 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-
-    fn read_at(&self, out: &mut [u8], offset: u64) -> Result<()> {
-        self.file.read_exact_at(out, offset).map_err(|cause| unreadable(self.path, cause))
-    }
 }
 
 impl Section<'_> {
@@ -194,7 +204,7 @@ impl Section<'_> {
     }
 
     fn read_chunk(&self, at: usize, chunk: &mut [u8]) -> Result<Hasher> {
-        self.reader.read_at(chunk, self.offset + at as u64)?;
+        self.reader.source.read_at(chunk, self.offset + at as u64)?;
         Ok(sum(chunk))
     }
 
@@ -205,11 +215,6 @@ impl Section<'_> {
         }
         Ok(())
     }
-}
-
-#[track_caller]
-fn unreadable(path: &Path, cause: io::Error) -> Error {
-    Error::io(format_args!("read {}", path.display()), cause)
 }
 
 fn sum(chunk: &[u8]) -> Hasher {

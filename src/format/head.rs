@@ -61,7 +61,7 @@ impl Head {
         }
     }
 
-    pub fn decode(self) -> Result<(Settings, Shape), String> {
+    pub fn decode(self, tuned: bool) -> Result<(Settings, Shape), String> {
         let Self { seed, effort, degree, .. } = self;
         let (len, dim, entries) = (self.len as usize, self.dim as usize, self.entries as usize);
         let element = match self.element {
@@ -95,6 +95,6 @@ impl Head {
         if !(effort.is_finite() && effort > 0.0) {
             return Err(format!("the effort is {effort}, but must be a finite number above 0"));
         }
-        Ok((Settings { metric, seed, effort, tuned: false, built_on }, Shape { len, dim, element, entries }))
+        Ok((Settings { metric, seed, effort, tuned, built_on }, Shape { len, dim, element, entries }))
     }
 }

@@ -2,29 +2,51 @@
 
 use rayon::prelude::*;
 
-use crate::contents::{Contents, first_repeat};
-use crate::graph::{DEGREE, NO_EDGE};
+use crate::contents::{Contents, Edits, first_repeat};
+use crate::graph::{DEGREE, MAX_ENTRIES, NO_EDGE};
 
-pub(super) fn contents(Contents { rows, ids, graph }: &Contents) -> Result<(), String> {
+pub(crate) fn contents(Contents { rows, ids, graph }: &Contents, edits: &Edits) -> Result<(), String> {
     let len = ids.len();
-    entries(&graph.entries, len)?;
+    if edits.appended > len {
+        return Err(format!("it claims that {} of its {len} slots were added", edits.appended));
+    }
+    rising("removed slot", &edits.removed, len)?;
+    rising("entry", &graph.entries, len)?;
+    if graph.entries.is_empty() && len > 0 {
+        return Err("the graph has no entry".to_owned());
+    }
+    if graph.entries.len() > MAX_ENTRIES {
+        return Err(format!("it has {} entries, past the limit of {MAX_ENTRIES}", graph.entries.len()));
+    }
     let lists = graph.edges.par_chunks_exact(DEGREE).enumerate();
     if let Some(fault) = lists.find_map_first(|(slot, list)| edges(slot, list, len).err()) {
         return Err(fault);
     }
-    if let Some((first, again)) = first_repeat(ids) {
-        return Err(format!("slot {again} repeats id {} of slot {first}", ids[again]));
-    }
+    distinct_ids(ids, &edits.removed)?;
     rows.view().check_values("slot").map_err(|error| error.to_string())
 }
 
-fn entries(entries: &[u32], len: usize) -> Result<(), String> {
-    match entries.last() {
-        None if len > 0 => Err("the graph has no entry".to_owned()),
-        Some(&last) if last as usize >= len => Err(format!("entry {last} is past the {len} slots")),
-        _ if !entries.is_sorted_by(|a, b| a < b) => Err("the entries are not in rising order".to_owned()),
+fn rising(noun: &str, slots: &[u32], len: usize) -> Result<(), String> {
+    if let Some(&[before, slot]) = slots.windows(2).find(|pair| pair[0] >= pair[1]) {
+        return Err(format!("{noun} {slot} follows {before}, so they are not in rising order"));
+    }
+    match slots.last() {
+        Some(&last) if last as usize >= len => Err(format!("{noun} {last} is past the {len} slots")),
         _ => Ok(()),
     }
+}
+
+/// The id of a removed slot may be in use again.
+pub(crate) fn distinct_ids(ids: &[u64], removed: &[u32]) -> Result<(), String> {
+    let live = || {
+        let mut removed = removed.iter().peekable();
+        (0..ids.len()).filter(move |&slot| removed.next_if_eq(&&(slot as u32)).is_none())
+    };
+    let Some((first, again)) = first_repeat(&live().map(|slot| ids[slot]).collect::<Vec<u64>>()) else {
+        return Ok(());
+    };
+    let live: Vec<usize> = live().collect();
+    Err(format!("slot {} repeats id {} of slot {}", live[again], ids[live[again]], live[first]))
 }
 
 fn edges(slot: usize, list: &[u32], len: usize) -> Result<(), String> {

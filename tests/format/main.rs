@@ -1,23 +1,39 @@
 //! The index file, damaged by accident and forged on purpose. The layout here follows `docs/format.md`.
 
-use std::fs::{self, Permissions};
+mod edits;
+mod forgery;
+mod saving;
+
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use warpwalk::{Device, ErrorKind, Index, LoadOptions, Result};
 
-/// 40 rows of 3 `f32`.
-const GOLDEN: &[u8] = include_bytes!("golden/v1.warpwalk");
+use crate::forgery::Forgery;
 
-fn load_path(path: impl AsRef<Path>) -> Result<Index> {
-    Index::load(path, &LoadOptions::new().device(Device::Cpu))
+/// 40 rows of 3 `f32`.
+const GOLDEN: &[u8] = include_bytes!("../golden/v1.warpwalk");
+
+fn on_cpu() -> LoadOptions {
+    LoadOptions::new().device(Device::Cpu)
 }
 
+fn load_path(path: impl AsRef<Path>) -> Result<Index> {
+    Index::load(path, &on_cpu())
+}
+
+/// Loads `bytes` from a file, and checks that they fare the same from memory.
 fn load(bytes: &[u8]) -> Result<Index> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    load_path(&file)
+    let (from_file, name) = (load_path(&file), file.path().to_str().unwrap());
+    let outcome = |loaded: &Result<Index>| match loaded {
+        Ok(index) => Ok(index.info()),
+        Err(error) => Err((error.kind(), error.to_string().replace(name, "the buffer"))),
+    };
+    assert_eq!(outcome(&Index::from_bytes(bytes, &on_cpu())), outcome(&from_file));
+    from_file
 }
 
 #[track_caller]
@@ -26,69 +42,13 @@ fn assert_refused(bytes: &[u8], kind: ErrorKind, message: &str) {
     assert!(error.kind() == kind && error.to_string().contains(message), "{error:?} lacks {message:?}");
 }
 
-/// A file taken apart, to be changed and then given right checksums.
-struct Forgery {
-    version: u32,
-    sections: Vec<Section>,
-}
-
-struct Section {
-    tag: [u8; 4],
-    flags: u32,
-    bytes: Vec<u8>,
-    claimed_length: Option<u64>,
-}
-
-impl Forgery {
-    fn new() -> Self {
-        let (table, mut rest) = GOLDEN[24..].split_at(5 * 20);
-        let sections = table.chunks(20).map(|row| {
-            let length = u64::from_le_bytes(row[8..16].try_into().unwrap());
-            let bytes = rest.split_off(..length as usize).unwrap().to_vec();
-            Section { tag: row[..4].try_into().unwrap(), flags: 1, bytes, claimed_length: None }
-        });
-        Self { version: 1, sections: sections.collect() }
-    }
-
-    fn section(&mut self, tag: &[u8; 4]) -> &mut Section {
-        self.sections.iter_mut().find(|section| section.tag == *tag).unwrap()
-    }
-
-    /// Overwrites 32-bit words of a section, from word `first` on.
-    fn set(mut self, tag: &[u8; 4], first: usize, words: &[u32]) -> Self {
-        let bytes = words.iter().flat_map(|word| word.to_le_bytes());
-        self.section(tag).bytes.splice(4 * first..4 * (first + words.len()), bytes);
-        self
-    }
-
-    fn add(mut self, tag: &[u8; 4], flags: u32, bytes: Vec<u8>) -> Self {
-        self.sections.insert(2, Section { tag: *tag, flags, bytes, claimed_length: None });
-        self
-    }
-
-    fn seal(&self) -> Vec<u8> {
-        let crc = |bytes: &[u8]| crc32fast::hash(bytes).to_le_bytes();
-        let mut table = Vec::new();
-        for Section { tag, flags, bytes, claimed_length } in &self.sections {
-            let length = claimed_length.unwrap_or(bytes.len() as u64);
-            table.extend([&tag[..], &flags.to_le_bytes(), &length.to_le_bytes(), &crc(bytes)].concat());
-        }
-        let count = self.sections.len() as u32;
-        let mut file =
-            [&b"WARPWALK"[..], &self.version.to_le_bytes(), &count.to_le_bytes(), &crc(&table)].concat();
-        file.extend(crc(&file));
-        file.extend(table);
-        file.extend(self.sections.iter().flat_map(|section| &section.bytes));
-        file
-    }
-}
-
 #[test]
 fn the_writer_keeps_to_the_documented_layout() {
     assert_eq!(Forgery::new().seal(), GOLDEN);
     let file = tempfile::NamedTempFile::new().unwrap();
     load(GOLDEN).unwrap().save(&file).unwrap();
     assert_eq!(fs::read(&file).unwrap(), GOLDEN);
+    assert_eq!(load(GOLDEN).unwrap().to_bytes().unwrap(), GOLDEN);
 }
 
 #[test]
@@ -205,38 +165,4 @@ fn the_stored_effort_is_kept() {
     let file = tempfile::NamedTempFile::new().unwrap();
     index.save(&file).unwrap();
     assert_eq!(load_path(&file).unwrap().info().effort, 2.5);
-}
-
-#[test]
-fn a_save_keeps_permissions_and_follows_links() {
-    let (folder, index) = (tempfile::tempdir().unwrap(), load(GOLDEN).unwrap());
-    let [plain, link, target] = ["plain", "link", "target"].map(|name| folder.path().join(name));
-    let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
-    fs::write(&plain, "").unwrap();
-    symlink("target", &link).unwrap();
-
-    index.save(&link).unwrap();
-    assert_eq!(mode(&target), mode(&plain));
-    fs::write(&target, "old").unwrap();
-    fs::set_permissions(&target, Permissions::from_mode(0o640)).unwrap();
-    index.save(&link).unwrap();
-    assert_eq!((mode(&target), &fs::read(&target).unwrap()[..]), (0o640, GOLDEN));
-    assert!(link.is_symlink());
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
-}
-
-#[test]
-fn a_path_that_cannot_hold_an_index_is_named_and_left_alone() {
-    let (folder, index) = (tempfile::tempdir().unwrap(), load(GOLDEN).unwrap());
-    let [directory, circle, nowhere] =
-        ["directory", "circle", "no/where"].map(|name| folder.path().join(name));
-    fs::create_dir(&directory).unwrap();
-    symlink("circle", &circle).unwrap();
-    for path in [directory, circle, nowhere] {
-        for error in [index.save(&path).unwrap_err(), load_path(&path).unwrap_err()] {
-            let named = error.to_string().contains(path.to_str().unwrap());
-            assert!(error.kind() == ErrorKind::Io && named, "{error}");
-        }
-    }
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
 }
