@@ -33,6 +33,10 @@ fn loaded(bytes: &[u8], options: &LoadOptions) -> Index {
     Index::load(&file, options).unwrap()
 }
 
+pub fn reloaded(index: &Index, device: Device) -> Index {
+    loaded(&saved(index), &on(device))
+}
+
 fn on(device: Device) -> LoadOptions {
     LoadOptions::new().device(device)
 }

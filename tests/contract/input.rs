@@ -1,6 +1,7 @@
 //! Bad input is refused by name, and harms nothing.
 
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use warpwalk::{
@@ -20,19 +21,20 @@ pub fn add(suite: &mut Suite) {
         bad_searches_leave_the_index_usable,
         any_valid_effort_works,
         progress_rises_to_one,
+        a_build_stops_when_cancelled,
         a_missing_gpu_is_never_replaced,
     );
 }
 
 #[track_caller]
-fn assert_refused(result: Result<impl Debug>, message: &str) {
+pub fn assert_refused(result: Result<impl Debug>, message: &str) {
     let error = result.unwrap_err();
     assert_eq!((error.kind(), error.advice()), (ErrorKind::InvalidInput, Advice::FixCall), "{error}");
     assert!(error.to_string().contains(message), "{error:?} lacks {message:?}");
 }
 
 /// Puts `value` in column 2 of `first`, and in the last place of all.
-fn spoil(data: &Data, first: usize, value: f32) -> Data {
+pub fn spoil(data: &Data, first: usize, value: f32) -> Data {
     let places = [(first, 2), (data.len() - 1, data.dim - 1)];
     data.map(|row, column, x| if places.contains(&(row, column)) { value } else { x })
 }
@@ -103,6 +105,20 @@ fn progress_rises_to_one(device: Device) {
     Index::build(Data::normal(300, 8, 32).vectors(), &options).unwrap();
     let shares = shares.lock().unwrap();
     assert!(shares.is_sorted() && shares[0] >= 0.0 && shares.last() == Some(&1.0), "{shares:?}");
+}
+
+fn a_build_stops_when_cancelled(device: Device) {
+    let (rows, queries) = Data::embedded(410, 8, 41).split(10);
+    for allowed in 0..3 {
+        let reports = Arc::new(AtomicUsize::new(0));
+        let (counted, seen) = (Arc::clone(&reports), Arc::clone(&reports));
+        let options = (BuildOptions::default().device(device))
+            .progress(move |_| _ = counted.fetch_add(1, Ordering::Relaxed))
+            .cancel_when(move || seen.load(Ordering::Relaxed) >= allowed);
+        assert_eq!(Index::build(rows.vectors(), &options).unwrap_err().kind(), ErrorKind::Cancelled);
+        assert!(reports.load(Ordering::Relaxed) <= allowed + 1, "the build went on");
+    }
+    crate::build_and_check(device, Metric::SquaredL2, &rows, &queries, 0.95);
 }
 
 fn a_missing_gpu_is_never_replaced(_: Device) {

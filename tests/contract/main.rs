@@ -1,5 +1,6 @@
 //! What every back end promises. Each case runs on `cpu` and on `cuda:0`; the filter `cuda` picks
 //! the latter. They also run under compute-sanitizer, so each has as little data as shows its point.
+//! Those in `large` are too slow for that.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -15,14 +16,21 @@ macro_rules! cases {
 mod awkward;
 mod batches;
 mod files;
+mod filters;
+mod growth;
 mod host_rows;
 mod input;
+mod kinds;
+mod large;
 mod recall;
+mod removal;
 mod shapes;
 mod threads;
 mod tuning;
 mod types;
+mod writes;
 
+use std::ops::Range;
 use std::process::ExitCode;
 
 use warpwalk::{BuildOptions, Device, Index, Metric, Neighbors, Plan, SearchOptions, Vectors};
@@ -45,6 +53,12 @@ fn main() -> ExitCode {
     threads::add(&mut suite);
     tuning::add(&mut suite);
     host_rows::add(&mut suite);
+    filters::add(&mut suite);
+    writes::add(&mut suite);
+    removal::add(&mut suite);
+    growth::add(&mut suite);
+    kinds::add(&mut suite);
+    large::add(&mut suite);
     suite.run()
 }
 
@@ -71,6 +85,44 @@ fn check_plans(index: &Index, oracle: &Oracle, queries: &Data, floor: f64) {
     oracle.assert_exact(&search(index, queries.vectors(), 10, Plan::Exact), 10);
     let recall = oracle.recall(&search(index, queries.vectors(), 10, Plan::Graph), 10);
     assert!(recall >= floor, "recall is {recall}, below {floor}, for {:?} on {index:?}", queries.vectors());
+}
+
+/// As [`check_plans`], for `options` with a `k` of 10, and also with the plan left to the index.
+#[track_caller]
+fn check_options(index: &Index, oracle: &Oracle, queries: &Data, options: &SearchOptions, floor: f64) {
+    let search = |options: &SearchOptions| index.search(queries.vectors(), options).unwrap();
+    oracle.assert_exact(&search(&options.clone().plan(Plan::Exact)), 10);
+    for options in [options, &options.clone().plan(Plan::Graph)] {
+        let recall = oracle.recall(&search(options), 10);
+        assert!(recall >= floor, "recall is {recall}, below {floor}, with {options:?} on {index:?}");
+    }
+}
+
+/// A sound index, on which every plan gives at least 0.95 of the 10 nearest.
+#[track_caller]
+fn check_index(index: &Index, oracle: &Oracle, queries: &Data) {
+    // VERIFY
+    check_options(index, oracle, queries, &SearchOptions::new(10), 0.95);
+}
+
+/// The ids of rows that go by their numbers.
+fn ids(rows: Range<usize>) -> Vec<u64> {
+    (rows.start as u64..rows.end as u64).collect()
+}
+
+/// Adds `range` of `rows` under their numbers, `step` at a time.
+#[track_caller]
+fn add_rows(index: &Index, rows: &Data, range: Range<usize>, step: usize) {
+    for first in range.clone().step_by(step) {
+        let part = first..range.end.min(first + step);
+        index.add(&ids(part.clone()), rows.slice(part)).unwrap();
+    }
+}
+
+/// An index of the first `len` of `rows`, in their own element type.
+#[track_caller]
+fn build_first(device: Device, metric: Metric, rows: &Data, len: usize) -> Index {
+    Index::build(rows.slice(0..len), &BuildOptions::new(metric).device(device)).unwrap()
 }
 
 #[track_caller]

@@ -1,19 +1,22 @@
 //! Many threads, one index.
 
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use warpwalk::{BuildOptions, Device, Error, Index, LoadOptions, Metric, Neighbors, SearchOptions, Vectors};
+use warpwalk::{BuildOptions, Device, Error, Filter, Index, LoadOptions, Metric, Neighbors, SearchOptions, Vectors};
 
 use crate::support::data::Data;
 use crate::support::devices::Suite;
-use crate::{PLANS, build, build_and_check, search};
+use crate::support::oracle::Oracle;
+use crate::{PLANS, add_rows, build, build_and_check, build_first, check_index, ids, search};
 
 const fn shareable<T: Clone + Send + Sync>() {}
 
 const _: () = {
     shareable::<Index>();
     shareable::<Neighbors>();
+    shareable::<Filter>();
     shareable::<Error>();
     shareable::<Vectors<'_>>();
     shareable::<(BuildOptions, LoadOptions, SearchOptions)>();
@@ -24,7 +27,9 @@ pub fn add(suite: &mut Suite) {
         suite,
         first_searches_at_once_answer_as_serial_ones,
         builds_run_side_by_side,
-        a_clone_outlives_its_source
+        a_clone_outlives_its_source,
+        searches_see_whole_writes_only,
+        writers_lose_nothing,
     );
 }
 
@@ -70,4 +75,52 @@ fn a_clone_outlives_its_source(device: Device) {
     for plan in PLANS {
         assert_eq!(search(&clone, rows.slice(42..43), 1, plan).ids(0), [42]);
     }
+}
+
+/// Each write moves all of the 8 rows nearest the query, so their distances tell which write they are from.
+fn searches_see_whole_writes_only(device: Device) {
+    const WRITES: usize = 24;
+    let index = build(device, Metric::SquaredL2, &Data::normal(300, 8, 42).map(|_, _, x| x + 30.0));
+    let origin = Data::new(vec![0.0; 8], 8);
+    let moved = |write: usize| {
+        Data::new(vec![0.0; 64], 8).map(|row, column, _| if row == column { write as f32 } else { 0.0 })
+    };
+    let (near, done) = (ids(1000..1008), AtomicUsize::new(1));
+    index.add(&near, moved(1).vectors()).unwrap();
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            for write in 2..=WRITES {
+                index.upsert(&near, moved(write).vectors()).unwrap();
+                done.store(write, Ordering::SeqCst);
+            }
+        });
+        let watch = |plan| loop {
+            let (last, written) = (writer.is_finished(), done.load(Ordering::SeqCst));
+            let found = search(&index, origin.vectors(), 8, plan);
+            let (mut hits, distances) = (found.ids(0).to_vec(), found.distances(0));
+            hits.sort_unstable();
+            assert!(hits == near && distances[0] == distances[7], "half a write: {found:?}");
+            assert!(distances[0] >= (written * written) as f32, "write {written} is not seen: {found:?}");
+            if last {
+                break;
+            }
+        };
+        thread::scope(|scope| PLANS.into_iter().for_each(|plan| _ = scope.spawn(move || watch(plan))));
+    });
+}
+
+fn writers_lose_nothing(device: Device) {
+    let (rows, queries) = Data::embedded(410, 8, 43).split(10);
+    let index = build_first(device, Metric::SquaredL2, &rows, 200);
+    thread::scope(|scope| {
+        for writer in 0..4 {
+            let (index, rows) = (index.clone(), &rows);
+            scope.spawn(move || {
+                add_rows(&index, rows, 200 + 50 * writer..250 + 50 * writer, 10);
+                assert_eq!(index.remove(&ids(5 * writer..5 * writer + 5)).unwrap(), 5);
+            });
+        }
+    });
+    assert_eq!(index.ids().unwrap(), ids(20..400));
+    check_index(&index, &Oracle::new(Metric::SquaredL2, &rows, &queries).among(|id| id >= 20), &queries);
 }

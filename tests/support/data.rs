@@ -51,6 +51,19 @@ impl Data {
             .map(|row, column, x| apart * centres.row(row % count)[column] + spread * x)
     }
 
+    /// Each row times e to the power of an N(0, `sigma`²) draw.
+    pub fn with_skewed_norms(&self, sigma: f32, seed: u64) -> Self {
+        let logs = Self::normal(self.len(), 1, seed);
+        self.map(|row, _, x| x * (sigma * logs.values[row]).exp())
+    }
+
+    /// Each row scaled to length 1.
+    pub fn unit(&self) -> Self {
+        let length = |row: &[f32]| row.iter().map(|x| x * x).sum::<f32>().sqrt();
+        let lengths: Vec<f32> = self.values.chunks(self.dim).map(length).collect();
+        self.map(|row, _, x| x / lengths[row])
+    }
+
     /// `f32` rows, from each value's row, column and old value.
     pub fn map(&self, change: impl Fn(usize, usize, f32) -> f32) -> Self {
         let changed = self.values.iter().enumerate().map(|(at, &x)| change(at / self.dim, at % self.dim, x));

@@ -21,7 +21,9 @@ struct Distance {
 }
 
 /// The distance from every query to every row.
+#[derive(Clone)]
 pub struct Oracle {
+    /// Infinite for a row that the query must not get.
     distances: Vec<Vec<Distance>>,
     row_of: HashMap<u64, usize>,
 }
@@ -38,6 +40,22 @@ impl Oracle {
         Self { row_of: ids.iter().copied().zip(0..).collect(), ..self }
     }
 
+    /// For a search in which only the ids that are `allowed` may be hits.
+    pub fn among(&self, allowed: impl Fn(u64) -> bool) -> Self {
+        self.among_each(|_, id| allowed(id))
+    }
+
+    /// As [`among`](Self::among), where `allowed` is also given the query's number.
+    pub fn among_each(&self, allowed: impl Fn(usize, u64) -> bool) -> Self {
+        let mut narrowed = self.clone();
+        for (query, distances) in narrowed.distances.iter_mut().enumerate() {
+            for (_, &row) in self.row_of.iter().filter(|&(&id, _)| !allowed(query, id)) {
+                distances[row].value = f64::INFINITY;
+            }
+        }
+        narrowed
+    }
+
     /// Checks what holds of every result, then returns the share of the true `k` nearest that it
     /// has. A tie counts as a hit.
     #[track_caller]
@@ -49,13 +67,20 @@ impl Oracle {
     /// As [`recall`](Self::recall), for a batch that starts at query `first`.
     #[track_caller]
     pub fn recall_from(&self, first: usize, found: &Neighbors, k: usize) -> f64 {
-        let (wanted, mut hits) = (k.min(self.row_of.len()), 0);
+        self.recalls(first, found, k).iter().sum::<f64>() / found.num_queries() as f64
+    }
+
+    /// Each query's recall, for a batch that starts at query `first`. It is 1 if no row is allowed.
+    #[track_caller]
+    pub fn recalls(&self, first: usize, found: &Neighbors, k: usize) -> Vec<f64> {
+        let mut recalls = Vec::new();
         for query in 0..found.num_queries() {
-            let got = self.checked(first + query, found.ids(query), found.distances(query), k);
-            let best = self.nearest(first + query, wanted);
-            hits += got.iter().filter(|hit| hit.value - hit.slack <= best[wanted - 1]).count();
+            let best = self.nearest(first + query, k);
+            let got = self.checked(first + query, found.ids(query), found.distances(query), best.len());
+            let hits = got.iter().filter(|hit| hit.value - hit.slack <= best[best.len() - 1]).count();
+            recalls.push(if best.is_empty() { 1.0 } else { hits as f64 / best.len() as f64 });
         }
-        hits as f64 / (wanted * found.num_queries()) as f64
+        recalls
     }
 
     /// Checks that every query has its true `k` nearest, rank by rank, up to ties.
@@ -63,25 +88,25 @@ impl Oracle {
     pub fn assert_exact(&self, found: &Neighbors, k: usize) {
         assert_eq!(found.num_queries(), self.distances.len());
         for query in 0..found.num_queries() {
-            let got = self.checked(query, found.ids(query), found.distances(query), k);
             let best = self.nearest(query, k);
-            assert_eq!(got.len(), best.len(), "hits of query {query}");
+            let got = self.checked(query, found.ids(query), found.distances(query), best.len());
             for (rank, (Distance { value, slack }, best)) in got.into_iter().zip(best).enumerate() {
                 assert!(value - slack <= best, "query {query}, rank {rank}: a row at {value}, not at {best}");
             }
         }
     }
 
-    /// The hits' true distances. They must be distinct, real, sorted and truly reported.
+    /// The hits' true distances. They must be `count`, distinct, allowed, sorted and truly reported.
     #[track_caller]
-    fn checked(&self, query: usize, ids: &[u64], reported: &[f32], k: usize) -> Vec<Distance> {
-        assert!(ids.len() == reported.len() && ids.len() <= k, "query {query} has {} hits", ids.len());
+    fn checked(&self, query: usize, ids: &[u64], reported: &[f32], count: usize) -> Vec<Distance> {
+        assert_eq!((ids.len(), reported.len()), (count, count), "hits of query {query}");
         assert_eq!(ids.iter().collect::<HashSet<_>>().len(), ids.len(), "query {query} repeats an id");
         assert!(reported.is_sorted(), "query {query} is not sorted: {reported:?}");
         let mut distances = Vec::new();
         for (id, &reported) in ids.iter().zip(reported) {
             let Some(&row) = self.row_of.get(id) else { panic!("query {query} has the unknown id {id}") };
             let distance @ Distance { value, slack } = self.distances[query][row];
+            assert!(value.is_finite(), "query {query} has id {id}, which is removed or not allowed");
             // NaN and infinity fail this too.
             let agrees = (f64::from(reported) - value).abs() <= slack;
             assert!(agrees, "query {query}, id {id}: the distance is {value}, not {reported}");
@@ -91,7 +116,8 @@ impl Oracle {
     }
 
     fn nearest(&self, query: usize, k: usize) -> Vec<f64> {
-        let mut values: Vec<f64> = self.distances[query].iter().map(|distance| distance.value).collect();
+        let values = self.distances[query].iter().map(|distance| distance.value);
+        let mut values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
         if k < values.len() {
             values.select_nth_unstable_by(k, f64::total_cmp);
             values.truncate(k);

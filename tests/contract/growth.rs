@@ -1,0 +1,113 @@
+//! Added rows are as easy to find as built ones. Most cases add too few to set off a rebuild.
+
+use warpwalk::Metric::SquaredL2;
+use warpwalk::{Device, Metric, Plan, SearchOptions};
+
+use crate::support::data::Data;
+use crate::support::devices::Suite;
+use crate::support::oracle::{METRICS, Oracle};
+use crate::{add_rows, build, build_first, check_index, ids, search};
+
+/// Rows below this are built, and the rest, up to `ALL`, added.
+const BUILT: usize = 1500;
+const ALL: usize = 2100;
+
+/// Rows, and queries whose neighbours are mostly added ones.
+type Make = fn() -> (Data, Data);
+
+pub fn add(suite: &mut Suite) {
+    let kinds: [(&str, Make); 6] = [
+        ("more_of_the_same", more_of_the_same),
+        ("a_far_cluster", a_far_cluster),
+        ("many_far_clusters", many_far_clusters),
+        ("copies", copies),
+        ("outliers", outliers),
+        ("another_scale", another_scale),
+    ];
+    for (name, make) in kinds {
+        for metric in METRICS {
+            suite.add(&format!("growth::{name}_{metric}"), move |device| stay_findable(device, metric, make));
+        }
+    }
+    cases!(suite, from_nothing_in_small_steps, replacing_everything);
+}
+
+fn stay_findable(device: Device, metric: Metric, make: Make) {
+    let (rows, queries) = make();
+    let oracle = Oracle::new(metric, &rows, &queries);
+    // Some rows come one at a time, some by the dozen, and most all at once.
+    let index = build_first(device, metric, &rows, BUILT);
+    for (range, step) in [(BUILT..BUILT + 20, 1), (BUILT + 20..BUILT + 140, 12), (BUILT + 140..ALL, ALL)] {
+        add_rows(&index, &rows, range.clone(), step);
+        check_index(&index, &oracle.among(|id| id < range.end as u64), &queries);
+    }
+    let old = rows.pick((0..BUILT).step_by(50));
+    check_index(&index, &Oracle::new(metric, &rows, &old), &old);
+}
+
+fn more_of_the_same() -> (Data, Data) {
+    Data::embedded(ALL + 40, 24, 100).split(40)
+}
+
+fn a_far_cluster() -> (Data, Data) {
+    let far = |row, column, x| if row >= BUILT && column % 3 == 0 { x + 1000.0 } else { x };
+    Data::embedded(ALL + 40, 24, 101).map(far).split(40)
+}
+
+fn many_far_clusters() -> (Data, Data) {
+    let blobs = Data::blobs(ALL + 40, 24, 40, 100.0, 1.0, 102);
+    Data::embedded(ALL + 40, 24, 103)
+        .map(|row, column, x| if row < BUILT { x } else { blobs.row(row)[column] })
+        .split(40)
+}
+
+/// Copies of a built row, and of a new one, among other new rows.
+fn copies() -> (Data, Data) {
+    let distinct = Data::embedded(ALL + 20, 24, 104);
+    let source = |row: usize| if row < BUILT { row } else { [7, BUILT, row][row % 3] };
+    (distinct.pick((0..ALL).map(source)), distinct.pick([7, BUILT].into_iter().chain(ALL..ALL + 20)))
+}
+
+fn outliers() -> (Data, Data) {
+    let wild = |row: usize, column| row >= BUILT && row.is_multiple_of(15) && column == row / 15 % 24;
+    let rows = Data::embedded(ALL, 24, 105)
+        .map(|row, column, x| if wild(row, column) { x * 10f32.powi(2 + row as i32 % 7) } else { x });
+    let queries = rows.pick((BUILT..ALL).step_by(15));
+    (rows, queries)
+}
+
+/// Codes that were fitted to the built rows cannot tell the added ones apart.
+fn another_scale() -> (Data, Data) {
+    Data::embedded(ALL + 40, 24, 106).map(|row, _, x| if row < BUILT { x } else { x * 1e-3 }).split(40)
+}
+
+fn from_nothing_in_small_steps(device: Device) {
+    let (rows, queries) = Data::embedded(620, 12, 107).split(20);
+    let (index, oracle) = (build_first(device, SquaredL2, &rows, 0), Oracle::new(SquaredL2, &rows, &queries));
+    for (range, step) in [(0..3, 1), (3..40, 1), (40..200, 7), (200..600, 25)] {
+        add_rows(&index, &rows, range.clone(), step);
+        check_index(&index, &oracle.among(|id| id < range.end as u64), &queries);
+    }
+}
+
+/// Replaces `len` rows a tenth at a time, and compares the graph with a fresh one.
+pub fn check_replacement(device: Device, len: usize, dim: usize) {
+    let (both, queries) = Data::embedded(2 * len + 300, dim, 108).split(300);
+    let (index, rows) = (build_first(device, SquaredL2, &both, len), both.pick(len..2 * len));
+    for tenth in 0..10 {
+        let part = tenth * len / 10..(tenth + 1) * len / 10;
+        index.upsert(&ids(part.clone()), rows.slice(part)).unwrap();
+    }
+    // A last, small replacement stays in the graph as it was linked.
+    index.upsert(&ids(0..len / 15), rows.slice(0..len / 15)).unwrap();
+    let (fresh, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+    check_index(&index, &oracle, &queries);
+    let as_fresh = SearchOptions::new(10).plan(Plan::Graph).effort(fresh.info().effort);
+    let replaced = oracle.recall(&index.search(queries.vectors(), &as_fresh).unwrap(), 10);
+    let built = oracle.recall(&search(&fresh, queries.vectors(), 10, Plan::Graph), 10);
+    assert!(replaced >= built - 0.01, "recall is {replaced}, but {built} after a fresh build");
+}
+
+fn replacing_everything(device: Device) {
+    check_replacement(device, 1000, 16);
+}

@@ -1,0 +1,147 @@
+//! The kinds of data that defeat graphs. Each must be right with default settings, on the graph too.
+
+use warpwalk::Metric::{Cosine, InnerProduct, SquaredL2};
+use warpwalk::{Device, ElementType, Index, Metric, Plan, SearchOptions};
+
+use crate::support::data::Data;
+use crate::support::devices::Suite;
+use crate::support::oracle::{METRICS, Oracle};
+use crate::{PLANS, build, check_index, search};
+
+pub fn add(suite: &mut Suite) {
+    for dim in [1, 3, 127, 4096] {
+        suite.add(&format!("kinds::dimension_{dim}"), move |device| {
+            check_split(device, SquaredL2, &Data::normal(1024 + 20, dim, 110), 20);
+        });
+    }
+    for metric in METRICS {
+        suite.add(&format!("kinds::tight_clusters_far_apart_{metric}"), move |device| {
+            check_split(device, metric, &Data::blobs(2400 + 40, 32, 4, 1000.0, 0.1, 111), 40);
+        });
+        suite.add(&format!("kinds::a_few_huge_values_{metric}"), move |device| a_few_huge_values(device, metric));
+        suite.add(&format!("kinds::one_huge_column_{metric}"), move |device| {
+            let rows = Data::normal(2040, 24, 112);
+            let sign = |x: f32| 1e4 * x.signum();
+            check_split(device, metric, &rows.map(|_, column, x| if column == 5 { sign(x) } else { x }), 40);
+        });
+    }
+    cases!(
+        suite,
+        tiny_sets_are_exact,
+        duplicates,
+        an_outlier,
+        far_apart_clusters,
+        skewed_norms,
+        zero_rows_under_cosine,
+        half_precision_cancellation,
+        a_large_offset,
+    );
+}
+
+/// Indexes `data` but for its last `queries` rows, and searches for those.
+#[track_caller]
+pub fn check_split(device: Device, metric: Metric, data: &Data, queries: usize) {
+    let (rows, queries) = data.split(queries);
+    check(device, metric, &rows, &queries);
+}
+
+#[track_caller]
+pub fn check(device: Device, metric: Metric, rows: &Data, queries: &Data) -> Index {
+    let index = build(device, metric, rows);
+    check_index(&index, &Oracle::new(metric, rows, queries), queries);
+    index
+}
+
+fn tiny_sets_are_exact(device: Device) {
+    for len in [1, 2, 65, 101] {
+        let (rows, queries) = Data::normal(len + 5, 128, 113).split(5);
+        let (index, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+        for plan in PLANS {
+            oracle.assert_exact(&search(&index, queries.vectors(), 10, plan), 10);
+        }
+    }
+}
+
+/// The first `repeated` of `len` rows come `copies` times each, and a query for one gets only its copies.
+pub fn check_duplicates(device: Device, metric: Metric, distinct: &Data, repeated: usize, copies: usize) {
+    let (distinct, others) = distinct.split(30);
+    let mut sources: Vec<usize> = (0..distinct.len()).chain((0..repeated).cycle().take(repeated * (copies - 1))).collect();
+    fastrand::Rng::with_seed(114).shuffle(&mut sources);
+    let index = check(device, metric, &distinct.pick(sources.iter().copied()), &others);
+    for k in [10, 100] {
+        for options in [SearchOptions::new(k), SearchOptions::new(k).plan(Plan::Graph)] {
+            let found = index.search(distinct.slice(0..repeated), &options).unwrap();
+            for query in 0..repeated {
+                let own = found.ids(query).iter().filter(|&&id| sources[id as usize] == query).count();
+                assert_eq!(own, k, "copies of row {query} with {options:?}");
+            }
+        }
+    }
+}
+
+fn duplicates(device: Device) {
+    check_duplicates(device, SquaredL2, &Data::normal(1530, 32, 115), 5, 100);
+}
+
+fn an_outlier(device: Device) {
+    let (rows, queries) = Data::normal(5030, 16, 116).split(30);
+    let rows = rows.map(|row, _, x| if row == 1234 { x + 1000.0 } else { x });
+    let index = check(device, SquaredL2, &rows, &queries);
+    for plan in PLANS {
+        assert_eq!(search(&index, rows.slice(1234..1235), 1, plan).ids(0), [1234]);
+    }
+}
+
+/// No blob may be lost: each is given `asked` queries, and they must reach the recall by themselves.
+pub fn check_each_blob(device: Device, blobs: usize, size: usize, dim: usize, asked: usize) {
+    let (rows, queries) = Data::blobs(blobs * (size + asked), dim, blobs, 100.0, 1.0, 117).split(blobs * asked);
+    let index = build(device, SquaredL2, &rows);
+    // VERIFY
+    for blob in 0..blobs {
+        // The blobs are so far apart that the oracle need only see this one.
+        let members = || (blob..rows.len()).step_by(blobs);
+        let queries = queries.pick((blob..queries.len()).step_by(blobs));
+        let oracle = Oracle::new(SquaredL2, &rows.pick(members()), &queries);
+        let oracle = oracle.with_ids(&members().map(|row| row as u64).collect::<Vec<_>>());
+        let recall = oracle.recall(&search(&index, queries.vectors(), 10, Plan::Graph), 10);
+        assert!(recall >= 0.95, "recall is {recall} in blob {blob}");
+    }
+}
+
+fn far_apart_clusters(device: Device) {
+    check_each_blob(device, 40, 80, 32, 6);
+}
+
+fn skewed_norms(device: Device) {
+    for sigma in [0.0, 0.25, 1.0] {
+        check_split(device, InnerProduct, &Data::normal(3060, 48, 118).with_skewed_norms(sigma, 119), 60);
+    }
+}
+
+fn zero_rows_under_cosine(device: Device) {
+    let rows = Data::normal(5040, 256, 120).map(|row, _, x| if row % 100 == 7 { 0.0 } else { x });
+    check_split(device, Cosine, &rows, 40);
+}
+
+fn half_precision_cancellation(device: Device) {
+    let (rows, queries) = Data::blobs(10_040, 10, 5, 10.0, 0.1, 121).split(40);
+    let (rows, own) = (rows.stored_as(ElementType::F16), rows.pick(0..20).stored_as(ElementType::F16));
+    let index = check(device, SquaredL2, &rows, &queries.stored_as(ElementType::F16));
+    check_index(&index, &Oracle::new(SquaredL2, &rows, &own), &own);
+}
+
+fn a_large_offset(device: Device) {
+    let (rows, queries) = Data::normal(5050, 3, 122).map(|_, _, x| 4e6 + 100.0 * x).split(50);
+    let found = search(&check(device, SquaredL2, &rows, &queries), queries.vectors(), 10, Plan::Graph);
+    let recall = Oracle::new(SquaredL2, &rows, &queries).recall(&found, 10);
+    assert!(recall >= 0.99, "recall is {recall}");
+}
+
+fn a_few_huge_values(device: Device, metric: Metric) {
+    let huge = |row: usize, column| row.is_multiple_of(97) && column == row % 24;
+    let (rows, queries) = Data::normal(2040, 24, 123)
+        .map(|row, column, x| if huge(row, column) { x * 10f32.powi(3 + row as i32 % 9) } else { x })
+        .split(40);
+    let (index, wild) = (check(device, metric, &rows, &queries), rows.pick((0..2000).step_by(97)));
+    check_index(&index, &Oracle::new(metric, &rows, &wild), &wild);
+}
