@@ -116,6 +116,11 @@ impl<'a> Vectors<'a> {
         self.dim * self.element.bytes()
     }
 
+    /// Rows of the same dimension and type in `bytes`, which are aligned for them.
+    pub(crate) fn with_bytes<'b>(&self, bytes: &'b [u8]) -> Vectors<'b> {
+        Vectors { bytes, dim: self.dim, element: self.element }
+    }
+
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
         let width = self.row_bytes();
         Self { bytes: &self.bytes[rows.start * width..rows.end * width], ..*self }

@@ -4,12 +4,13 @@
 use rayon::prelude::*;
 
 use super::geometry::Geometry;
-use super::pages::on_huge_pages;
+use super::growing::Growing;
 use super::simd::{CODE_STEP, dot, sum_pairs, widest};
 use crate::vectors::Vectors;
 
 /// What turns a code back into a point.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(super) struct Scale {
     pub step: f32,
     /// The squared length of the coded point.
@@ -18,29 +19,34 @@ pub(super) struct Scale {
     pub error: f32,
 }
 
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-pub(super) struct Line([u8; 64]);
-
 /// The codes of `weight * row - centre`.
 pub(super) struct Codes {
     pub geometry: Geometry,
     pub centre: Vec<f32>,
-    pub codes: Vec<Line>,
+    pub codes: Growing<i8>,
     /// The bytes in a code.
     pub width: usize,
-    pub scales: Vec<Scale>,
+    pub scales: Growing<Scale>,
 }
 
 impl Codes {
     pub fn new(rows: Vectors<'_>, geometry: Geometry) -> Self {
         let (centre, width) = (centre(rows, geometry), rows.dim().next_multiple_of(CODE_STEP));
-        let mut codes = on_huge_pages((rows.len() * width).div_ceil(size_of::<Line>()), Line([0; 64]));
-        let scales =
-            (bytemuck::cast_slice_mut(&mut codes).par_chunks_exact_mut(width).take(rows.len()).enumerate())
-                .map(|(row, code)| encode(&rows.wide_row(row), geometry, &centre, code))
-                .collect();
-        Self { geometry, centre, codes, width, scales }
+        let (codes, scales) =
+            (Growing::with_room_past(rows.len() * width), Growing::with_room_past(rows.len()));
+        Self { geometry, centre, codes, width, scales }.followed_by(rows)
+    }
+
+    /// These codes, and then those of `rows`.
+    pub fn followed_by(&self, rows: Vectors<'_>) -> Self {
+        let Self { geometry, ref centre, width, .. } = *self;
+        let mut scales = Vec::new();
+        let codes = self.codes.extended(rows.len() * width, |codes| {
+            (codes.par_chunks_exact_mut(width).enumerate().with_min_len(64))
+                .map(|(row, code)| encode(&rows.wide_row(row), geometry, centre, code))
+                .collect_into_vec(&mut scales);
+        });
+        Self { geometry, centre: centre.clone(), codes, width, scales: self.scales.followed_by(&scales) }
     }
 }
 

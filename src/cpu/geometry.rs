@@ -47,6 +47,12 @@ impl Geometry {
         }
     }
 
+    /// Equal for rows that are copies of one point.
+    pub fn point(self, row: &[f32]) -> Vec<u32> {
+        let weight = self.weight(row).0;
+        row.iter().map(|&x| ((weight * f64::from(x)) as f32 + 0.0).to_bits()).collect()
+    }
+
     pub fn distance(self, a: &[f32], b: &[f32]) -> f64 {
         let apart = || sum_pairs(a, b, |a, b| (f64::from(a) - f64::from(b)).powi(2));
         match self {

@@ -1,8 +1,11 @@
 //! The CPU back end.
 
+mod append;
 mod build;
 mod codes;
+mod effort;
 mod geometry;
+mod growing;
 mod hit;
 mod pages;
 mod router;
@@ -10,21 +13,25 @@ mod scan;
 mod search;
 mod simd;
 mod space;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod walk;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
+use self::append::Writer;
 use self::codes::Codes;
 use self::geometry::Geometry;
-use self::hit::Hit;
 use self::router::Router;
+use self::search::Course;
 use self::space::Space;
+use self::stored::Stored;
 use crate::contents::{Contents, Settings};
-use crate::plan::{Request, Walk};
+use crate::plan::Request;
 use crate::selection::Selection;
 use crate::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Vectors};
 
@@ -32,16 +39,22 @@ use crate::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Vectors};
 const ROWS_PER_STEP: usize = 100;
 
 pub(crate) struct CpuIndex {
-    contents: Arc<Contents>,
+    stored: Stored,
     metric: Metric,
     codes: Codes,
-    router: Router,
+    router: Arc<Router>,
+    /// What the append that made this index left for the next.
+    writer: Mutex<Writer>,
 }
 
 impl CpuIndex {
+    /// Also gives the default effort.
     pub fn build(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<(Self, f32)> {
         rows.check_values("row")?;
-        Ok((Self::derive(Arc::new(build::build(ids, rows, options)), options.metric), 1.0))
+        let (contents, originals) = build::build(ids, rows, options)?;
+        let index = Self::derive(Arc::new(contents), options.metric);
+        let effort = index.default_effort(&originals, &options.progress)?;
+        Ok((index, effort))
     }
 
     pub fn new(contents: Arc<Contents>, settings: &Settings) -> Self {
@@ -50,72 +63,68 @@ impl CpuIndex {
 
     fn derive(contents: Arc<Contents>, metric: Metric) -> Self {
         let codes = Codes::new(contents.rows.view(), Geometry::for_search(metric));
-        let router = Router::new(&Space::new(contents.rows.view(), &codes), &contents.graph.entries);
-        Self { contents, metric, codes, router }
+        let router = Router::new(&Space::new(contents.rows.view(), &codes), &contents.graph.entries).into();
+        Self { stored: Stored::Whole(contents), metric, codes, router, writer: Mutex::default() }
     }
 
     pub fn search(&self, queries: Vectors<'_>, request: &Request, among: Option<&Selection>) -> Neighbors {
-        assert!(among.is_none(), "the CPU back end takes no selection yet");
-        let rows = self.contents.ids.len();
-        let (k, rule) = (request.k.min(rows), request.walk(self.metric, rows, ROWS_PER_STEP));
-        let plan = if rule.is_some() { Plan::Graph } else { Plan::Exact };
-        let mut found = Neighbors::unfilled(queries.len(), k, Backend::Cpu, plan);
+        let slots = self.ids().len();
+        let allowed = among.map_or(slots, |among| among.len(slots));
+        let course = match among {
+            None => request.walk(self.metric, slots, ROWS_PER_STEP).map(Course::Plain),
+            Some(among) => (request.sifted_walk(self.metric, slots, allowed, ROWS_PER_STEP))
+                .map(|walk| Course::Sifted(walk, among)),
+        };
+        let plan = if course.is_some() { Plan::Graph } else { Plan::Exact };
+        let (width, k) = (request.k.min(slots), request.k.min(allowed));
+        let mut found = Neighbors::unfilled(queries.len(), width, Backend::Cpu, plan);
         if k == 0 || queries.is_empty() {
             return found;
         }
-        let tile = if rule.is_some() { 1 } else { scan::TILE };
+        let (space, tile) = (self.space(), if course.is_some() { 1 } else { scan::TILE });
         let tiles = queries.len().div_ceil(tile);
         let fill = |(at, (ids, distances)): (usize, (&mut [u64], &mut [f32]))| {
-            let queries = queries.slice(at * tile..at * tile + ids.len() / k);
-            let hits = match rule {
-                Some(rule) => self.walk(queries, rule, k),
-                None => {
-                    let parts = rayon::current_num_threads().div_ceil(tiles);
-                    scan::scan(&self.space(), queries, k, parts).concat()
+            let queries = queries.slice(at * tile..at * tile + ids.len() / width);
+            // A walk that cannot find `k` hits gives way to a scan.
+            let walked = course.map(|course| self.walk(queries, course, k)).filter(|hits| hits.len() == k);
+            let hits = walked.unwrap_or_else(|| {
+                scan::scan(&space, queries, among, k, rayon::current_num_threads().div_ceil(tiles)).concat()
+            });
+            let room = ids.chunks_mut(width).zip(distances.chunks_mut(width));
+            for (hits, (ids, distances)) in hits.chunks(k).zip(room) {
+                for (at, hit) in hits.iter().enumerate() {
+                    (ids[at], distances[at]) = (self.ids()[hit.slot() as usize], hit.distance());
                 }
-            };
-            for (at, hit) in hits.iter().enumerate() {
-                (ids[at], distances[at]) = (self.contents.ids[hit.slot() as usize], hit.distance());
             }
         };
         if tiles == 1 {
             fill((0, (&mut found.ids, &mut found.distances)));
         } else {
-            let room = found.ids.par_chunks_mut(tile * k).zip(found.distances.par_chunks_mut(tile * k));
+            let room =
+                found.ids.par_chunks_mut(tile * width).zip(found.distances.par_chunks_mut(tile * width));
             room.enumerate().for_each(fill);
         }
         found.counts.fill(k as u32);
         found
     }
 
-    pub fn append(&self, _ids: &[u64], _rows: Vectors<'_>) -> Self {
-        unimplemented!("the CPU back end takes no new rows yet")
-    }
-
     pub fn fetch(&self, slots: &[u32], rows: &mut [u8]) {
-        let stored = self.contents.rows.view();
-        let places = rows.par_chunks_exact_mut(stored.row_bytes()).zip(slots);
+        let stored = self.stored.rows();
+        let places = rows.par_chunks_exact_mut(stored.row_bytes()).zip(slots).with_min_len(1024);
         places.for_each(|(to, &slot)| {
             to.copy_from_slice(stored.slice(slot as usize..slot as usize + 1).bytes())
         });
     }
 
     pub fn ids(&self) -> &[u64] {
-        &self.contents.ids
+        self.stored.ids()
     }
 
     pub fn contents(&self) -> Arc<Contents> {
-        Arc::clone(&self.contents)
-    }
-
-    /// Exactly `k` hits for one query: a walk that is stranded with fewer gives way to a scan.
-    fn walk(&self, query: Vectors<'_>, rule: Walk, k: usize) -> Vec<Hit> {
-        let (space, edges) = (self.space(), self.contents.graph.edges.as_chunks().0);
-        let hits = search::search(&space, edges, &self.router, query, rule, k);
-        if hits.len() == k { hits } else { scan::scan(&space, query, k, 1).concat() }
+        self.stored.contents()
     }
 
     fn space(&self) -> Space<'_> {
-        Space::new(self.contents.rows.view(), &self.codes)
+        Space::new(self.stored.rows(), &self.codes)
     }
 }

@@ -1,7 +1,7 @@
 //! Memory for tables that are read at random, where address translation is much of the cost.
 
-/// `count` copies of `value`, on huge pages if the system grants them.
-pub(super) fn on_huge_pages<T: Copy>(count: usize, value: T) -> Vec<T> {
+/// An empty vector with room for `count` values, on huge pages if the system grants them.
+pub(super) fn huge_pages<T>(count: usize) -> Vec<T> {
     let mut values: Vec<T> = Vec::with_capacity(count);
     #[cfg(target_os = "linux")]
     {
@@ -15,6 +15,5 @@ pub(super) fn on_huge_pages<T: Copy>(count: usize, value: T) -> Vec<T> {
             };
         }
     }
-    values.resize(count, value);
     values
 }

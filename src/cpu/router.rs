@@ -8,6 +8,7 @@ use super::space::{Probe, Space};
 /// The groups that a query looks into.
 const GROUPS_TRIED: usize = 2;
 
+#[derive(Clone)]
 pub(super) struct Router {
     heads: Vec<u32>,
     /// For each head, the other entries that are nearest to it.
@@ -20,18 +21,29 @@ impl Router {
         let step = (entries.len() / (GROUPS_TRIED + 1)).isqrt().max(1);
         let heads: Vec<u32> = entries.iter().copied().step_by(step).collect();
         let mut router = Self { groups: vec![Vec::new(); heads.len()], heads };
-        // An entry goes where a query equal to it would look first.
-        let homes: Vec<(u32, Hit)> = (entries.par_iter())
-            .filter(|entry| router.heads.binary_search(entry).is_err())
-            .map_init(Vec::new, |code, &entry| {
-                (entry, router.nearest_heads(&space.query(space.rows, entry as usize, code), |_| ())[0])
-            })
-            .collect();
-        for (entry, home) in homes {
-            let group = router.group_of(home);
-            router.groups[group].push(entry);
-        }
+        let others = entries.iter().copied().filter(|entry| router.heads.binary_search(entry).is_err());
+        router.place(space, &others.collect::<Vec<_>>());
         router
+    }
+
+    /// Takes more entries. The heads stay as they are until the groups have grown to twice their usual size.
+    pub fn add(&mut self, space: &Space<'_>, entries: &[u32]) {
+        let count = entries.len() + self.groups.iter().map(Vec::len).sum::<usize>();
+        if (GROUPS_TRIED + 1) * count <= 2 * self.heads.len().pow(2) {
+            return self.place(space, entries);
+        }
+        let mut all = [&self.heads, &self.groups.concat(), entries].concat();
+        all.sort_unstable();
+        *self = Self::new(space, &all);
+    }
+
+    /// An entry goes where a query equal to it would look first.
+    fn place(&mut self, space: &Space<'_>, entries: &[u32]) {
+        let home = |code: &mut Vec<i8>, &entry: &u32| {
+            self.group_of(self.nearest_heads(&space.query(space.rows, entry as usize, code), |_| ())[0])
+        };
+        let homes: Vec<usize> = entries.par_iter().map_init(Vec::new, home).collect();
+        homes.into_iter().zip(entries).for_each(|(home, &entry)| self.groups[home].push(entry));
     }
 
     /// Calls `each` with distinct entries, among them those that are likely to be nearest.

@@ -1,12 +1,12 @@
 //! Exact search: codes rule out what they provably can, and the rest is scored from the rows.
 
-use std::array;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::hit::{Hit, Nearest};
 use super::space::Space;
+use crate::selection::Selection;
 use crate::vectors::Vectors;
 
 /// Queries that share one pass over the rows.
@@ -19,11 +19,17 @@ const BLOCK: usize = 64;
 const LEAST_SHARE: usize = 1 << 20;
 
 /// The `k` nearest rows to each of `queries`, with the rows split in up to `parts` parallel parts.
-pub(super) fn scan(space: &Space<'_>, queries: Vectors<'_>, k: usize, parts: usize) -> Vec<Vec<Hit>> {
-    let rows = space.rows.len();
+pub(super) fn scan(
+    space: &Space<'_>,
+    queries: Vectors<'_>,
+    among: Option<&Selection>,
+    k: usize,
+    parts: usize,
+) -> Vec<Vec<Hit>> {
+    let rows = among.and_then(Selection::listed).map_or(space.rows.len(), <[u32]>::len);
     let share = rows.div_ceil(parts).max(LEAST_SHARE / space.rows.dim());
     if share >= rows {
-        return scan_part(space, queries, k, 0..rows);
+        return scan_part(space, queries, among, k, 0..rows);
     }
     let merge = |mut found: Vec<Vec<Hit>>, more: Vec<Vec<Hit>>| {
         for (hits, more) in found.iter_mut().zip(more) {
@@ -35,19 +41,38 @@ pub(super) fn scan(space: &Space<'_>, queries: Vectors<'_>, k: usize, parts: usi
     };
     (0..rows.div_ceil(share))
         .into_par_iter()
-        .map(|part| scan_part(space, queries, k, part * share..rows.min((part + 1) * share)))
+        .map(|part| scan_part(space, queries, among, k, part * share..rows.min((part + 1) * share)))
         .reduce(|| vec![Vec::new(); queries.len()], merge)
 }
 
-fn scan_part(space: &Space<'_>, queries: Vectors<'_>, k: usize, rows: Range<usize>) -> Vec<Vec<Hit>> {
+/// `rows` are places in the selection's list if it has one, and otherwise slots.
+fn scan_part(
+    space: &Space<'_>,
+    queries: Vectors<'_>,
+    among: Option<&Selection>,
+    k: usize,
+    rows: Range<usize>,
+) -> Vec<Vec<Hit>> {
     let mut codes = vec![Vec::new(); queries.len()];
     let probes = codes.iter_mut().enumerate().map(|(row, code)| space.query(queries, row, code));
     let mut searches: Vec<_> = probes.map(|probe| (probe, Nearest::new(k))).collect();
+    let mut slots = Vec::with_capacity(BLOCK);
     for first in rows.clone().step_by(BLOCK) {
-        let slots: [u32; BLOCK] = array::from_fn(|at| (first + at) as u32);
+        let block = first..rows.end.min(first + BLOCK);
+        slots.clear();
+        match among.map(|among| (among, among.listed())) {
+            None => slots.extend(block.start as u32..block.end as u32),
+            Some((among, None)) => {
+                slots.extend((block.start as u32..block.end as u32).filter(|&slot| among.has(slot)))
+            }
+            Some((_, Some(listed))) => {
+                slots.extend(&listed[block]);
+                slots.iter().for_each(|&slot| space.prefetch_code(slot));
+            }
+        }
         for (probe, nearest) in &mut searches {
             probe.estimate(
-                &slots[..BLOCK.min(rows.end - first)],
+                &slots,
                 #[inline(always)]
                 |slot, estimate| {
                     // Slots rise, so a tie with the k-th loses.

@@ -37,8 +37,7 @@ pub(super) struct Probe<'a> {
 impl<'a> Space<'a> {
     pub fn new(rows: Vectors<'a>, codes: &'a Codes) -> Self {
         let Codes { geometry, centre, codes, width, scales } = codes;
-        let (codes, width) = (bytemuck::cast_slice(codes), *width);
-        Self { rows, geometry: *geometry, centre, codes, width, scales }
+        Self { rows, geometry: *geometry, centre, codes, width: *width, scales }
     }
 
     /// Measures from a stored row.

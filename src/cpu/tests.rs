@@ -46,7 +46,7 @@ impl<'a> Case<'a> {
     fn new(rows: &'a [f32], dim: usize, metric: Metric) -> Self {
         let index =
             CpuIndex::build(None, Vectors::new(rows, dim).unwrap(), &BuildOptions::new(metric)).unwrap().0;
-        assert_sound(&index.contents.graph);
+        assert_sound(&index.contents().graph);
         Self { rows, dim, index }
     }
 
@@ -185,7 +185,9 @@ fn large_k() {
 fn a_stranded_walk_still_gives_k_hits() {
     let rows = normal(500 * 8, 1);
     let mut case = Case::new(&rows, 8, Metric::SquaredL2);
-    Arc::make_mut(&mut case.index.contents).graph.edges.fill(NO_EDGE);
+    let mut contents = Contents::clone(&case.index.contents());
+    contents.graph.edges.fill(NO_EDGE);
+    case.index = CpuIndex::derive(contents.into(), Metric::SquaredL2);
     case.reaches(&normal(5 * 8, 2), 50, 1.0);
 }
 
@@ -196,8 +198,72 @@ fn threads_change_neither_the_index_nor_a_scan() {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let case = Case::new(&rows, 768, Metric::Cosine);
             assert_eq!(case.recall(&query, 10, Plan::Exact), 1.0);
-            (case.index.contents.ids.clone(), case.index.contents.graph.clone())
+            (case.index.ids().to_vec(), case.index.contents().graph.clone())
         })
     };
     assert!(with_threads(1) == with_threads(3));
+}
+
+/// `index` with the rows of `all` in `range`, under their numbers.
+fn appended(index: &CpuIndex, all: Vectors<'_>, range: std::ops::Range<usize>) -> CpuIndex {
+    index.append(&range.clone().map(|row| row as u64).collect::<Vec<_>>(), all.slice(range))
+}
+
+#[test]
+fn appends_depend_on_neither_threads_nor_which_snapshots_are_kept() {
+    // Fresh rows, then copies of built and of fresh ones, then far blobs.
+    let mut rows = normal(1300 * 16, 1);
+    rows.extend(rows[990 * 16..1010 * 16].repeat(10));
+    rows.extend(blobs(600, 16, 20, 100.0, 2));
+    let all = Vectors::new(&rows, 16).unwrap();
+    for metric in METRICS {
+        let grown = |threads: usize, kept_for: usize| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+                let (mut index, mut kept) = (Case::new(&rows[..1000 * 16], 16, metric).index, Vec::new());
+                for end in [1001, 1002, 1010, 1200, 1201, 1310, 1400, 1600, 1601, 2100] {
+                    let before = index.contents();
+                    let next = appended(&index, all, before.ids.len()..end);
+                    assert_sound(&next.contents().graph);
+                    kept.insert(0, (std::mem::replace(&mut index, next), before));
+                    assert!(kept.iter().all(|(old, before)| old.contents().graph == before.graph));
+                    kept.truncate(kept_for);
+                }
+                index.contents().graph.clone()
+            })
+        };
+        let first = grown(1, 0);
+        assert!(first == grown(3, 1) && first == grown(2, 9), "under {metric}");
+    }
+}
+
+#[test]
+fn an_append_reuses_memory_unless_another_has() {
+    let rows = normal(420 * 8, 1);
+    let (all, mut index) =
+        (Vectors::new(&rows, 8).unwrap(), Case::new(&rows[..400 * 8], 8, Metric::SquaredL2).index);
+    let mut places = Vec::new();
+    for row in 400..404 {
+        index = appended(&index, all, row..row + 1);
+        places.push((
+            index.stored.rows().bytes().as_ptr(),
+            index.codes.codes.as_ptr(),
+            index.stored.edges().as_ptr(),
+        ));
+    }
+    assert!(places[..2] == places[2..] && places[0].0 == places[1].0);
+
+    let (first, second) = (appended(&index, all, 404..410), appended(&index, all, 410..420));
+    for (index, range) in [(first, 404..410), (second, 410..420)] {
+        assert!(index.stored.rows().bytes().ends_with(all.slice(range).bytes()));
+        assert_sound(&index.contents().graph);
+    }
+}
+
+#[test]
+fn an_append_mends_a_graph_without_paths() {
+    let rows = normal(300 * 8, 1);
+    let mut contents = Contents::clone(&Case::new(&rows[..290 * 8], 8, Metric::SquaredL2).index.contents());
+    contents.graph.edges.fill(NO_EDGE);
+    let index = CpuIndex::derive(contents.into(), Metric::SquaredL2);
+    assert_sound(&appended(&index, Vectors::new(&rows, 8).unwrap(), 290..300).contents().graph);
 }

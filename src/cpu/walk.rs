@@ -69,6 +69,11 @@ impl Beam {
 impl Walker {
     /// Forgets the last walk, and starts one that keeps `room` rows, from the nearest entries.
     pub fn start(&mut self, probe: &Probe<'_>, router: &Router, room: usize) {
+        self.start_without(probe, router, room, None);
+    }
+
+    /// As [`start`](Self::start), for a walk that never steps on `avoided`, which is no entry.
+    pub fn start_without(&mut self, probe: &Probe<'_>, router: &Router, room: usize, avoided: Option<u32>) {
         self.trail.drain(..).for_each(|slot| self.seen[slot as usize / 64] = 0);
         self.seen.resize(self.seen.len().max(probe.space().rows.len().div_ceil(64)), 0);
         self.copies.clear();
@@ -76,7 +81,7 @@ impl Walker {
         (self.beam.room, self.beam.next) = (STARTS.min(room), 0);
         router.route(probe, |hit| _ = self.beam.offer(hit));
         self.beam.room = room;
-        for slot in self.beam.hits.iter().map(|hit| hit.slot()) {
+        for slot in self.beam.hits.iter().map(|hit| hit.slot()).chain(avoided) {
             self.trail.push(slot);
             self.seen[slot as usize / 64] |= 1 << (slot % 64);
         }
@@ -97,22 +102,43 @@ impl Walker {
         k: usize,
     ) {
         // Copies would crowd all else out of the beam, so they join only when the walk has settled.
-        for settled in [false, true] {
-            while let Some(from) = self.beam.take(rule, k) {
-                let first = self.see(probe, &edges[from.slot() as usize]);
-                probe.score(
-                    &self.trail[first..],
-                    #[inline(always)]
-                    |slot, score| {
-                        if score == from.distance() && !settled {
-                            self.copies.push(Hit::new(slot, score));
-                        } else if self.beam.offer(Hit::new(slot, score)) {
-                            prefetch(&edges[slot as usize]);
-                        }
-                    },
-                );
-            }
-            self.copies.drain(..).for_each(|copy| _ = self.beam.offer(copy));
+        self.settle(probe, edges, rule, k);
+        self.copies.drain(..).for_each(|copy| _ = self.beam.offer(copy));
+        self.expand(probe, edges, rule, k, true);
+    }
+
+    /// As [`walk`](Self::walk), but leaves out the copies of the rows that it finds.
+    pub fn settle<const WIDTH: usize>(
+        &mut self,
+        probe: &Probe<'_>,
+        edges: &[[u32; WIDTH]],
+        rule: Walk,
+        k: usize,
+    ) {
+        self.expand(probe, edges, rule, k, false);
+    }
+
+    fn expand<const WIDTH: usize>(
+        &mut self,
+        probe: &Probe<'_>,
+        edges: &[[u32; WIDTH]],
+        rule: Walk,
+        k: usize,
+        with_copies: bool,
+    ) {
+        while let Some(from) = self.beam.take(rule, k) {
+            let first = self.see(probe, &edges[from.slot() as usize]);
+            probe.score(
+                &self.trail[first..],
+                #[inline(always)]
+                |slot, score| {
+                    if score == from.distance() && !with_copies {
+                        self.copies.push(Hit::new(slot, score));
+                    } else if self.beam.offer(Hit::new(slot, score)) {
+                        prefetch(&edges[slot as usize]);
+                    }
+                },
+            );
         }
     }
 

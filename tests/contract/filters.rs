@@ -17,7 +17,9 @@ pub fn add(suite: &mut Suite) {
         });
     }
     for (element, metric) in ELEMENTS.into_iter().zip(METRICS.into_iter().cycle()) {
-        suite.add(&format!("filters::every_path_{element}"), move |device| every_path(device, element, metric));
+        suite.add(&format!("filters::every_path_{element}"), move |device| {
+            every_path(device, element, metric)
+        });
     }
     cases!(
         suite,
@@ -68,12 +70,17 @@ fn every_path(device: Device, element: ElementType, metric: Metric) {
     let (index, oracle) = (build(device, metric, &rows), Oracle::new(metric, &rows, &queries));
     // A few rows are scanned from a list, and many through a mask.
     for one_in in [2, 40] {
-        let (oracle, filter) = (oracle.among(|id| id % one_in == 0), Filter::allow((0..600).step_by(one_in as usize)));
+        let (oracle, filter) =
+            (oracle.among(|id| id % one_in == 0), Filter::allow((0..600).step_by(one_in as usize)));
         for (plan, batch) in PLANS.into_iter().flat_map(|plan| [1, 20, 601].map(|batch| (plan, batch))) {
             let options = SearchOptions::new(10).filter(&filter).plan(plan);
             let found = index.search(queries.slice(0..batch), &options).unwrap();
-            let (recall, floor) = (oracle.recall_from(0, &found, 10), if plan == Plan::Exact { 1.0 } else { 0.9 });
-            assert!(recall >= floor, "recall is {recall} for 1 in {one_in}, by {plan}, in a batch of {batch}");
+            let (recall, floor) =
+                (oracle.recall_from(0, &found, 10), if plan == Plan::Exact { 1.0 } else { 0.9 });
+            assert!(
+                recall >= floor,
+                "recall is {recall} for 1 in {one_in}, by {plan}, in a batch of {batch}"
+            );
             assert!(one_in > 2 || found.plan() == plan);
         }
     }
@@ -100,7 +107,9 @@ fn an_empty_filter_gives_no_hits(device: Device) {
 
 pub fn check_allowing_all(index: &Index, queries: &Data) {
     let len = index.info().len as u64;
-    for filter in [Filter::allow(0..len), Filter::allow((0..len + 9).rev()), Filter::deny([]), Filter::deny([len])] {
+    for filter in
+        [Filter::allow(0..len), Filter::allow((0..len + 9).rev()), Filter::deny([]), Filter::deny([len])]
+    {
         let filtered = SearchOptions::new(10).filter(&filter);
         let found = |options: &SearchOptions| index.search(queries.vectors(), options).unwrap();
         assert_eq!(found(&filtered), found(&SearchOptions::new(10)));
@@ -169,8 +178,8 @@ fn large_k(device: Device) {
     let (oracle, filter) = (Oracle::new(SquaredL2, &rows, &queries), Filter::deny((0..2400).step_by(2)));
     let oracle = oracle.among(|id| id % 2 == 1);
     for k in [100, 1025, 5000] {
-        let [walked, scanned] =
-            PLANS.map(|plan| index.search(queries.vectors(), &SearchOptions::new(k).filter(&filter).plan(plan)));
+        let [walked, scanned] = PLANS
+            .map(|plan| index.search(queries.vectors(), &SearchOptions::new(k).filter(&filter).plan(plan)));
         oracle.assert_exact(&scanned.unwrap(), k);
         let recall = oracle.recall(&walked.unwrap(), k);
         assert!(recall >= 0.95, "recall is {recall} at k = {k}");

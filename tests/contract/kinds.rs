@@ -18,7 +18,9 @@ pub fn add(suite: &mut Suite) {
         suite.add(&format!("kinds::tight_clusters_far_apart_{metric}"), move |device| {
             check_split(device, metric, &Data::blobs(2400 + 40, 32, 4, 1000.0, 0.1, 111), 40);
         });
-        suite.add(&format!("kinds::a_few_huge_values_{metric}"), move |device| a_few_huge_values(device, metric));
+        suite.add(&format!("kinds::a_few_huge_values_{metric}"), move |device| {
+            a_few_huge_values(device, metric)
+        });
         suite.add(&format!("kinds::one_huge_column_{metric}"), move |device| {
             let rows = Data::normal(2040, 24, 112);
             let sign = |x: f32| 1e4 * x.signum();
@@ -65,7 +67,8 @@ fn tiny_sets_are_exact(device: Device) {
 /// The first `repeated` of `len` rows come `copies` times each, and a query for one gets only its copies.
 pub fn check_duplicates(device: Device, metric: Metric, distinct: &Data, repeated: usize, copies: usize) {
     let (distinct, others) = distinct.split(30);
-    let mut sources: Vec<usize> = (0..distinct.len()).chain((0..repeated).cycle().take(repeated * (copies - 1))).collect();
+    let mut sources: Vec<usize> =
+        (0..distinct.len()).chain((0..repeated).cycle().take(repeated * (copies - 1))).collect();
     fastrand::Rng::with_seed(114).shuffle(&mut sources);
     let index = check(device, metric, &distinct.pick(sources.iter().copied()), &others);
     for k in [10, 100] {
@@ -94,7 +97,8 @@ fn an_outlier(device: Device) {
 
 /// No blob may be lost: each is given `asked` queries, and they must reach the recall by themselves.
 pub fn check_each_blob(device: Device, blobs: usize, size: usize, dim: usize, asked: usize) {
-    let (rows, queries) = Data::blobs(blobs * (size + asked), dim, blobs, 100.0, 1.0, 117).split(blobs * asked);
+    let (rows, queries) =
+        Data::blobs(blobs * (size + asked), dim, blobs, 100.0, 1.0, 117).split(blobs * asked);
     let index = build(device, SquaredL2, &rows);
     // VERIFY
     for blob in 0..blobs {

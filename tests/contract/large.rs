@@ -46,7 +46,8 @@ fn rows_for(device: Device, len: usize) -> usize {
 fn self_matches(device: Device, element: ElementType) {
     let len = rows_for(device, 200_000);
     let rows = Data::blobs(len, 384, 50, 1.0, 0.5, 132).unit();
-    let rows = if element == ElementType::I8 { rows.map(|_, _, x| 12.0 * x).stored_as(element) } else { rows };
+    let rows =
+        if element == ElementType::I8 { rows.map(|_, _, x| 12.0 * x).stored_as(element) } else { rows };
     let (index, asked) = (build(device, InnerProduct, &rows), rows.pick((0..len).step_by(len / 1000)));
     // Other cases hold the exact plan to the oracle, which would take minutes here.
     let best = search(&index, asked.vectors(), 1, Plan::Exact);
@@ -93,8 +94,10 @@ fn any_batch_and_any_filter(device: Device) {
         });
         weighted.sum::<f64>() / 512.0
     };
-    let (found, best) =
-        (search(&index, repeated.vectors(), 10, Plan::Graph), search(&index, queries.vectors(), 10, Plan::Exact));
+    let (found, best) = (
+        search(&index, repeated.vectors(), 10, Plan::Graph),
+        search(&index, queries.vectors(), 10, Plan::Exact),
+    );
     oracle.assert_exact(&best, 10);
     let hits = |query: usize| found.ids(query).iter().filter(|id| best.ids(query % 512).contains(id)).count();
     let in_one = (0..huge).map(hits).sum::<usize>() as f64 / (10 * huge) as f64;
@@ -118,7 +121,8 @@ fn one_far_blob_allowed(device: Device) {
 
 fn large_k(device: Device) {
     let (rows, queries) = Data::normal(20_000 + 20, 32, 138).split(20);
-    let (index, oracle) = (check(device, SquaredL2, &rows, &queries), Oracle::new(SquaredL2, &rows, &queries));
+    let (index, oracle) =
+        (check(device, SquaredL2, &rows, &queries), Oracle::new(SquaredL2, &rows, &queries));
     for k in [1025, 5000, 16_384] {
         oracle.assert_exact(&search(&index, queries.vectors(), k, Plan::Exact), k);
         for options in [SearchOptions::new(k), SearchOptions::new(k).plan(Plan::Graph)] {

@@ -4,7 +4,9 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use warpwalk::{BuildOptions, Device, Error, Filter, Index, LoadOptions, Metric, Neighbors, SearchOptions, Vectors};
+use warpwalk::{
+    BuildOptions, Device, Error, Filter, Index, LoadOptions, Metric, Neighbors, SearchOptions, Vectors,
+};
 
 use crate::support::data::Data;
 use crate::support::devices::Suite;

@@ -4,27 +4,30 @@ use std::iter;
 
 use rayon::prelude::*;
 
+use super::draft::{KEPT, filled, padded};
 use super::prune::prune;
-use super::{KEPT, filled, padded};
+use super::{Report, STRETCH};
 use crate::cpu::hit::Hit;
-use crate::cpu::pages::on_huge_pages;
+use crate::cpu::pages::huge_pages;
 use crate::cpu::router::Router;
 use crate::cpu::space::Space;
 use crate::cpu::walk::with_walker;
+use crate::error::Result;
 use crate::graph::{DEGREE, NO_EDGE, spread_entries};
 use crate::plan::Walk;
 
 /// A growing list has spare room, so that it is not pruned again for every edge that it gains.
 const ROOM: usize = 48;
 
-const RULE: Walk = Walk { beam: 64, floor: 64, reach: 0.0 };
+pub const RULE: Walk = Walk { beam: 64, floor: 64, reach: 0.0 };
 
 /// A batch adds one row for every so many in the graph. Its rows cannot find each other.
-const GROWTH: usize = 16;
+pub const GROWTH: usize = 16;
 
 /// Edges among `slots`, which are in rising order. Other slots get none.
-pub(super) fn link(space: &Space<'_>, slots: &[u32], report: impl Fn(f32)) -> Vec<[u32; DEGREE]> {
-    let mut edges = on_huge_pages(space.rows.len(), [NO_EDGE; ROOM]);
+pub(super) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Result<Vec<[u32; DEGREE]>> {
+    let mut edges = huge_pages(space.rows.len());
+    edges.resize(space.rows.len(), [NO_EDGE; ROOM]);
     // In bit-reversed order every batch is spread evenly, so its rows are seldom neighbours.
     let mut turns: Vec<u32> = (0..slots.len() as u32).collect();
     turns.par_sort_unstable_by_key(|at| at.reverse_bits());
@@ -50,13 +53,21 @@ pub(super) fn link(space: &Space<'_>, slots: &[u32], report: impl Fn(f32)) -> Ve
                 (slots[at as usize], prune(space, walker.hits(), KEPT))
             })
         };
-        let chosen: Vec<(u32, Vec<u32>)> = turns[done..end].par_iter().map(choose).collect();
+        let mut chosen: Vec<(u32, Vec<u32>)> = Vec::with_capacity(end - done);
+        for stretch in turns[done..end].chunks(STRETCH) {
+            chosen.par_extend(stretch.par_iter().map(choose));
+            report((done + chosen.len()) as f32 / turns.len() as f32)?;
+        }
         add_both_ways(space, &mut edges, &chosen);
         done = end;
-        report(done as f32 / turns.len() as f32);
     }
     let trim = |(slot, list): (usize, &[u32; ROOM])| padded(best_of(space, slot as u32, filled(list)));
-    edges.par_iter().enumerate().map(trim).collect()
+    let mut trimmed = huge_pages(edges.len());
+    for first in (0..edges.len()).step_by(8 * STRETCH) {
+        trimmed.par_extend(edges.par_iter().enumerate().skip(first).take(8 * STRETCH).map(trim));
+        report(1.0)?;
+    }
+    Ok(trimmed)
 }
 
 fn add_both_ways(space: &Space<'_>, edges: &mut [[u32; ROOM]], chosen: &[(u32, Vec<u32>)]) {

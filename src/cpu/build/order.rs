@@ -4,10 +4,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rayon::prelude::*;
 
-use crate::Vectors;
+use super::{Report, STRETCH};
 use crate::cpu::codes::Codes;
 use crate::cpu::geometry::Geometry;
 use crate::cpu::space::Space;
+use crate::{Result, Vectors};
 
 /// Parts of this size are left as they are.
 const LEAF: usize = 8;
@@ -23,12 +24,8 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub fn new(rows: Vectors<'_>, geometry: Geometry, seed: u64) -> Self {
-        let point = |row: u32| -> Vec<u32> {
-            let row = rows.wide_row(row as usize);
-            let weight = geometry.weight(&row).0;
-            row.iter().map(|&x| ((weight * f64::from(x)) as f32 + 0.0).to_bits()).collect()
-        };
+    pub fn new(rows: Vectors<'_>, geometry: Geometry, seed: u64, report: Report<'_>) -> Result<Self> {
+        let point = |row: u32| geometry.point(&rows.wide_row(row as usize));
         // Sorting by a seeded hash both shuffles the rows and brings copies together.
         let hashed = |row: u32| {
             let mut hasher = DefaultHasher::new();
@@ -41,15 +38,27 @@ impl Order {
             .par_chunk_by(|a, b| a.0 == b.0 && point(a.1) == point(b.1)))
         .map(|copies| Group { row: copies[0].1, side: 0.0, copies })
         .collect();
+        report(0.0)?;
         let codes = Codes::new(rows, geometry);
-        arrange(&Space::new(rows, &codes), &mut groups);
+        let (space, all) = (Space::new(rows, &codes), groups.len());
+        // Large parts take turns, with a report after each.
+        let (mut parts, mut done) = (vec![&mut groups[..]], 0);
+        while let Some(part) = parts.pop() {
+            if part.len() > 16 * STRETCH {
+                parts.extend(split(&space, part));
+            } else {
+                arrange(&space, part);
+                done += part.len();
+            }
+            report(done as f32 / all.max(1) as f32)?;
+        }
 
         let mut order = Self { rows: Vec::with_capacity(rows.len()), originals: Vec::new() };
         for group in groups {
             order.originals.push(order.rows.len() as u32);
             order.rows.extend(group.copies.iter().map(|&(_, row)| row));
         }
-        order
+        Ok(order)
     }
 }
 
@@ -63,9 +72,13 @@ struct Group<'a> {
 }
 
 fn arrange(space: &Space<'_>, groups: &mut [Group<'_>]) {
-    if groups.len() <= LEAF {
-        return;
+    if groups.len() > LEAF {
+        let [near, far] = split(space, groups);
+        rayon::join(|| arrange(space, near), || arrange(space, far));
     }
+}
+
+fn split<'g, 'a>(space: &Space<'_>, groups: &'g mut [Group<'a>]) -> [&'g mut [Group<'a>]; 2] {
     let poles = poles(space, groups);
     let poles = Vectors::new(&poles, space.rows.dim()).expect("poles have the rows' dimension");
     let mut codes = [Vec::new(), Vec::new()];
@@ -84,8 +97,7 @@ fn arrange(space: &Space<'_>, groups: &mut [Group<'_>]) {
     let least = groups.len() / 8;
     let cut = groups.iter().filter(|group| group.side < 0.0).count().clamp(least, groups.len() - least);
     groups.select_nth_unstable_by(cut, |a, b| a.side.total_cmp(&b.side));
-    let (near, far) = groups.split_at_mut(cut);
-    rayon::join(|| arrange(space, near), || arrange(space, far));
+    groups.split_at_mut(cut).into()
 }
 
 /// Two means of a sample of `groups`, one after the other.

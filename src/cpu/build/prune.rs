@@ -5,10 +5,10 @@ use crate::cpu::space::Space;
 
 /// A kept row hides a candidate that it is this many times nearer to, in squared distance, than the
 /// owner is. The strict first pass spreads edges over all directions; the second adds near ones.
-const PASSES: [f32; 2] = [1.0, 1.2];
+pub const PASSES: [f32; 2] = [1.0, 1.2];
 
 /// Up to `degree` of `candidates`, which are sorted by their distance from the owner; best first.
-pub(super) fn prune(space: &Space<'_>, candidates: &[Hit], degree: usize) -> Vec<u32> {
+pub fn prune(space: &Space<'_>, candidates: &[Hit], degree: usize) -> Vec<u32> {
     let mut kept: Vec<u32> = Vec::with_capacity(degree);
     // For each candidate not kept: how many kept rows it has met, and the distance to the nearest.
     let mut waiting: Vec<_> = candidates.iter().map(|&hit| (hit, 0, f32::INFINITY)).collect();
