@@ -15,6 +15,7 @@ pub(crate) use self::atomic::Draft;
 use self::container::{Image, Reader, Tag};
 use self::head::Head;
 use self::source::Source;
+pub(crate) use self::source::{open_regular, unreadable};
 use crate::contents::{Contents, Edits, Settings};
 use crate::error::{Error, Result};
 use crate::graph::{DEGREE, Graph};

@@ -22,7 +22,7 @@ pub(crate) fn contents(Contents { rows, ids, graph }: &Contents, edits: &Edits) 
     if let Some(fault) = lists.find_map_first(|(slot, list)| edges(slot, list, len).err()) {
         return Err(fault);
     }
-    distinct_ids(ids, &edits.removed)?;
+    distinct_ids("slot", ids, &edits.removed)?;
     rows.view().check_values("slot").map_err(|error| error.to_string())
 }
 
@@ -37,7 +37,7 @@ fn rising(noun: &str, slots: &[u32], len: usize) -> Result<(), String> {
 }
 
 /// The id of a removed slot may be in use again.
-pub(crate) fn distinct_ids(ids: &[u64], removed: &[u32]) -> Result<(), String> {
+pub(crate) fn distinct_ids(noun: &str, ids: &[u64], removed: &[u32]) -> Result<(), String> {
     let live = || {
         let mut removed = removed.iter().peekable();
         (0..ids.len()).filter(move |&slot| removed.next_if_eq(&&(slot as u32)).is_none())
@@ -46,7 +46,7 @@ pub(crate) fn distinct_ids(ids: &[u64], removed: &[u32]) -> Result<(), String> {
         return Ok(());
     };
     let live: Vec<usize> = live().collect();
-    Err(format!("slot {} repeats id {} of slot {}", live[again], ids[live[again]], live[first]))
+    Err(format!("{noun} {} repeats id {} of {noun} {}", live[again], ids[live[again]], live[first]))
 }
 
 fn edges(slot: usize, list: &[u32], len: usize) -> Result<(), String> {
