@@ -22,6 +22,8 @@ mod host_rows;
 mod input;
 mod kinds;
 mod large;
+mod model;
+mod questions;
 mod recall;
 mod removal;
 mod shapes;
@@ -48,6 +50,8 @@ fn main() -> ExitCode {
     awkward::add(&mut suite);
     batches::add(&mut suite);
     recall::add(&mut suite);
+    questions::add(&mut suite);
+    model::add(&mut suite);
     files::add(&mut suite);
     input::add(&mut suite);
     threads::add(&mut suite);

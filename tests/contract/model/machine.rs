@@ -1,0 +1,211 @@
+//! An index beside a plain model of it. The property tests and the fuzzer both drive it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use warpwalk::{
+    BuildOptions, Device, ElementType, ErrorKind, Filter, Index, LoadOptions, Metric, Plan, SearchOptions,
+    Vectors, f16,
+};
+
+/// Gives a number below the one that it is given, which is at most 256.
+pub type Choose<'a> = &'a mut dyn FnMut(usize) -> usize;
+
+/// Few enough that operations often name the same rows.
+const IDS: u64 = 400;
+
+const BATCHES: [usize; 8] = [0, 1, 1, 2, 5, 12, 60, IDS as usize];
+
+pub struct Machine {
+    index: Index,
+    model: BTreeMap<u64, Vec<f32>>,
+    placement: LoadOptions,
+    /// Kept across writes, each with the ids that it allows.
+    filters: Vec<(Filter, BTreeSet<u64>)>,
+    /// The right hits of all walks so far, and how many there were to find.
+    walked: (usize, usize),
+}
+
+impl Machine {
+    /// `kind` picks the metric and the element type.
+    pub fn new(device: Device, kind: usize, choose: Choose<'_>) -> Self {
+        let metric = [Metric::SquaredL2, Metric::Cosine, Metric::InnerProduct][kind % 3];
+        let (dim, mut random) = ([1, 2, 3, 8, 33][choose(5)], Rng::with_seed(choose(256) as u64));
+        let ids = some_ids(choose(256), &mut random);
+        let values = some_rows(ids.len(), dim, &mut random);
+        let options = BuildOptions::new(metric).device(device);
+        let build = |rows: warpwalk::Result<Vectors<'_>>| Index::build_with_ids(&ids, rows?, &options);
+        let index = match kind % 4 {
+            0 => build(Vectors::new(&values, dim)),
+            1 => build(Vectors::new(&values.iter().map(|&x| f16::from_f32(x)).collect::<Vec<_>>(), dim)),
+            2 => build(Vectors::new(&values.iter().map(|&x| x as i8).collect::<Vec<_>>(), dim)),
+            _ => build(Vectors::new(&values.iter().map(|&x| x as u8).collect::<Vec<_>>(), dim)),
+        };
+        let model = ids.iter().copied().zip(values.chunks(dim).map(<[f32]>::to_vec)).collect();
+        let filters = [0, 3, 40, 200, 390, 400].into_iter().flat_map(|count| {
+            let named = BTreeSet::from_iter(some_ids(count, &mut random));
+            let others = (0..IDS).map(id).filter(|id| !named.contains(id)).collect();
+            [(Filter::deny(named.clone()), others), (Filter::allow(named.clone()), named)]
+        });
+        let placement = LoadOptions::new().device(device);
+        Self { index: index.unwrap(), model, placement, filters: filters.collect(), walked: (0, 0) }
+    }
+
+    pub fn step(&mut self, choose: Choose<'_>) {
+        let mut random = Rng::with_seed(choose(256) as u64);
+        let mut ids = some_ids(BATCHES[choose(BATCHES.len())], &mut random);
+        match choose(16) {
+            0..3 => {
+                ids.retain(|id| !self.model.contains_key(id));
+                self.put(Index::add, &ids, &mut random);
+            }
+            3..5 => self.put(Index::upsert, &ids, &mut random),
+            5..7 => {
+                ids.extend(ids.first().copied());
+                let present = ids.iter().filter_map(|id| self.model.remove(id)).count();
+                assert_eq!(self.index.remove(&ids).unwrap(), present);
+            }
+            7 => self.fail(ids, choose(5), &mut random),
+            8 => {
+                self.index.compact().unwrap();
+                assert_eq!(self.index.info().removed, 0);
+            }
+            9 => {
+                let (info, file) = (self.index.info(), self.index.to_bytes().unwrap());
+                self.placement = self.placement.clone().keep_host_copy(choose(2) == 0);
+                self.index = Index::from_bytes(&file, &self.placement).unwrap();
+                assert!(self.index.info() == info && self.index.to_bytes().unwrap() == file);
+            }
+            10 => self.check_rows(),
+            _ => self.search(choose, &mut random),
+        }
+        assert_eq!(self.index.info().len, self.model.len());
+    }
+
+    /// Checks the whole index, and gives the tally of its walks.
+    pub fn finish(self) -> (usize, usize) {
+        self.check_rows();
+        self.walked
+    }
+
+    fn check_rows(&self) {
+        self.index.verify().unwrap();
+        assert!(self.index.ids().unwrap().iter().eq(self.model.keys()));
+        let all: Vec<u64> = (0..IDS).map(id).collect();
+        let expected: Vec<_> = all.iter().map(|id| self.model.get(id).cloned()).collect();
+        assert_eq!(self.index.get(&all).unwrap(), expected);
+    }
+
+    fn put(
+        &mut self,
+        write: fn(&Index, &[u64], Vectors<'_>) -> warpwalk::Result<()>,
+        ids: &[u64],
+        random: &mut Rng,
+    ) {
+        let dim = self.index.info().dim;
+        let values = some_rows(ids.len(), dim, random);
+        write(&self.index, ids, Vectors::new(&values, dim).unwrap()).unwrap();
+        self.model.extend(ids.iter().copied().zip(values.chunks(dim).map(<[f32]>::to_vec)));
+    }
+
+    /// A write whose last row is wrong must change nothing.
+    fn fail(&self, mut ids: Vec<u64>, fault: usize, random: &mut Rng) {
+        let (info, before) = (self.index.info(), self.index.to_bytes().unwrap());
+        ids.push(id(IDS));
+        let mut values = some_rows(ids.len() + 1, info.dim, random);
+        let mut write: fn(&Index, &[u64], Vectors<'_>) -> _ = Index::upsert;
+        match (fault, self.model.keys().next()) {
+            (0, Some(&present)) => {
+                ids.retain(|id| !self.model.contains_key(id));
+                ids.push(present);
+                values.truncate(ids.len() * info.dim);
+                write = Index::add;
+            }
+            (1, _) => ids.push(ids[0]),
+            (2 | 3, _) => {
+                ids.push(id(IDS + 1));
+                let misfit = if info.element == ElementType::F32 { 1e17 } else { 1e6 };
+                *values.last_mut().unwrap() = if fault == 2 { f32::NAN } else { misfit };
+            }
+            // One row too many.
+            _ => {}
+        }
+        let error = write(&self.index, &ids, Vectors::new(&values, info.dim).unwrap()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
+        assert!(self.index.to_bytes().unwrap() == before, "{error}, yet the index changed");
+    }
+
+    fn search(&mut self, choose: Choose<'_>, random: &mut Rng) {
+        let (info, k, count) = (self.index.info(), [1, 5, 10, 10, 70, 500][choose(6)], 1 + choose(4));
+        let values = some_rows(count, info.dim, random);
+        let queries = Vectors::new(&values, info.dim).unwrap();
+        let mut options = SearchOptions::new(k);
+        if let Some(plan) = [None, Some(Plan::Exact), Some(Plan::Graph), Some(Plan::Graph)][choose(4)] {
+            options = options.plan(plan);
+        }
+        let mut filter = || &self.filters[choose(self.filters.len())];
+        let mut each: Vec<_> = (0..count).map(|_| filter()).collect();
+        match choose(3) {
+            0 => each.clear(),
+            1 => (options, each) = (options.filter(&each[0].0), vec![each[0]; count]),
+            _ => options = options.filter_each(&each.iter().map(|own| own.0.clone()).collect::<Vec<_>>()),
+        }
+        let found = self.index.search(queries, &options).unwrap();
+
+        for (at, query) in values.chunks(info.dim).enumerate() {
+            let allowed =
+                self.model.iter().filter(|(id, _)| each.get(at).is_none_or(|own| own.1.contains(id)));
+            let mut truth: BTreeMap<u64, f32> =
+                allowed.map(|(&id, row)| (id, distance(info.metric, query, row))).collect();
+            let mut best: Vec<f32> = truth.values().copied().collect();
+            best.sort_by(f32::total_cmp);
+            best.truncate(k);
+            let (ids, distances) = (found.ids(at), found.distances(at));
+            assert!(ids.len() == best.len() && distances.is_sorted(), "{distances:?} for {options:?}");
+            for (id, &given) in ids.iter().zip(distances) {
+                let real = truth.remove(id).expect("a hit is removed, repeated or not allowed");
+                assert!((given - real).abs() <= SLACK, "id {id} is at {real}, not at {given}");
+            }
+            if found.plan() == Plan::Exact {
+                let same = distances.iter().zip(&best).all(|(given, best)| (given - best).abs() <= SLACK);
+                assert!(same, "{distances:?}, not {best:?}, for {options:?}");
+            } else {
+                let right = distances.iter().filter(|&&given| given <= best[best.len() - 1] + SLACK).count();
+                self.walked = (self.walked.0 + right, self.walked.1 + best.len());
+            }
+        }
+    }
+}
+
+/// For cosines. The other distances are whole numbers that an `f32` holds exactly.
+const SLACK: f32 = 1e-6;
+
+/// Ids from both ends of `u64`.
+fn id(number: u64) -> u64 {
+    if number.is_multiple_of(2) { number / 2 } else { u64::MAX - number / 2 }
+}
+
+fn some_ids(count: usize, random: &mut Rng) -> Vec<u64> {
+    let mut ids: Vec<u64> = (0..IDS).map(id).collect();
+    random.shuffle(&mut ids);
+    ids.truncate(count);
+    ids
+}
+
+/// Whole numbers that fit every element type. Narrow ranges give ties, copies and zero rows.
+fn some_rows(count: usize, dim: usize, random: &mut Rng) -> Vec<f32> {
+    let end = [2, 16, 128, 128][random.usize(..4)];
+    (0..count * dim).map(|_| random.u8(..end).into()).collect()
+}
+
+fn distance(metric: Metric, a: &[f32], b: &[f32]) -> f32 {
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>();
+    let (own, shared, other) = (dot(a, a), dot(a, b), dot(b, b));
+    let distance = match metric {
+        Metric::SquaredL2 => own + other - 2.0 * shared,
+        Metric::Cosine if own * other == 0.0 => 1.0,
+        Metric::Cosine => 1.0 - shared / (own * other).sqrt(),
+        _ => -shared,
+    };
+    distance as f32
+}

@@ -1,0 +1,167 @@
+//! The rows within a radius, and the nearest-neighbour graph of an index.
+
+use warpwalk::{BuildOptions, Device, ErrorKind, Filter, Index, Metric, Neighbors, Plan, SearchOptions};
+
+use crate::support::data::{Data, ELEMENTS};
+use crate::support::devices::Suite;
+use crate::support::oracle::{METRICS, Oracle};
+use crate::{PLANS, build};
+
+pub fn add(suite: &mut Suite) {
+    cases!(
+        suite,
+        a_radius_gives_every_row_within_it_up_to_the_cap,
+        a_radius_honours_filters_and_removals,
+        a_radius_walks_only_if_asked,
+        the_largest_cap_tells_whether_it_cut,
+        a_wrong_question_is_refused,
+        the_graph_lists_each_rows_nearest,
+        a_row_is_first_in_its_list_or_absent_even_among_copies,
+        the_graph_of_a_filter_has_only_its_rows,
+        a_tiny_index_has_a_graph,
+    );
+}
+
+/// The lists must be those of `ranked`, which has every allowed row in order, cut at the radius and the cap.
+#[track_caller]
+fn assert_within(found: &Neighbors, ranked: &Neighbors, radius: f32, cap: usize) {
+    assert_eq!((found.num_queries(), found.plan()), (ranked.num_queries(), Plan::Exact));
+    for query in 0..found.num_queries() {
+        let within = ranked.distances(query).iter().filter(|&&distance| distance <= radius).count();
+        let (ids, distances) = (ranked.ids(query), ranked.distances(query));
+        assert_eq!(
+            (found.ids(query), found.distances(query), found.is_cut_short(query)),
+            (&ids[..within.min(cap)], &distances[..within.min(cap)], within > cap),
+            "query {query}, radius {radius}, cap {cap}"
+        );
+    }
+}
+
+fn a_radius_gives_every_row_within_it_up_to_the_cap(device: Device) {
+    let (rows, queries) = Data::normal(406, 5, 60).split(6);
+    for metric in METRICS {
+        let index = build(device, metric, &rows);
+        let ranked = index.search(queries.vectors(), &SearchOptions::new(400).plan(Plan::Exact)).unwrap();
+        Oracle::new(metric, &rows, &queries).assert_exact(&ranked, 400);
+        // Each lies on a row, and around the counts at which a search asks again.
+        let radii = [0, 30, 31, 32, 255, 300].map(|rank| ranked.distances(0)[rank]);
+        assert_eq!(radii[0] < 0.0, metric == Metric::InnerProduct);
+        for radius in radii.into_iter().chain([f32::NEG_INFINITY, f32::INFINITY]) {
+            for cap in [1, 31, 32, 400, 16_384] {
+                let found = index.search_radius(queries.vectors(), radius, &SearchOptions::new(cap)).unwrap();
+                assert_within(&found, &ranked, radius, cap);
+            }
+        }
+    }
+}
+
+fn a_radius_honours_filters_and_removals(device: Device) {
+    let (rows, queries) = Data::normal(405, 5, 61).split(5);
+    let index = build(device, Metric::SquaredL2, &rows);
+    index.remove(&[0, 2, 4, 7, 399]).unwrap();
+    // Only the later queries have enough hits to be asked again, so their places in the batch change.
+    let each = [0..0, 0..5, 0..400, 200..400, 0..200].map(Filter::allow);
+    let all = SearchOptions::new(400).plan(Plan::Exact);
+    for options in [all.clone().filter(&Filter::deny(100..200)), all.clone().filter_each(&each), all] {
+        let ranked = index.search(queries.vectors(), &options).unwrap();
+        assert_within(&index.search_radius(queries.vectors(), 12.0, &options).unwrap(), &ranked, 12.0, 400);
+    }
+}
+
+fn a_radius_walks_only_if_asked(device: Device) {
+    let (rows, queries) = Data::normal(1020, 4, 62).split(20);
+    let index = build(device, Metric::SquaredL2, &rows);
+    let [walked, exact] = [SearchOptions::new(500).plan(Plan::Graph), SearchOptions::new(500).effort(0.01)]
+        .map(|options| index.search_radius(queries.vectors(), 1.5, &options).unwrap());
+    assert_eq!((walked.plan(), exact.plan()), (Plan::Graph, Plan::Exact));
+    assert!((0..20).all(|query| walked.ids(query).iter().all(|id| exact.ids(query).contains(id))));
+    let [walked, exact] = [walked, exact].map(|found| (0..20).map(|at| found.ids(at).len()).sum::<usize>());
+    assert!(exact > 500 && 100 * walked >= 95 * exact, "{walked} of {exact}");
+}
+
+fn the_largest_cap_tells_whether_it_cut(device: Device) {
+    let rows = Data::new((0..16_400).map(|row| row as f32).collect(), 1);
+    let (index, cap) = (build(device, Metric::SquaredL2, &rows), SearchOptions::new(16_384));
+    let queries = Data::new(vec![0.0, 1.0], 1);
+    let found = index.search_radius(queries.vectors(), 16_383.5f32.powi(2), &cap).unwrap();
+    assert!(found.ids(0).iter().copied().eq(0..16_384));
+    assert_eq!((found.is_cut_short(0), found.ids(1).len(), found.is_cut_short(1)), (false, 16_384, true));
+}
+
+fn a_wrong_question_is_refused(device: Device) {
+    let rows = Data::normal(20, 3, 63);
+    let (index, ten) = (build(device, Metric::SquaredL2, &rows), SearchOptions::new(10));
+    let (each, nan) = (ten.clone().filter_each(&[Filter::allow([1])]), Data::new(vec![f32::NAN; 3], 3));
+    let errors = [
+        (index.search_radius(rows.vectors(), f32::NAN, &ten).err(), "the radius is NaN"),
+        (index.search_radius(rows.vectors(), 1.0, &SearchOptions::new(16_385)).err(), "k is 16385"),
+        (index.search_radius(rows.vectors(), 1.0, &each).err(), "1 filters for 20 queries"),
+        (index.search_radius(nan.vectors(), 1.0, &ten).err(), "query row 0 has NaN"),
+        (index.search_radius(Data::normal(1, 4, 0).vectors(), 1.0, &ten).err(), "dimension 4"),
+        (index.knn_graph(&SearchOptions::new(0), false).err(), "k is 0"),
+        (index.knn_graph(&each, false).err(), "one filter"),
+    ];
+    for (error, message) in errors {
+        let error = error.expect(message);
+        assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains(message), "{error}");
+    }
+    assert_eq!(index.search_radius(rows.slice(0..0), 1.0, &ten).unwrap().num_queries(), 0);
+}
+
+fn the_graph_lists_each_rows_nearest(device: Device) {
+    // Falling, so that the order of the lists is not that of the rows.
+    let ids: Vec<u64> = (0..200).map(|row| u64::MAX - 3 * row).collect();
+    for (element, metric) in ELEMENTS.into_iter().zip(METRICS.into_iter().cycle()) {
+        let rows = Data::embedded(200, 9, 64).stored_as(element);
+        let options = BuildOptions::new(metric).device(device);
+        let index = Index::build_with_ids(&ids, rows.vectors(), &options).unwrap();
+        let oracle = Oracle::new(metric, &rows, &rows.pick((0..200).rev())).with_ids(&ids);
+        let others = oracle.among_each(|list, id| id != ids[199 - list]);
+        for plan in PLANS {
+            let (listed, graph) = index.knn_graph(&SearchOptions::new(10).plan(plan), false).unwrap();
+            assert!(listed.iter().eq(ids.iter().rev()) && graph.plan() == plan);
+            let recall = others.recall(&graph, 10);
+            assert!(recall >= if plan == Plan::Exact { 1.0 } else { 0.95 }, "{metric}, {plan}: {recall}");
+        }
+    }
+}
+
+fn a_row_is_first_in_its_list_or_absent_even_among_copies(device: Device) {
+    // 30 copies each of a zero row and of three others.
+    let rows = Data::normal(4, 6, 65).map(|row, _, x| x * row as f32).pick((0..120).map(|row| row % 4));
+    for (metric, plan) in METRICS.into_iter().flat_map(|metric| PLANS.map(|plan| (metric, plan))) {
+        let (index, options) = (build(device, metric, &rows), SearchOptions::new(5).plan(plan));
+        let [with, without] = [true, false].map(|own| index.knn_graph(&options, own).unwrap().1);
+        for row in 0..120 {
+            let (id, itself) = (row as u64, Filter::allow([row as u64]));
+            assert_eq!((with.ids(row)[0], with.ids(row).len(), without.ids(row).len()), (id, 5, 5));
+            assert!(!with.ids(row)[1..].contains(&id) && !without.ids(row).contains(&id));
+            assert!(plan == Plan::Graph || with.distances(row)[1..] == without.distances(row)[..4]);
+            if row < 4 {
+                let found = index.search(rows.slice(row..row + 1), &options.clone().filter(&itself)).unwrap();
+                let (given, searched) = (with.distances(row)[0], found.distances(0)[0]);
+                assert!((given - searched).abs() < 1e-4, "{metric}: {given}, not {searched}");
+            }
+        }
+    }
+}
+
+fn the_graph_of_a_filter_has_only_its_rows(device: Device) {
+    let rows = Data::normal(100, 4, 66);
+    let index = build(device, Metric::SquaredL2, &rows);
+    index.remove(&[0, 2, 3]).unwrap();
+    let even = SearchOptions::new(7).plan(Plan::Exact).filter(&Filter::allow((0..100).step_by(2)));
+    let (ids, graph) = index.knn_graph(&even, true).unwrap();
+    assert!(ids.iter().copied().eq((4..100).step_by(2)));
+    let oracle = Oracle::new(Metric::SquaredL2, &rows, &rows.pick((4..100).step_by(2)));
+    oracle.among(|id| ids.contains(&id)).assert_exact(&graph, 7);
+}
+
+fn a_tiny_index_has_a_graph(device: Device) {
+    for (len, include_self) in (0..3).flat_map(|len| [(len, true), (len, false)]) {
+        let index = build(device, Metric::Cosine, &Data::normal(len, 3, 67));
+        let (ids, graph) = index.knn_graph(&SearchOptions::new(16_384), include_self).unwrap();
+        assert_eq!((ids.len(), graph.num_queries()), (len, len));
+        assert!((0..len).all(|row| graph.ids(row).len() == len - usize::from(!include_self)));
+    }
+}
