@@ -72,11 +72,11 @@ struct BlockList {
   }
 
   // Marks the next `width` rows to expand, puts their slots on the board, and says how many there are.
-  INLINE u32 take_next(const Walk& walk, u32 width) const {
+  INLINE u32 take_next(const Walk& walk, u32 sought, u32 width) const {
     u32 found = 0;
     for (u32 at = threadIdx.x; at - threadIdx.x < size && found < width; at += blockDim.x) {
       u64 key = at < size ? keys[at] : NO_KEY;
-      bool open = walk.worth_expanding(keys, at, key);
+      bool open = walk.worth_expanding(keys, sought, at, key);
       u32 lanes = __ballot_sync(ALL_LANES, open);
       if (lane_id() == 0) board.open_counts[warp_id()] = __popc(lanes);
       __syncthreads();
@@ -93,11 +93,12 @@ struct BlockList {
 
 // Measures every entry. The few lanes of each warp that found the nearest give theirs.
 template <class Scorer>
-INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer) {
+INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer, u32 shunned) {
   constexpr u32 KEPT_A_WARP = 2;
   u64 best = NO_KEY;
   for (u32 at = threadIdx.x; at - lane_id() < index.entry_count; at += blockDim.x) {
-    best = min(best, scorer(at < index.entry_count ? index.entries[at] : NONE));
+    u32 slot = at < index.entry_count ? index.entries[at] : NONE;
+    best = min(best, scorer(slot == shunned ? NONE : slot));
   }
   // A small index has too few entries to be choosy.
   bool kept = index.entry_count < blockDim.x;
@@ -117,7 +118,8 @@ INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, Board& boar
   BlockList list = {board, lists, lists + walk.beam, lists + 2 * walk.beam, walk.beam};
   VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
   const u32* edges = index.edges;
-  u64 key = nearest_entries(index, scorer);
+  u32 sought = walk.goal, shunned = walk.batch.among.shunned_by(blockIdx.x);
+  u64 key = nearest_entries(index, scorer, shunned);
   // The first step is narrow: most of its rows are soon beaten, and all would have to be sorted.
   for (u32 width = warps_in_block() / 2, added = 0;; width = warps_in_block()) {
     if (list.has_room_for(key)) prefetch_to_l2(edges + u64(slot_of(key)) * DEGREE);
@@ -127,12 +129,16 @@ INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, Board& boar
       added = 0;
     }
     list.merge(key);
-    u32 expanding = list.take_next(walk, width);
+    u32 expanding = list.take_next(walk, sought, width);
+    if (expanding == 0 && walk.goes_deeper(list.keys, list.size, sought)) {
+      __syncthreads();
+      expanding = list.take_next(walk, sought, width);
+    }
     if (expanding == 0) break;
     key = NO_KEY, added += blockDim.x;
     if (warp_id() >= expanding) continue;
     u32 slot = __ldg(edges + u64(board.next[warp_id()]) * DEGREE + lane_id());
-    key = scorer(visited.add(slot) ? slot : NONE);
+    key = scorer(visited.add(slot) && slot != shunned ? slot : NONE);
   }
   walk.answer(blockIdx.x, scorer, list.keys, list.size);
 }

@@ -8,7 +8,7 @@ struct EncodeRows {
   Rows rows;
   Space space;
   Codes codes;
-  const u32* chosen;   // the rows to code; null for all, in order
+  const u32* chosen;   // the rows to code, or NONE for none; null for all, in order
   u32* first_bad_row;  // may be null
   u32 count, unused;
 };
@@ -17,6 +17,7 @@ extern "C" __global__ void encode_rows(const __grid_constant__ EncodeRows job) {
   u32 at = warp_in_grid();
   if (at >= job.count) return;
   u32 row = job.chosen ? job.chosen[at] : at;
+  if (row == NONE) return;
   bool valid = encode_row(job.rows, row, job.space, ESTIMATE, job.codes, at, point_of_warp(job.space));
   if (!valid && job.first_bad_row && lane_id() == 0) atomicMin(job.first_bad_row, row);
 }
@@ -42,6 +43,7 @@ extern "C" __global__ void encode_queries(const __grid_constant__ EncodeQueries 
 struct EncodeChunk {
   const Descriptor* index;
   Codes codes;
+  Among among;
   Shuffle order;
   u32 count, unused;
 };
@@ -50,9 +52,9 @@ struct EncodeChunk {
 extern "C" __global__ void encode_chunk(const __grid_constant__ EncodeChunk job) {
   u32 at = warp_in_grid();
   if (at >= job.count) return;
-  Rows rows = job.index->rows;
+  u32 slot = job.among.slot_at(job.order.row(at, job.among.count));
   Space space = job.index->row_space;
-  encode_row(rows, job.order.row(at, rows.count), space, LOWER_BOUND, job.codes, at, point_of_warp(space));
+  encode_row(job.index->rows, slot, space, LOWER_BOUND, job.codes, at, point_of_warp(space));
 }
 
 struct AverageCells {

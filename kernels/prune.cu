@@ -11,8 +11,8 @@ struct Prune {
   // and its incoming ones.
   const u32* candidates;
   u32* edges;
-  u64* incoming;
-  u32 first_row;
+  u64* incoming;  // null if the codes are not the index's, but those of `candidates`, place by place
+  u32 first_row, most_edges, unused;
   float slack;  // how much nearer a chosen edge must lead, to hide a candidate when room is left
 };
 
@@ -20,11 +20,11 @@ constexpr u32 PRUNE_SLABS = 4, DISTANCES_STRIDE = TILE + 8;
 
 // Leaves the distances between all candidates in shared memory, over the slabs.
 template <class Tile>
-INLINE void measure_pairs(const Codes& codes, const u32* candidates, const Factors* factors, u32 count) {
+INLINE void measure_pairs(const Codes& codes, const u32* coded_at, const Factors* factors, u32 count) {
   u8* slabs = shared_at<u8>(0);
   u32 rows[4];
 #pragma unroll
-  for (u32 i = 0; i < 4; i++) rows[i] = candidates[min(copied_row(i), count - 1)];
+  for (u32 i = 0; i < 4; i++) rows[i] = coded_at[min(copied_row(i), count - 1)];
   bool has_pairs = first_asker_of_warp() < count && first_member_of_warp() < count;
   Tile sums;
   for (u32 first = 0, slices = codes.stride / SLICE; first < slices; first += PRUNE_SLABS) {
@@ -53,7 +53,7 @@ INLINE void measure_pairs(const Codes& codes, const u32* candidates, const Facto
 }
 
 // One warp. Gives lane i the i-th edge, or NONE.
-INLINE u32 choose_edges(const u32* candidates, u32 count, float slack) {
+INLINE u32 choose_edges(const u32* candidates, u32 count, u32 most_edges, float slack) {
   // Copies of the row hide nothing, and get only a few edges, so that they cannot close a clique.
   constexpr u32 MOST_COPIES = 8, COPY_RANKS = 1u << 23;
   const float* distances = shared_at<float>(0);
@@ -73,7 +73,7 @@ INLINE u32 choose_edges(const u32* candidates, u32 count, float slack) {
   }
   u32 edge = NONE, chosen = 0;
   for (u32 pass = 0; pass < 2; pass++) {
-    for (float factor = pass ? slack : 1.f; chosen < DEGREE; chosen++) {
+    for (float factor = pass ? slack : 1.f; chosen < most_edges; chosen++) {
       u32 best = NONE;
 #pragma unroll
       for (u32 i = 0; i < 4; i++) {
@@ -116,22 +116,26 @@ INLINE u32 candidate_at(const Prune& job, u64 row, u32 i) {
 
 template <class Tile>
 INLINE void prune(const Prune& job) {
-  __shared__ u32 candidates[TILE], warp_totals[WARP], count;
+  __shared__ u32 candidates[TILE], coded_at[TILE], warp_totals[WARP], count;
   __shared__ Factors factors[TILE];
   u64 row = job.first_row + blockIdx.x;
   u32 candidate = candidate_at(job, row, threadIdx.x);
   u32 place = block_sum_before(candidate != NONE, warp_totals);
-  if (candidate != NONE) candidates[place] = candidate;
+  if (candidate != NONE) {
+    candidates[place] = candidate;
+    coded_at[place] = job.incoming ? candidate : blockIdx.x * TILE + threadIdx.x;
+  }
   if (threadIdx.x == TILE) count = place;
   __syncthreads();
   // The first barrier in measure_pairs covers this copy too.
   if (threadIdx.x < TILE)
-    copy_async_8(factors + threadIdx.x, job.codes.factors + candidates[min(threadIdx.x, count - 1)]);
-  measure_pairs<Tile>(job.codes, candidates, factors, count);
+    copy_async_8(factors + threadIdx.x, job.codes.factors + coded_at[min(threadIdx.x, count - 1)]);
+  measure_pairs<Tile>(job.codes, coded_at, factors, count);
   if (warp_id() > 0) return;
-  u32 edge = choose_edges(candidates, count, job.slack);
+  u32 edge = choose_edges(candidates, count, job.most_edges, job.slack);
   job.edges[row * DEGREE + lane_id()] = edge;
-  if (job.candidates && edge != NONE) record_incoming(job.incoming + u64(edge) * INCOMING, row, lane_id());
+  if (job.candidates && job.incoming && edge != NONE)
+    record_incoming(job.incoming + u64(edge) * INCOMING, row, lane_id());
 }
 
 extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) prune_bytes(const __grid_constant__ Prune job) {

@@ -57,6 +57,25 @@ struct Descriptor {
   Metric metric;
 };
 
+// The slots that a search may return. Any pointer may be null.
+struct Among {
+  const u32* barred;   // a set bit for each slot that is left out; slots past its end are in
+  const u32* listed;   // the slots that a scan passes over, in place of all
+  const uint2* spans;  // each query's own first place and count in that list, for a scan in one launch
+  const u32* shunned;  // a slot for each query that it treats as absent, in a scan or a block walk
+  u32 barred_words;
+  u32 count;  // of the slots that a scan passes over
+
+  INLINE bool has(u32 slot) const {
+    return slot / 32 >= barred_words || !(barred[slot / 32] >> slot % 32 & 1);
+  }
+  INLINE u32 slot_at(u32 place) const { return listed ? listed[place] : place; }
+  INLINE u32 shunned_by(u32 query) const { return shunned ? shunned[query] : NONE; }
+};
+
+// The count of a query whose walk met too few rows that it may return. A scan then answers it.
+constexpr u32 UNSETTLED = NONE - 1;
+
 // A batch of queries and the places for its answers.
 struct Batch {
   const Descriptor* index;
@@ -65,10 +84,11 @@ struct Batch {
   float* distances;
   u32* counts;
   u32* bad_query;
-  u32 k;        // at most the number of rows
+  u32 k;        // at most the number of rows that may be returned
   u32 width;    // places a query, at least k
   u32 watched;  // the host takes a query's count as the sign that its answer is whole
   u32 unused;
+  Among among;
 
   INLINE void write_hit(u32 query, u32 place, u64 key) const {
     ids[u64(query) * width + place] = index->ids ? index->ids[slot_of(key)] : slot_of(key);
@@ -77,7 +97,7 @@ struct Batch {
 
   // Marks the places from `count` on as unfilled. The whole block calls it, last of all.
   INLINE void close(u32 query, u32 count) const {
-    for (u32 place = count + threadIdx.x; place < width; place += blockDim.x) {
+    for (u32 place = min(count, width) + threadIdx.x; place < width; place += blockDim.x) {
       ids[u64(query) * width + place] = ~0ull;
       distances[u64(query) * width + place] = __uint_as_float(0x7f800000u);
     }

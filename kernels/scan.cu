@@ -7,6 +7,9 @@
 // A query has 8 halfwords of marks for each tile, one from each thread that shares it.
 constexpr u32 MARKS_A_TILE = 8;
 
+// The limit of a query that is not being scanned.
+constexpr float SKIPPED = -FAR;
+
 struct Shortlist {
   Operands operands;
   const float* limits;
@@ -45,16 +48,19 @@ extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)
                           ? job.marks + query * job.marks_stride + first / TILE * MARKS_A_TILE + own_sharer()
                           : nullptr;
   }
+  const float* limits = marker.limits;
+  if (__syncthreads_and(fmaxf(fmaxf(limits[0], limits[1]), fmaxf(limits[2], limits[3])) == SKIPPED)) return;
   sweep<ByteTile>(job.operands, queries, {first, 1, min(job.rows_a_block, job.rows - first)}, marker);
 }
 
 struct Rescore {
   Batch batch;
-  u64* best;  // two lists of k keys for each query; between launches the first is current
+  u64* best;  // two lists of k keys for each query; between launches the first is current, padded with NO_KEY
   float* limits;
-  const u16* marks;  // null for the first chunk, which is measured whole and has at least k rows
+  const u16* marks;  // null for the first chunk, which is measured whole
   Shuffle order;
   u32 rows, marks_stride, is_last, first_query;
+  u32 only_unsettled, unused;
 };
 
 constexpr u32 RESCORE_THREADS = 256, QUEUE = 512;
@@ -68,46 +74,61 @@ INLINE float coded_limit(const Descriptor& index, const float* query, float kth)
   return 2 * gain_of(index.query_space, query) * (distance + offset);
 }
 
-// Hands out a chunk's marked rows, a thread's share at a time.
+// Hands out the slots of a chunk's marked rows that the query may return, a thread's share at a time.
 struct MarkedRows {
+  const Rescore& job;
   const u16* marks;
-  u32 rows, at = threadIdx.x - RESCORE_THREADS, bits = 0;
+  uint2 span;
+  u32 shunned, slot = NONE, at = threadIdx.x - RESCORE_THREADS, bits = 0;
+
+  INLINE MarkedRows(const Rescore& job, u32 query)
+      : job(job),
+        marks(job.marks ? job.marks + u64(blockIdx.x) * job.marks_stride : nullptr),
+        span(job.batch.among.spans ? job.batch.among.spans[query] : uint2{0, job.rows}),
+        shunned(job.batch.among.shunned_by(query)) {}
 
   INLINE u32 row() const { return at / MARKS_A_TILE * TILE + member_of(at % MARKS_A_TILE, __ffs(bits) - 1); }
-  INLINE void advance() { bits &= bits - 1; }
 
+  // Finds the next `slot`, unless the last is still there.
   INLINE bool any_left() {
-    for (u32 end = (rows + TILE - 1) / TILE * MARKS_A_TILE; !bits || row() >= rows;) {
-      if (at + RESCORE_THREADS >= end) return false;
-      at += RESCORE_THREADS;
-      bits = marks ? marks[at] : 0xffff;
+    const Among& among = job.batch.among;
+    for (u32 end = (span.y + TILE - 1) / TILE * MARKS_A_TILE; slot == NONE; bits &= bits - 1) {
+      while (!bits || row() >= span.y) {
+        if (at + RESCORE_THREADS >= end) return false;
+        at += RESCORE_THREADS;
+        bits = marks ? marks[at] : 0xffff;
+      }
+      slot = among.slot_at(among.spans ? span.x + row() : job.order.row(row(), among.count));
+      if (slot == shunned || !among.has(slot)) slot = NONE;
     }
     return true;
   }
 };
 
 // A block for each query, with padded_dim floats of shared memory.
-extern "C" __global__ void __launch_bounds__(RESCORE_THREADS) rescore(const __grid_constant__ Rescore job) {
+extern "C" __global__ void __launch_bounds__(RESCORE_THREADS, 4)
+    rescore(const __grid_constant__ Rescore job) {
   __shared__ u64 queue[QUEUE], sorted[QUEUE];
   __shared__ u32 queued;
   const Descriptor& index = *job.batch.index;
   u32 query = job.first_query + blockIdx.x, k = job.batch.k;
   float* values = shared_at<float>(0);
-  if (!load_row<WholeBlock>(job.batch.queries, query, values, index.query_space.padded_dim)) {
-    if (threadIdx.x == 0) job.limits[blockIdx.x] = -FAR;
-    if (job.is_last) job.batch.refuse(query);
+  bool settled = job.only_unsettled && job.batch.counts[query] != UNSETTLED;
+  if (settled || !load_row<WholeBlock>(job.batch.queries, query, values, index.query_space.padded_dim)) {
+    if (threadIdx.x == 0) job.limits[blockIdx.x] = SKIPPED;
+    if (job.is_last && !settled) job.batch.refuse(query);
     return;
   }
   ExactQuery exact(index, values);
   u64 *home = job.best + u64(blockIdx.x) * 2 * k, *best = home, *spare = home + k;
-  u32 size = job.marks ? k : 0;
-  MarkedRows marked = {job.marks ? job.marks + u64(blockIdx.x) * job.marks_stride : nullptr, job.rows};
+  u32 size = job.marks ? sorted_keys_below(best, k, NO_KEY) : 0;
+  MarkedRows marked(job, query);
 
   while (true) {
     if (threadIdx.x == 0) queued = 0;
     if (!__syncthreads_or(marked.any_left())) break;
-    for (u32 at; marked.any_left() && (at = atomicAdd(&queued, 1)) < QUEUE; marked.advance())
-      queue[at] = make_key(0, job.order.row(marked.row(), index.rows.count));
+    for (u32 at; marked.any_left() && (at = atomicAdd(&queued, 1)) < QUEUE; marked.slot = NONE)
+      queue[at] = make_key(0, marked.slot);
     __syncthreads();
     u32 count = min(queued, QUEUE);
     exact.rescore(queue, count);
@@ -129,10 +150,10 @@ extern "C" __global__ void __launch_bounds__(RESCORE_THREADS) rescore(const __gr
     for (u32 i = threadIdx.x; i < size; i += RESCORE_THREADS) job.batch.write_hit(query, i, best[i]);
     return job.batch.close(query, size);
   }
-  if (best != home)
-    for (u32 i = threadIdx.x; i < k; i += RESCORE_THREADS) home[i] = best[i];
+  for (u32 i = (best == home ? size : 0) + threadIdx.x; i < k; i += RESCORE_THREADS)
+    home[i] = i < size ? best[i] : NO_KEY;
   if (warp_id() == 0) {
-    float limit = coded_limit(index, values, distance_of(best[k - 1]));
+    float limit = size < k ? FAR : coded_limit(index, values, distance_of(best[k - 1]));
     if (lane_id() == 0) job.limits[blockIdx.x] = limit;
   }
 }

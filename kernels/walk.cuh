@@ -5,15 +5,58 @@
 struct Walk {
   Batch batch;
   u32 beam;     // the list keeps this many rows
-  u32 floor;    // the first `floor` of them are always expanded,
-  float reach;  // and the rest while within this multiple of the k-th distance
+  u32 goal;     // the rows that it looks for at first: k, or more if some slots are barred
+  u32 depth;    // the most that barred slots may raise the goal to
+  u32 floor;    // the first `floor` rows, and those within the goal, are always expanded,
+  float reach;  // and the rest while within this multiple of the goal's distance
   float doubt;  // rows within this many standard errors of the k-th are measured exactly
   u32 visited_bits;
   // Offsets into shared memory, which starts with the list.
   u32 code_at, visited_at, values_at;
 
-  INLINE bool worth_expanding(const u64* list, u32 place, u64 key) const {
-    return !(key & EXPANDED) && (place < floor || distance_of(key) <= reach * distance_of(list[batch.k - 1]));
+  INLINE bool worth_expanding(const u64* list, u32 sought, u32 place, u64 key) const {
+    return !(key & EXPANDED) &&
+           (place < max(floor, sought) || distance_of(key) <= reach * distance_of(list[sought - 1]));
+  }
+
+  // The lanes whose rows, from place `first` on, may be returned. A whole warp calls it, and the next.
+  INLINE u32 allowed_lanes(const u64* list, u32 size, u32 first) const {
+    return __ballot_sync(ALL_LANES,
+                         first + lane_id() < size && batch.among.has(slot_of(list[first + lane_id()])));
+  }
+
+  // How many places hold the first k rows that may be returned, or NONE.
+  INLINE u32 places_needed(const u64* list, u32 size) const {
+    for (u32 first = 0, missing = batch.k; first < size; first += WARP) {
+      u32 lanes = allowed_lanes(list, size, first);
+      if (__popc(lanes) >= missing)
+        return first + __popc(__ballot_sync(ALL_LANES, lanes_before(lanes) < missing));
+      missing -= __popc(lanes);
+    }
+    return NONE;
+  }
+
+  // Once a walk has nothing to expand, raises what it has `sought` if its hits lie deeper than that.
+  INLINE bool goes_deeper(const u64* list, u32 size, u32& sought) const {
+    u32 needed = batch.among.barred ? places_needed(list, size) : 0;
+    if (needed <= sought || needed > depth) return false;
+    sought = needed;
+    return true;
+  }
+
+  // Drops the barred rows from the list, and gives its new size. The whole block calls it.
+  INLINE u32 sift(u64* list, u32 size) const {
+    u32 kept = 0;
+    for (u32 first = 0; first < size; first += WARP) {
+      u32 lanes = allowed_lanes(list, size, first);
+      bool moves = warp_id() == 0 && lanes >> lane_id() & 1;
+      u64 key = moves ? list[first + lane_id()] : NO_KEY;
+      __syncthreads();
+      if (moves) list[kept + lanes_before(lanes)] = key;
+      kept += __popc(lanes);
+    }
+    __syncthreads();
+    return kept;
   }
 
   // Gives false if the query has a bad value. The whole block calls it.
@@ -40,6 +83,10 @@ struct Walk {
   // The whole block calls it, with the query's values loaded if the scorer used a CODE.
   template <class Scorer>
   INLINE void answer(u32 query, const Scorer& scorer, u64* list, u32 size) const {
+    if (batch.among.barred) {
+      if (places_needed(list, size) > depth) return batch.close(query, UNSETTLED);
+      size = sift(list, size);
+    }
     u32 hits = min(size, batch.k);
     if constexpr (Scorer::FORM == CODE) {
       u64 kth = list[hits - 1];

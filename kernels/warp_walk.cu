@@ -61,11 +61,11 @@ struct WarpList {
   }
 
   // Marks the next row to expand and gives its slot, or NONE. `runner_up` is the likely one after.
-  INLINE u32 take_next(const Walk& walk, u32& runner_up) {
+  INLINE u32 take_next(const Walk& walk, u32 sought, u32& runner_up) {
     for (; first_open < size; first_open += WARP) {
       u32 at = first_open + lane_id();
       u64 key = at < size ? keys[at] : NO_KEY;
-      u32 open = __ballot_sync(ALL_LANES, walk.worth_expanding(keys, at, key));
+      u32 open = __ballot_sync(ALL_LANES, walk.worth_expanding(keys, sought, at, key));
       if (!open) continue;
       u32 lane = __ffs(open) - 1, others = open & (open - 1);
       runner_up = __shfl_sync(ALL_LANES, slot_of(key), others ? __ffs(others) - 1 : lane);
@@ -108,13 +108,14 @@ INLINE void walk_from(u32 slot, const Walk& walk, u32 query, const WalkQuery& co
   WarpList list = {shared_at<u64>(0), walk.beam};
   const u32* edges = index.edges + lane_id();
   // The runner-up is usually expanded next, so its edges are read along with this step's rows.
-  for (u32 runner_up = 0;;) {
+  for (u32 runner_up = 0, sought = walk.goal;;) {
     if (!recent.add(slot)) slot = NONE;
     u32 guess = runner_up, guessed_edge = __ldg(edges + u64(guess) * DEGREE);
     list.merge(scorer(slot));
-    u32 next = list.take_next(walk, runner_up);
-    if (next == NONE) break;
-    slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
+    u32 next = list.take_next(walk, sought, runner_up);
+    if (next != NONE) slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
+    else if (walk.goes_deeper(list.keys, list.size, sought)) slot = NONE, list.first_open = 0;
+    else break;
   }
   // To save shared memory, a coded walk loads the query's values only now, over the visited table.
   if (Scorer::FORM == CODE && !walk.load_query<OneWarp>(query)) return walk.batch.refuse(query);

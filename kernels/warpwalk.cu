@@ -3,6 +3,7 @@
 #include "candidates.cu"
 #include "encode.cu"
 #include "entries.cu"
+#include "mend.cu"
 #include "prune.cu"
 #include "reorder.cu"
 #include "scan.cu"

@@ -26,6 +26,12 @@ pub(crate) struct Span {
     cut_short: bool,
 }
 
+pub(crate) struct Answers<'a> {
+    pub ids: &'a mut [u64],
+    pub distances: &'a mut [f32],
+    pub counts: &'a mut [u32],
+}
+
 impl Neighbors {
     /// Room for `width` hits for each of `queries`, with none filled.
     pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Self {
@@ -63,11 +69,11 @@ impl Neighbors {
         self.hits(query).map(|at| (self.ids[at], self.distances[at]))
     }
 
-    /// The answers to some of the queries.
-    pub(crate) fn part(&self, queries: Range<usize>) -> Self {
+    /// The room for some of the queries' answers.
+    pub(crate) fn answers(&mut self, queries: Range<usize>) -> Answers<'_> {
         let hits = queries.start * self.width..queries.end * self.width;
-        let (ids, distances) = (self.ids[hits.clone()].to_vec(), self.distances[hits].to_vec());
-        Self { ids, distances, counts: self.counts[queries].to_vec(), spans: Vec::new(), ..*self }
+        let (ids, distances) = (&mut self.ids[hits.clone()], &mut self.distances[hits]);
+        Answers { ids, distances, counts: &mut self.counts[queries] }
     }
 
     /// Takes `found`, which is no wider, as the answers to `queries`.

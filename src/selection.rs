@@ -1,6 +1,6 @@
 //! The slots that a search may return: those that are not removed, and that its filter allows.
 
-use crate::cuda::SelectionOnGpu;
+use crate::cuda::Uploaded;
 use crate::sync::OnceLock;
 
 /// Fewer than one slot in this many are only ever scanned.
@@ -15,7 +15,7 @@ pub(crate) struct Selection {
     listed: Option<Vec<u32>>,
     /// Whether a caller's filter made it, and not removals alone.
     pub filtered: bool,
-    pub on_gpu: OnceLock<SelectionOnGpu>,
+    pub on_gpu: OnceLock<Uploaded>,
 }
 
 impl Selection {

@@ -15,12 +15,12 @@ use crate::tenants;
 use crate::vectors::Vectors;
 
 pub(crate) struct Snapshot {
+    /// The slots that are not removed, unless that is all of them.
+    pub live: Option<Arc<Selection>>,
     pub store: Store,
     pub slots: usize,
     /// The last slots, which writes have added since the build.
     pub appended: usize,
-    /// The slots that are not removed, unless that is all of them.
-    pub live: Option<Arc<Selection>>,
     pub directory: Directory,
     /// The default effort, unless the index is tuned.
     pub effort: f32,

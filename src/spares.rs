@@ -34,7 +34,7 @@ impl<T> Spares<T> {
 
     /// Notes that the snapshot after the one that uses `old` differs from it at `changed`.
     pub fn retire(&mut self, old: &Arc<T>, changed: &[u32]) {
-        // A write that failed after this call has left it here already.
+        // A write that was never published may have left it here already.
         self.copies.retain(|(copy, _)| !Arc::ptr_eq(copy, old));
         self.copies.push_back((old.clone(), Vec::new()));
         self.copies.drain(..self.copies.len().saturating_sub(KEPT));

@@ -96,6 +96,13 @@ impl Store {
         }
     }
 
+    pub fn has_room_to_build(&self, rows: usize) -> Result<bool> {
+        match self {
+            Self::Cpu(_) => Ok(true),
+            Self::Cuda(index) => index.has_room_to_build(rows),
+        }
+    }
+
     pub fn backend(&self) -> Backend {
         match self {
             Self::Cpu(_) => Backend::Cpu,

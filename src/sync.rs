@@ -21,20 +21,28 @@ mod real {
     }
 
     /// Times a wait that stays awake.
-    pub struct Poller(Instant);
+    pub struct Poller {
+        start: Instant,
+        crowded: bool,
+    }
 
     impl Poller {
-        pub fn start() -> Self {
-            Self(Instant::now())
+        /// It is `crowded` if more threads wait than there are cores.
+        pub fn start(crowded: bool) -> Self {
+            Self { start: Instant::now(), crowded }
         }
 
         pub fn waited(&self) -> Duration {
-            self.0.elapsed()
+            self.start.elapsed()
         }
 
-        /// Lets another thread have the core: there may be far more threads than cores.
+        /// Keeps the core only for a short wait, and only if no other waiter needs it.
         pub fn pause(&mut self) {
-            std::thread::yield_now();
+            if self.crowded || self.waited() > Duration::from_micros(200) {
+                std::thread::yield_now();
+            } else {
+                std::hint::spin_loop();
+            }
         }
     }
 }
@@ -92,7 +100,7 @@ mod modelled {
     pub struct Poller(Duration);
 
     impl Poller {
-        pub fn start() -> Self {
+        pub fn start(_crowded: bool) -> Self {
             Self(Duration::ZERO)
         }
 

@@ -222,6 +222,12 @@ impl Rows {
         Self { lines: bytemuck::zeroed_vec(lines), len, dim, element }
     }
 
+    pub fn copy_of(rows: Vectors<'_>) -> Self {
+        let mut copy = Self::zeroed(rows.len(), rows.dim, rows.element);
+        copy.bytes_mut().copy_from_slice(rows.bytes);
+        copy
+    }
+
     /// Copies of the `chosen` rows.
     pub fn gather(rows: Vectors<'_>, chosen: &[usize]) -> Self {
         let mut gathered = Self::zeroed(chosen.len(), rows.dim, rows.element);

@@ -135,20 +135,18 @@ impl Index {
         let (slots, appended) = (old.slots + ids.len(), old.appended + ids.len());
         let len = live.as_ref().map_or(slots, |live| live.len(slots));
         let worn = SLOTS_A_REMOVED * (slots - len) > slots || SLOTS_AN_APPENDED * appended > slots;
-        let rebuild = match &old.store {
-            _ if 2 * ids.len() > old.slots => true,
-            Store::Cpu(_) => worn,
-            // A GPU that is too full for a rebuild can still take the write.
-            Store::Cuda(index) => (worn || index.is_coded_too_coarsely()) && index.has_room_to_build(len)?,
-        };
-        if rebuild {
+        // A GPU that is too full for a rebuild can still take the write.
+        if 2 * ids.len() > old.slots || worn && old.store.has_room_to_build(len)? {
             return self.rebuilt(old, live.as_deref(), ids, rows);
         }
-        if let (Store::Cuda(index), Some(live)) = (&old.store, &live) {
-            // Otherwise the first search would.
-            index.upload_selection(live)?;
-        }
         let store = if ids.is_empty() { old.store.clone() } else { old.store.append(ids, rows)? };
+        if let Store::Cuda(index) = &store {
+            if index.is_coded_too_coarsely() && store.has_room_to_build(len)? {
+                return self.rebuilt(old, live.as_deref(), ids, rows);
+            }
+            // Otherwise the first search would.
+            live.as_ref().map(|live| index.upload_selection(live)).transpose()?;
+        }
         let (directory, identity) = (old.directory.with(moves), Arc::new(()));
         Ok(Snapshot { store, slots, appended, live, directory, identity, ..*old })
     }

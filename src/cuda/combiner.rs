@@ -2,49 +2,57 @@
 //! It takes no lock.
 //!
 //! 1. A call that finds nobody waiting and a turn free launches alone.
-//! 2. Any other call joins the queue, and then tries to become the gatherer. If there is one, it sleeps.
-//! 3. The gatherer waits for a turn, resigns, and only then empties the queue. So every sleeper is
+//! 2. Any other call joins the queue, and then tries to become the gatherer. If there is one, it waits.
+//! 3. The gatherer waits for a turn, resigns, and only then empties the queue. So every waiter is
 //!    taken by some gatherer. One that has waited too long goes on without a turn.
-//! 4. It sorts the calls into launches, leads its own, and wakes a member of each other one to lead it.
-//! 5. A leader answers its followers however it leaves.
+//! 4. It sorts the calls into launches, leads its own, and tells a member of each other one to lead it.
+//! 5. A leader only launches. However it leaves, it tells each follower its place or the error, and each
+//!    then collects its own answer.
 
 use std::iter::once;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Advice, Error, ErrorKind, Result};
-use crate::neighbors::Neighbors;
 use crate::plan::Request;
 use crate::sync::{AtomicU64, OnceLock, Ordering, Poller, SegQueue};
 use crate::vectors::{ElementType, Vectors};
 
-/// When a call must wait for a turn, and for how long.
+/// When a call must wait for a turn, and how it waits.
 pub(super) struct Pace {
     /// Threads that may be launching at once. More would only queue on the driver's lock.
     pub launchers: u64,
-    /// Launches that may be unfinished at once.
+    /// Launches that may be uncollected at once.
     pub flights: u64,
-    /// How long the gatherer keeps its core. A turn comes free within one search, while a core that is
-    /// yielded to other work may not come back for milliseconds.
-    pub spinning: Duration,
+    /// With more callers than this, those that wait take turns on the cores. With fewer they keep theirs,
+    /// since a core that is yielded to other work may not come back for milliseconds.
+    pub cores: u64,
+    /// How long a follower stays awake. Waking it would cost its leader more than the launch does.
+    pub awake: Duration,
     /// How long the gatherer waits for a turn before it goes without one.
     pub patience: Duration,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        // A leader spins while it waits, so a flight takes a core. The others gather the next launches.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self {
-            launchers: 1,
-            flights: (cores as u64 / 2).clamp(1, 8),
-            spinning: Duration::from_micros(if cores > 1 { 200 } else { 0 }),
-            patience: Duration::from_millis(2),
-        }
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+        let wait = Duration::from_millis(2);
+        Self { launchers: 1, flights: 16, cores, awake: wait, patience: wait }
     }
 }
 
-/// Counts its thread until it is dropped. The counts only pace the calls, so they order nothing.
+/// Calls of one kind can share a launch.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Kind {
+    pub request: Request,
+    pub element: ElementType,
+    /// The address of their selection, or 0.
+    pub among: usize,
+    /// The most queries in a launch.
+    pub room: usize,
+}
+
+/// Counts its holder until it is dropped. The counts only pace the calls, so they order nothing.
 pub(super) struct Counted<'a>(&'a AtomicU64);
 
 impl<'a> Counted<'a> {
@@ -65,76 +73,94 @@ impl Drop for Counted<'_> {
     }
 }
 
-struct Call {
-    kind: (Request, ElementType),
-    /// The most queries in a launch of this kind.
-    room: usize,
+struct Call<L> {
+    kind: Kind,
     queries: usize,
     bytes: Box<[u8]>,
-    word: OnceLock<Word>,
+    word: OnceLock<Word<L>>,
 }
 
 /// What a waiting call is told, once.
-enum Word {
-    Lead { followers: Vec<Arc<Call>> },
-    Answer(Result<Neighbors>),
+enum Word<L> {
+    Lead {
+        followers: Vec<Arc<Call<L>>>,
+    },
+    /// The launch, and the call's first query in it.
+    Launched(Result<(Arc<L>, usize)>),
 }
 
-pub(super) struct Combiner {
+/// `L` is a launch in flight.
+pub(super) struct Combiner<L> {
     pace: Pace,
+    callers: AtomicU64,
     launchers: AtomicU64,
+    /// Leaders that have not yet collected.
     flights: AtomicU64,
     /// 1 while there is a gatherer. Only ever swapped, so that resigning sees every call that relied on it.
     gathering: AtomicU64,
-    queue: SegQueue<Arc<Call>>,
+    queue: SegQueue<Arc<Call<L>>>,
 }
 
-impl Combiner {
+impl<L> Combiner<L> {
     pub fn new(pace: Pace) -> Self {
-        let [launchers, flights, gathering] = [0; 3].map(AtomicU64::new);
-        Self { pace, launchers, flights, gathering, queue: SegQueue::new() }
+        let [callers, launchers, flights, gathering] = [0; 4].map(AtomicU64::new);
+        Self { pace, callers, launchers, flights, gathering, queue: SegQueue::new() }
     }
 
     pub fn waiting(&self) -> u64 {
         self.queue.len() as u64
     }
 
-    /// Answers `queries` in a launch of at most `room` queries. If this thread leads, `run` gets each
-    /// call's queries and the turn, which it drops between its launch and its wait.
-    pub fn search(
+    /// If this thread leads, `launch` gets the queries of each call. Either way `collect` gets the launch that
+    /// holds `queries`, the place of their first in it, and a way to wait.
+    pub fn search<T>(
         &self,
         queries: Vectors<'_>,
-        request: &Request,
-        room: usize,
-        run: impl FnOnce(&[&[u8]], Counted<'_>) -> Result<Neighbors>,
-    ) -> Result<Neighbors> {
+        kind: Kind,
+        launch: impl FnOnce(&[&[u8]]) -> Result<L>,
+        collect: impl FnOnce(&L, usize, Poller) -> Result<T>,
+    ) -> Result<T> {
+        let _caller = Counted::new(&self.callers);
         if self.waiting() == 0
             && let Some(turn) = self.turn()
         {
-            let _flight = Counted::new(&self.flights);
-            return run(&[queries.bytes()], turn);
+            let (_flight, launched) = (Counted::new(&self.flights), launch(&[queries.bytes()])?);
+            drop(turn);
+            return collect(&launched, 0, self.poller());
         }
-        let (kind, bytes) = ((*request, queries.element()), queries.bytes().into());
-        let call = Arc::new(Call { kind, room, queries: queries.len(), bytes, word: OnceLock::new() });
+        let call = Arc::new(Call {
+            kind,
+            queries: queries.len(),
+            bytes: queries.bytes().into(),
+            word: OnceLock::new(),
+        });
         self.queue.push(call.clone());
         let turn = if self.gathering.swap(1, Ordering::AcqRel) == 0 { self.gather(&call) } else { None };
+        let mut poller = self.poller();
+        while call.word.get().is_none() && poller.waited() < self.pace.awake {
+            poller.pause();
+        }
         let followers = match call.word.wait() {
-            Word::Answer(answer) => return answer.clone(),
+            Word::Launched(Ok((launched, first))) => return collect(launched, *first, self.poller()),
+            Word::Launched(Err(error)) => return Err(error.clone()),
             Word::Lead { followers } => Followers(followers),
         };
 
-        let flight = Counted::new(&self.flights);
+        let (_flight, turn) =
+            (Counted::new(&self.flights), turn.unwrap_or_else(|| Counted::new(&self.launchers)));
         let calls: Vec<&[u8]> = once(&call).chain(followers.0).map(|call| &*call.bytes).collect();
-        let outcome = run(&calls, turn.unwrap_or_else(|| Counted::new(&self.launchers)));
-        drop(flight);
-        let mut end = 0;
-        let mut next_answer = |call: &Call| {
-            end += call.queries;
-            outcome.as_ref().map(|found| found.part(end - call.queries..end)).map_err(Error::clone)
-        };
-        let own = next_answer(&call);
-        followers.tell(next_answer);
-        own
+        let launched = launch(&calls).map(Arc::new);
+        drop(turn);
+        followers.tell(&launched, call.queries);
+        collect(&*launched?, 0, self.poller())
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.callers.load(Ordering::Relaxed) > self.pace.cores
+    }
+
+    fn poller(&self) -> Poller {
+        Poller::start(self.is_crowded())
     }
 
     fn turn(&self) -> Option<Counted<'_>> {
@@ -145,14 +171,14 @@ impl Combiner {
     }
 
     /// Gives every queued call a leader. Returns a turn only if there is a launch for `own` to lead.
-    fn gather(&self, own: &Arc<Call>) -> Option<Counted<'_>> {
+    fn gather(&self, own: &Arc<Call<L>>) -> Option<Counted<'_>> {
         let turn = self.await_turn(own);
         self.gathering.swap(0, Ordering::AcqRel);
-        let mut launches: Vec<(usize, Vec<Arc<Call>>)> = Vec::new();
+        let mut launches: Vec<(usize, Vec<Arc<Call<L>>>)> = Vec::new();
         // Calls that come later find a new gatherer, so this one need not keep up with them.
         for call in (0..self.queue.len()).map_while(|_| self.queue.pop()) {
-            let fits = |(queries, calls): &&mut (usize, Vec<Arc<Call>>)| {
-                calls[0].kind == call.kind && queries + call.queries <= call.room
+            let fits = |(queries, calls): &&mut (usize, Vec<Arc<Call<L>>>)| {
+                calls[0].kind == call.kind && queries + call.queries <= call.kind.room
             };
             match launches.iter_mut().find(fits) {
                 Some((queries, calls)) => {
@@ -163,7 +189,7 @@ impl Combiner {
             }
         }
         for (_, mut followers) in launches {
-            // This thread is awake, so it leads where it can.
+            // This thread is running, so it leads where it can.
             let leader = followers.iter().position(|call| Arc::ptr_eq(call, own)).unwrap_or(0);
             followers.swap_remove(leader).word.get_or_init(|| Word::Lead { followers });
         }
@@ -171,32 +197,38 @@ impl Combiner {
     }
 
     /// Gives up early if an earlier gatherer took `own`, since its word must then not be kept waiting.
-    fn await_turn(&self, own: &Call) -> Option<Counted<'_>> {
-        let mut poller = Poller::start();
+    fn await_turn(&self, own: &Call<L>) -> Option<Counted<'_>> {
+        /// About two launches. The next turn is usually this close, so the gatherer keeps its core.
+        const SOON: Duration = Duration::from_micros(20);
+        let mut poller = self.poller();
         loop {
             let (turn, waited) = (self.turn(), poller.waited());
             if turn.is_some() || waited >= self.pace.patience || own.word.get().is_some() {
                 return turn;
             }
-            if waited < self.pace.spinning { std::hint::spin_loop() } else { poller.pause() }
+            if waited < SOON && cfg!(not(loom)) { std::hint::spin_loop() } else { poller.pause() }
         }
     }
 }
 
 /// The calls that wait for a leader. If it unwinds before it has told them, they fail.
-struct Followers<'a>(&'a [Arc<Call>]);
+struct Followers<'a, L>(&'a [Arc<Call<L>>]);
 
-impl Followers<'_> {
-    fn tell(&self, mut answer: impl FnMut(&Call) -> Result<Neighbors>) {
+impl<L> Followers<'_, L> {
+    /// Their queries lie one after another, from `first` on.
+    fn tell(&self, launched: &Result<Arc<L>>, mut first: usize) {
         for call in self.0 {
-            call.word.get_or_init(|| Word::Answer(answer(call)));
+            call.word.get_or_init(|| Word::Launched(launched.clone().map(|launched| (launched, first))));
+            first += call.queries;
         }
     }
 }
 
-impl Drop for Followers<'_> {
+impl<L> Drop for Followers<'_, L> {
     fn drop(&mut self) {
-        let message = "this search shared a launch with another, whose thread panicked";
-        self.tell(|_| Err(Error::new(ErrorKind::Driver, Advice::Retry, message)));
+        if self.0.iter().any(|call| call.word.get().is_none()) {
+            let message = "this search shared a launch with another, whose thread panicked";
+            self.tell(&Err(Error::new(ErrorKind::Driver, Advice::Retry, message)), 0);
+        }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! 1. Set-up takes no lock. Racing searches each make a record; one is published and the rest roll back.
 //! 2. A record is published only after its event is recorded, and that event is never recorded again.
-//! 3. Whatever reads the record first waits for that event, on the GPU.
+//! 3. Whatever reads the record first waits for that event, on the GPU, until the host has seen it pass.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use super::memory::Pinned;
 use super::pool::{MemoryPool, PoolBuffer};
 use super::stream::{Event, StreamRef};
 use crate::error::Result;
-use crate::sync::OnceLock;
+use crate::sync::{AtomicU64, OnceLock, Ordering};
 
 /// Its owner waits for every stream that used it before dropping it.
 pub(crate) struct LazyDescriptor {
@@ -23,6 +23,8 @@ pub(crate) struct LazyDescriptor {
 pub(crate) struct Published {
     buffer: PoolBuffer,
     ready: Event,
+    /// 1 once the host has seen an answer that was made from the record.
+    seen: AtomicU64,
 }
 
 impl LazyDescriptor {
@@ -44,7 +46,15 @@ impl LazyDescriptor {
         // SAFETY: the source lives until our owner has waited for this stream, also if we fail below.
         unsafe { stream.copy_in(buffer.address(), record) }?;
         stream.record(&ready)?;
-        Ok(self.published.get_or_init(|| Published { buffer: buffer.keep(), ready }))
+        let seen = AtomicU64::new(0);
+        Ok(self.published.get_or_init(|| Published { buffer: buffer.keep(), ready, seen }))
+    }
+
+    /// Call it after a search has answered.
+    pub fn mark_seen(&self) {
+        if let Some(published) = self.published.get().filter(|published| !published.is_seen()) {
+            published.seen.store(1, Ordering::Release);
+        }
     }
 
     /// Frees the record on the GPU.
@@ -60,6 +70,10 @@ impl Published {
 
     /// Puts later work on `stream` after the set-up.
     pub fn precede(&self, stream: StreamRef<'_>) -> Result<()> {
-        stream.wait(&self.ready)
+        if self.is_seen() { Ok(()) } else { stream.wait(&self.ready) }
+    }
+
+    fn is_seen(&self) -> bool {
+        self.seen.load(Ordering::Acquire) == 1
     }
 }

@@ -10,7 +10,7 @@ use crate::sync::Mutex;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Operation {
-    /// A build, load or save, with the last kernel that it queued.
+    /// A build, load, save or write, with the last kernel that it queued.
     Work(Option<Kernel>),
     Search {
         kind: &'static str,
@@ -23,8 +23,10 @@ pub(crate) enum Operation {
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Work(None) => write!(f, "a build, load or save"),
-            Self::Work(Some(kernel)) => write!(f, "a build, load or save, up to kernel {:?}", kernel.name()),
+            Self::Work(None) => write!(f, "a build, load, save or write"),
+            Self::Work(Some(kernel)) => {
+                write!(f, "a build, load, save or write, up to kernel {:?}", kernel.name())
+            }
             Self::Search { kind, queries, k, plan } => {
                 write!(f, "a {kind} search (batch of {queries}, k = {k}, {plan} plan)")
             }

@@ -1,5 +1,6 @@
 //! An index's rows in page-locked host memory, which kernels read over the bus.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -16,17 +17,49 @@ pub(crate) struct HostRows {
     stream: Arc<Stream>,
     memory: Pinned,
     stride: usize,
-    bytes: usize,
+    capacity: usize,
 }
 
 impl HostRows {
     /// Pads each row with zeros to `stride`.
     pub(super) fn new(stream: &Arc<Stream>, rows: Vectors<'_>, stride: usize) -> Result<Self> {
-        let bytes = rows.len() * stride;
-        let mut memory = Pinned::zeroed(stream.get().context, bytes.max(1))?;
+        let pinned = Self::zeroed(stream, rows.len(), stride)?;
         // SAFETY: the memory is new.
-        restride(&mut unsafe { memory.bytes_mut() }[..bytes], stride, rows.bytes(), rows.row_bytes());
-        Ok(Self { stream: stream.clone(), memory, stride, bytes })
+        unsafe { pinned.write(0, rows) };
+        Ok(pinned)
+    }
+
+    pub(super) fn grown(&self, stream: &Arc<Stream>, count: usize, capacity: usize) -> Result<Self> {
+        let grown = Self::zeroed(stream, capacity, self.stride)?;
+        // SAFETY: one is new, and nothing writes slots that a snapshot has.
+        unsafe { restride(&mut *grown.slots(0..count), self.stride, &*self.slots(0..count), self.stride) };
+        Ok(grown)
+    }
+
+    fn zeroed(stream: &Arc<Stream>, capacity: usize, stride: usize) -> Result<Self> {
+        let memory = Pinned::zeroed(stream.get().context, (capacity * stride).max(1))?;
+        Ok(Self { stream: stream.clone(), memory, stride, capacity })
+    }
+
+    fn slots(&self, slots: Range<usize>) -> *mut [u8] {
+        assert!(slots.end <= self.capacity);
+        let start =
+            std::ptr::with_exposed_provenance_mut(self.address() as usize + slots.start * self.stride);
+        std::ptr::slice_from_raw_parts_mut(start, slots.len() * self.stride)
+    }
+
+    /// Puts `rows` in the slots from `first` on.
+    ///
+    /// # Safety
+    /// Nothing else, on the host or the GPU, is using those slots.
+    pub unsafe fn write(&self, first: usize, rows: Vectors<'_>) {
+        // SAFETY: the slots are ours and initialised, and the caller rules out other users.
+        restride(
+            unsafe { &mut *self.slots(first..first + rows.len()) },
+            self.stride,
+            rows.bytes(),
+            rows.row_bytes(),
+        );
     }
 
     pub fn address(&self) -> u64 {
@@ -44,10 +77,13 @@ impl HostRows {
         Ok(())
     }
 
-    /// Takes the first `row_bytes` of each row.
-    pub fn read(&self, to: &mut [u8], row_bytes: usize) {
-        // SAFETY: no kernel writes the rows.
-        restride(to, row_bytes, &unsafe { self.memory.bytes() }[..self.bytes], self.stride);
+    /// Fills each row of `to` from the slot that `slot_of` gives, which a snapshot has.
+    pub fn read(&self, slot_of: impl Fn(usize) -> usize + Sync, to: &mut [u8], row_bytes: usize) {
+        to.par_chunks_exact_mut(row_bytes).enumerate().with_min_len(1024).for_each(|(row, to)| {
+            let slot = slot_of(row);
+            // SAFETY: nothing writes slots that a snapshot has.
+            to.copy_from_slice(&unsafe { &*self.slots(slot..slot + 1) }[..row_bytes]);
+        });
     }
 }
 

@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use super::combiner::{Combiner, Pace};
-use super::compute::{Pipeline, Resident};
+use super::compute::{Lists, Pipeline, Resident, Sieve};
 use super::descriptor::LazyDescriptor;
 use super::flight::Operation;
 use super::gpu::Gpu;
+use super::host_copy::{HostCopy, Patch};
 use super::lanes::{Lanes, Lease};
+use super::mailbox::Mailbox;
+use super::memory::DeviceBuffer;
+use super::pointers::DeviceQueries;
 use super::stream::StreamRef;
 use super::work::Work;
 use crate::contents::{Contents, Settings};
@@ -15,19 +19,25 @@ use crate::device::Backend;
 use crate::error::Result;
 use crate::options::{BuildOptions, LoadOptions};
 use crate::plan::Request;
-use crate::vectors::{ElementType, Vectors};
+use crate::selection::Selection;
+use crate::spares::Spares;
+use crate::sync::Mutex;
+use crate::vectors::{ElementType, Rows, Vectors};
 
 pub(crate) struct CudaIndex {
     pub(super) gpu: Arc<Gpu>,
     pub(super) descriptor: LazyDescriptor,
     pub(super) rows: usize,
-    pub(super) combiner: Combiner,
+    pub(super) combiner: Combiner<Mailbox>,
     lanes: Lanes,
     resident: Resident,
-    host_copy: Option<Arc<Contents>>,
+    host_copy: Option<HostCopy>,
+    /// Each write passes them on, so that an old snapshot keeps none. Searches never take this lock.
+    spares: Mutex<Spares<DeviceBuffer>>,
 }
 
 impl CudaIndex {
+    /// Also gives the default effort.
     pub fn build(
         gpu: Arc<Gpu>,
         ids: Option<&[u64]>,
@@ -35,9 +45,12 @@ impl CudaIndex {
         options: &BuildOptions,
     ) -> Result<(Self, f32)> {
         let work = gpu.work()?;
-        let resident = Resident::build(&work, ids, rows, options)?;
-        let host_copy = options.placement.keep_host_copy.then(|| resident.download(&work)).transpose()?;
-        Ok((Self::new(&gpu, &work, resident, rows.len(), host_copy.map(Arc::new))?, 1.0))
+        let (resident, effort) = Resident::build(&work, ids, rows, options)?;
+        let contents = options.placement.keep_host_copy.then(|| resident.download(&work)).transpose()?;
+        Ok((
+            Self::new(&gpu, &work, resident, contents.map(|contents| HostCopy::new(contents.into())))?,
+            effort,
+        ))
     }
 
     pub fn upload(
@@ -48,66 +61,74 @@ impl CudaIndex {
     ) -> Result<Self> {
         let work = gpu.work()?;
         let resident = Resident::upload(&work, &contents, settings, options.rows_on_host)?;
-        Self::new(&gpu, &work, resident, contents.ids.len(), options.keep_host_copy.then_some(contents))
+        Self::new(&gpu, &work, resident, options.keep_host_copy.then(|| HostCopy::new(contents)))
     }
 
-    fn new(
-        gpu: &Arc<Gpu>,
-        work: &Work<'_>,
-        resident: Resident,
-        rows: usize,
-        host_copy: Option<Arc<Contents>>,
-    ) -> Result<Self> {
+    /// As [`Store::append`](crate::store::Store::append).
+    pub fn append(&self, ids: &[u64], rows: Vectors<'_>) -> Result<Self> {
+        let work = self.gpu.work()?;
+        let mut spares = std::mem::take(&mut *self.spares.lock());
+        let (resident, changed) = self.resident.append(&work, &mut spares, ids, rows)?;
+        self.resident.retire(&mut spares, &resident, &changed);
+        let patched = |copy: &HostCopy| {
+            let (lists, rows) = (Lists::download(&work, &resident, changed)?, Rows::copy_of(rows));
+            Ok(copy.with(Patch { rows, ids: ids.to_vec(), lists }))
+        };
+        let host_copy = self.host_copy.as_ref().map(patched).transpose()?;
+        let next = Self::new(&self.gpu, &work, resident, host_copy)?;
+        *next.spares.lock() = spares;
+        Ok(next)
+    }
+
+    fn new(gpu: &Arc<Gpu>, work: &Work<'_>, resident: Resident, host_copy: Option<HostCopy>) -> Result<Self> {
         let descriptor = LazyDescriptor::new(&gpu.context, bytemuck::bytes_of(&resident.descriptor()))?;
         // From here on, any stream may read the rows.
         work.finish()?;
-        let (combiner, lanes) = (Combiner::new(Pace::default()), Lanes::new());
-        Ok(Self { gpu: gpu.clone(), descriptor, rows, combiner, lanes, resident, host_copy })
+        let (combiner, lanes, spares) = (Combiner::new(Pace::default()), Lanes::new(), Mutex::default());
+        Ok(Self {
+            gpu: gpu.clone(),
+            descriptor,
+            rows: resident.len(),
+            combiner,
+            lanes,
+            resident,
+            host_copy,
+            spares,
+        })
     }
 
     /// A host copy needs no driver call, so it is there after a fault too.
     pub fn contents(&self) -> Result<Arc<Contents>> {
         match &self.host_copy {
-            Some(contents) => Ok(contents.clone()),
+            Some(copy) => Ok(copy.contents(self.resident.entries())),
             None => self.resident.download(&self.gpu.work()?).map(Arc::new),
         }
     }
 
-    pub fn gpu(&self) -> Arc<Gpu> {
-        self.gpu.clone()
-    }
-
-    pub fn append(&self, _ids: &[u64], _rows: Vectors<'_>) -> Result<Self> {
-        Err(unready())
-    }
-
-    pub fn fetch(&self, _slots: &[u32], _rows: &mut [u8]) -> Result<()> {
-        Err(unready())
+    pub fn fetch(&self, slots: &[u32], rows: &mut [u8]) -> Result<()> {
+        self.resident.fetch(&self.gpu.work()?, slots, rows)
     }
 
     pub fn ids(&self) -> Result<Vec<u64>> {
-        Err(unready())
+        self.resident.ids(&self.gpu.work()?)
     }
 
+    /// Whether so many added rows are beyond the index's codes that it should be rebuilt.
     pub fn is_coded_too_coarsely(&self) -> bool {
-        false
+        self.resident.is_coded_too_coarsely()
     }
 
-    pub fn has_room_to_build(&self, _rows: usize) -> Result<bool> {
-        Err(unready())
+    pub fn has_room_to_build(&self, rows: usize) -> Result<bool> {
+        Ok(self.gpu.free_bytes()? >= self.resident.bytes_to_build(rows))
     }
 
-    pub fn upload_selection(&self, _among: &crate::selection::Selection) -> Result<()> {
-        Err(unready())
+    #[cfg(all(test, not(loom)))]
+    pub(super) fn edges_address(&self) -> u64 {
+        self.resident.edges.address()
     }
 
-    pub fn scan_lists(
-        &self,
-        _queries: Vectors<'_>,
-        _k: usize,
-        _lists: &[(usize, &[u32])],
-    ) -> Result<crate::Neighbors> {
-        Err(unready())
+    pub fn gpu(&self) -> Arc<Gpu> {
+        self.gpu.clone()
     }
 
     pub fn backend(&self) -> Backend {
@@ -119,12 +140,26 @@ impl CudaIndex {
         &self,
         kind: &'static str,
         request: &Request,
+        sieve: Sieve,
         queries: usize,
         element: ElementType,
     ) -> (Pipeline, Operation) {
-        let pipeline = Pipeline::new(&self.resident, request, queries.max(1), element);
+        let pipeline = Pipeline::new(&self.resident, request, sieve, queries.max(1), element);
         let operation = Operation::Search { kind, queries, k: request.k, plan: pipeline.plan() };
         (pipeline, operation)
+    }
+
+    /// The same, for a search whose answers stay on the device. It holds for as long as `among` lives.
+    pub(super) fn plan_on_device(
+        &self,
+        kind: &'static str,
+        request: &Request,
+        among: Option<&Selection>,
+        queries: DeviceQueries,
+    ) -> Result<(Pipeline, Operation)> {
+        let (pipeline, operation) =
+            self.plan(kind, request, self.sieve(among)?, queries.len, queries.element);
+        Ok((pipeline.settle(&self.resident), operation))
     }
 
     /// Makes `stream` ready to search. Returns its lane, with `bytes` of scratch, and the descriptor.
@@ -140,10 +175,6 @@ impl CudaIndex {
         lease.follow(descriptor)?;
         Ok((lease, descriptor.address()))
     }
-}
-
-fn unready() -> crate::Error {
-    crate::Error::invalid("the CUDA back end takes no filters or writes yet")
 }
 
 impl Drop for CudaIndex {

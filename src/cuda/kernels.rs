@@ -42,6 +42,8 @@ kernels! {
     PruneBytes = c"prune_bytes",
     PruneFloats = c"prune_floats",
     CopyColumns = c"copy_columns",
+    Spread = c"spread",
+    Adopt = c"adopt",
     Shortlist = c"shortlist",
     Rescore = c"rescore",
     ChooseEntries = c"choose_entries",
@@ -66,7 +68,7 @@ kernels! {
     BlockWalkRows = c"block_walk_rows",
 }
 
-const MAX_ARGUMENT_WORDS: usize = 24;
+const MAX_ARGUMENT_WORDS: usize = 28;
 
 /// One launch. Every kernel takes a single struct by value.
 #[derive(Clone, Copy, Debug)]

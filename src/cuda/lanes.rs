@@ -5,10 +5,14 @@
 //! 3. A stream that takes over another's lane first waits for that event, on the GPU.
 //! 4. So a lane's event follows every use of the lane, and waiting for them all makes the index idle.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
+
 use super::descriptor::Published;
 use super::pool::{MemoryPool, PoolBuffer};
 use super::stream::{Event, StreamRef};
 use crate::error::Result;
+use crate::selection::Selection;
 use crate::sync::{AtomicU64, Mutex, MutexGuard, Ordering, SegQueue};
 
 const MIB: usize = 1 << 20;
@@ -26,6 +30,8 @@ struct Lane {
     /// The id of the stream on which `done` was recorded, until the host sees the lane idle.
     busy_on: Option<u64>,
     follows_descriptor: bool,
+    /// What queued searches read beside the index, oldest first, each with an event that follows its last.
+    held: VecDeque<(Arc<Selection>, Event)>,
 }
 
 impl Drop for Lane {
@@ -105,6 +111,7 @@ impl Lanes {
                 done: Event::new(stream.context)?,
                 busy_on: None,
                 follows_descriptor: false,
+                held: VecDeque::new(),
             },
         };
         let mut lease = Lease { lane: Some(lane), place, spares: &self.spares, stream, id, unfenced: false };
@@ -162,6 +169,31 @@ impl Lease<'_> {
         Ok(())
     }
 
+    /// Keeps `selection` until the work that `queue` queues has ended, and lets go of earlier ones.
+    pub fn holding(
+        &mut self,
+        selection: Option<&Arc<Selection>>,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (stream, held) = (self.stream, &mut self.lane().held);
+        let is_ours = |held: &Arc<Selection>| selection.is_some_and(|ours| Arc::ptr_eq(ours, held));
+        while let Some((oldest, used)) = held.front()
+            && !is_ours(oldest)
+            && used.is_complete()?
+        {
+            held.pop_front();
+        }
+        let Some(selection) = selection else { return queue() };
+        let entry = match held.iter().position(|(held, _)| is_ours(held)).and_then(|at| held.remove(at)) {
+            Some(entry) => entry,
+            None => (selection.clone(), Event::new(stream.context)?),
+        };
+        held.push_back(entry);
+        let mut fence = Fence { stream, event: Some(&held[held.len() - 1].1) };
+        queue()?;
+        fence.record()
+    }
+
     /// Ends the lease with its work still queued.
     pub fn detach(mut self) -> Result<()> {
         let (stream, id) = (self.stream, self.id);
@@ -178,6 +210,24 @@ impl Lease<'_> {
     /// Ends the lease, once the host has seen the last thing that its work writes.
     pub fn finish_seen(mut self) {
         (self.lane().busy_on, self.unfenced) = (None, false);
+    }
+}
+
+/// Makes an event follow a stream's work, also when that work is abandoned half way.
+struct Fence<'a> {
+    stream: StreamRef<'a>,
+    event: Option<&'a Event>,
+}
+
+impl Fence<'_> {
+    fn record(&mut self) -> Result<()> {
+        self.event.map_or(Ok(()), |event| self.stream.record(event)).map(|()| self.event = None)
+    }
+}
+
+impl Drop for Fence<'_> {
+    fn drop(&mut self) {
+        self.event.inspect(|event| self.stream.fence(event));
     }
 }
 

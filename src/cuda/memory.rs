@@ -43,6 +43,12 @@ impl DeviceBuffer {
         Ok(Self { stream: stream.clone(), address, len })
     }
 
+    /// No other stream uses it any more.
+    pub(super) fn moved_to(mut self, stream: &Arc<Stream>) -> Self {
+        self.stream = stream.clone();
+        self
+    }
+
     pub(super) fn stream(&self) -> StreamRef<'_> {
         self.stream.get()
     }

@@ -12,17 +12,21 @@ mod flight;
 mod fork;
 mod free;
 mod gpu;
+mod host_copy;
 mod host_rows;
 mod host_search;
 mod index;
 mod kernels;
 mod lanes;
+mod layout;
+mod mailbox;
 mod memory;
 mod module;
 mod pointers;
 mod pool;
 mod ports;
 mod prepared;
+mod sieve;
 #[cfg(test)]
 #[cfg_attr(loom, allow(dead_code))]
 mod simulated;
@@ -34,7 +38,6 @@ mod system;
 mod tests;
 mod tickets;
 mod user_stream;
-mod watch;
 mod work;
 
 pub(crate) use compute::peak_build_bytes;
@@ -46,9 +49,8 @@ pub(crate) use index::CudaIndex;
 pub(crate) use memory::DeviceBuffer;
 pub use pointers::{DeviceNeighbors, DeviceQueries};
 pub use prepared::PreparedSearch;
+pub(crate) use sieve::Uploaded;
 pub use stream_search::PendingSearch;
 pub(crate) use system::select;
 pub use user_stream::{Buffer, Stream, Value};
 pub(crate) use work::Work;
-
-pub(crate) struct SelectionOnGpu;

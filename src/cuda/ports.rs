@@ -1,9 +1,12 @@
 //! The pooled streams on which searches from host memory run.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::context::Context;
 use super::flight::{Flight, Operation};
+use super::gpu::Gpu;
 use super::memory::Pinned;
 use super::stream::Stream;
 use crate::error::Result;
@@ -38,36 +41,52 @@ impl Ports {
     pub fn new() -> Self {
         Self(ArrayQueue::new(KEPT_PORTS))
     }
+}
 
-    /// Lends an idle port to `search`, which leaves it idle if it succeeds.
-    pub fn lend(
-        &self,
-        context: &Arc<Context>,
-        operation: Operation,
-        search: impl FnOnce(&mut Port) -> Result<()>,
-    ) -> Result<()> {
-        let port = self.0.pop().map_or_else(|| Port::new(context), Ok)?;
+impl Gpu {
+    pub(super) fn borrow_port(self: &Arc<Self>, operation: Operation) -> Result<Loan> {
+        let port = self.ports.0.pop().map_or_else(|| Port::new(&self.context), Ok)?;
         port.flight.begin(operation);
-        let mut loan = Loan { ports: self, port: None, idle: false };
-        search(loan.port.insert(port))?;
-        loan.idle = true;
-        Ok(())
+        Ok(Loan { port: Some(port), idle: AtomicBool::new(false), gpu: self.clone() })
     }
 }
 
-struct Loan<'a> {
-    ports: &'a Ports,
+/// A port that was idle when it was lent. Dropping this waits for it, unless it is marked idle again.
+pub(crate) struct Loan {
     port: Option<Port>,
-    idle: bool,
+    /// Only `Drop` reads it, so loom has nothing to model.
+    idle: AtomicBool,
+    gpu: Arc<Gpu>,
 }
 
-impl Drop for Loan<'_> {
+impl Loan {
+    /// The host has seen the last thing that the port's work writes.
+    pub fn mark_idle(&self) {
+        self.idle.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Deref for Loan {
+    type Target = Port;
+
+    fn deref(&self) -> &Port {
+        self.port.as_ref().expect("only Drop takes the port")
+    }
+}
+
+impl DerefMut for Loan {
+    fn deref_mut(&mut self) -> &mut Port {
+        self.port.as_mut().expect("only Drop takes the port")
+    }
+}
+
+impl Drop for Loan {
     fn drop(&mut self) {
         let Some(port) = self.port.take() else { return };
-        if !self.idle {
+        if !*self.idle.get_mut() {
             port.stream.drain();
         }
         port.flight.end();
-        drop(self.ports.0.push(port));
+        drop(self.gpu.ports.0.push(port));
     }
 }

@@ -15,6 +15,7 @@ use super::tickets::HeldTicket;
 use crate::device::Backend;
 use crate::error::Result;
 use crate::plan::{Plan, Request};
+use crate::selection::Selection;
 use crate::trace::span;
 
 /// A search bound to its buffers, which can be captured in a CUDA graph. See
@@ -32,6 +33,7 @@ pub struct PreparedSearch {
 struct Used {
     ticket: HeldTicket,
     _scratch: DeviceBuffer,
+    _among: Option<Arc<Selection>>,
     index: Arc<CudaIndex>,
 }
 
@@ -57,12 +59,12 @@ impl CudaIndex {
         queries: DeviceQueries,
         neighbors: DeviceNeighbors,
         request: &Request,
-        _among: Option<Arc<crate::selection::Selection>>,
+        among: Option<Arc<Selection>>,
     ) -> Result<PreparedSearch> {
         let work = self.gpu.work()?;
         let ticket = HeldTicket::take(&self.gpu)?;
         let io = pointers::check(&self.gpu.context, queries, neighbors, request.k, ticket.status_address())?;
-        let (pipeline, operation) = self.plan("prepared", request, queries.len, queries.element);
+        let (pipeline, operation) = self.plan_on_device("prepared", request, among.as_deref(), queries)?;
         let scratch = work.alloc(pipeline.scratch_bytes())?;
         // A capture cannot wait for an event from outside it, so the set-up ends here.
         let descriptor = self.descriptor.get_or_set_up(&self.gpu.pool, work.stream())?;
@@ -72,7 +74,7 @@ impl CudaIndex {
             0 => Vec::new(),
             _ => pipeline.launches(descriptor.address(), scratch.address(), &io),
         };
-        let used = Arc::new(Used { ticket, _scratch: scratch, index: self.clone() });
+        let used = Arc::new(Used { ticket, _scratch: scratch, _among: among, index: self.clone() });
         Ok(PreparedSearch { used, launches, operation, plan: pipeline.plan() })
     }
 }

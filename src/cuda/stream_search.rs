@@ -1,6 +1,7 @@
 //! A search on the caller's stream, from the caller's memory to the caller's memory.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::index::CudaIndex;
@@ -10,6 +11,7 @@ use super::tickets::HeldTicket;
 use crate::device::Backend;
 use crate::error::{Advice, Error, ErrorKind, Result};
 use crate::plan::{Plan, Request};
+use crate::selection::Selection;
 
 impl CudaIndex {
     /// # Safety
@@ -19,7 +21,7 @@ impl CudaIndex {
         queries: DeviceQueries,
         neighbors: DeviceNeighbors,
         request: &Request,
-        _among: Option<&std::sync::Arc<crate::selection::Selection>>,
+        among: Option<&Arc<Selection>>,
         timed: bool,
         stream: usize,
     ) -> Result<PendingSearch> {
@@ -33,7 +35,8 @@ impl CudaIndex {
         }
         let ticket = HeldTicket::take(&self.gpu)?;
         let io = pointers::check(context, queries, neighbors, request.k, ticket.status_address())?;
-        let (pipeline, operation) = self.plan("stream", request, queries.len, queries.element);
+        let (pipeline, operation) =
+            self.plan_on_device("stream", request, among.map(Arc::as_ref), queries)?;
         let timed = ticket.cover(stream, operation, || {
             if queries.len == 0 {
                 return Ok(false);
@@ -43,7 +46,7 @@ impl CudaIndex {
             // A measurement that fails is dropped, and the search goes on.
             let timer = timed.then(|| ticket.timer(context)).flatten();
             let timer = timer.filter(|[start, _]| stream.record(start).is_ok());
-            self.gpu.module.launch_all(stream, &launches)?;
+            lease.holding(among, || self.gpu.module.launch_all(stream, &launches))?;
             let timed = timer.is_some_and(|[_, end]| stream.record(end).is_ok());
             lease.detach().map(|()| timed)
         })?;

@@ -1,4 +1,4 @@
-//! A private stream for a build, a load or a save.
+//! A private stream for a build, a load, a save or a write.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -50,6 +50,16 @@ impl<'a> Work<'a> {
     /// Uninitialised memory. Dropping it waits for this stream, so drop buffers between phases.
     pub fn alloc(&self, bytes: usize) -> Result<DeviceBuffer> {
         DeviceBuffer::new(&self.stream, bytes)
+    }
+
+    /// An idle buffer of an earlier stream's, as if it had been allocated here.
+    pub fn take_over(&self, buffer: DeviceBuffer) -> DeviceBuffer {
+        buffer.moved_to(&self.stream)
+    }
+
+    /// A copy of the first `count` of `rows`, with room for `capacity`.
+    pub fn repin_rows(&self, rows: &HostRows, count: usize, capacity: usize) -> Result<HostRows> {
+        rows.grown(&self.stream, count, capacity)
     }
 
     /// A copy of `rows` that kernels can read, each padded with zeros to `stride`.

@@ -1,16 +1,20 @@
-//! Builds a snapshot on the device: upload, code, partition into cells, reorder, link.
+//! Builds a snapshot on the device: upload, code, partition into cells, reorder, link, mend.
+
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::carve::{Carver, allocate, measure};
 use super::cells::{self, Cells};
+use super::copy::{CopyColumns, PIECE};
 use super::link;
 use super::precision::Precision;
-use super::records::{Codes, Rows, records};
+use super::probe::Scope;
+use super::records::{Codes, Rows, Space};
 use super::resident::{Resident, row_stride};
-use super::space::{EncodeRows, Frame, Slots, padded_dim};
-use crate::cuda::Work;
-use crate::cuda::kernels::{Kernel, Launch};
+use super::space::{EncodeRows, Frame, Slots};
+use crate::calibrate;
+use crate::cuda::{DeviceBuffer, Work};
 use crate::error::Result;
 use crate::graph::{DEGREE, spread_entries};
 use crate::metric::Metric;
@@ -21,10 +25,6 @@ use crate::vectors::{ElementType, Vectors};
 const UPLOADED: f32 = 0.25;
 const ORDERED: f32 = 0.35;
 
-records! {
-    struct CopyColumns { from: u64, to: u64, sources: u64, from_stride: u32, to_stride: u32, columns: u32, rows: u32 }
-}
-
 struct Arrays {
     codes: Codes,
     order: u64,
@@ -32,10 +32,8 @@ struct Arrays {
 }
 
 fn arrays(carver: &mut Carver, rows: usize, dim: usize, precision: Precision) -> Arrays {
-    let codes = match precision {
-        Precision::Floats => carver.codes(rows, dim.next_multiple_of(32), 32),
-        Precision::Nibbles | Precision::Bytes => carver.codes(rows, padded_dim(dim), 8),
-    };
+    let (values, bits) = precision.linking_code(dim);
+    let codes = carver.codes(rows, values, bits);
     Arrays { codes, order: carver.array::<u32>(rows), first_bad_row: carver.array::<u32>(1) }
 }
 
@@ -51,34 +49,58 @@ pub(crate) fn peak_build_bytes(rows: usize, dim: usize, element: ElementType) ->
 }
 
 impl Resident {
+    /// The device memory that a build of `rows` rows like these needs.
+    pub fn bytes_to_build(&self, rows: usize) -> usize {
+        let Rows { dim, stride, .. } = self.descriptor.rows;
+        let on_host = if self.host_rows.is_some() { stride as usize } else { 0 };
+        let float_codes = if self.precision == Precision::Floats { 3 * dim as usize } else { 0 };
+        (peak_build_bytes(rows, dim as usize, self.element) + rows * float_codes)
+            .saturating_sub(rows * on_host)
+    }
+
+    /// Also gives the default effort.
     pub fn build(
         work: &Work,
         ids: Option<&[u64]>,
         rows: Vectors<'_>,
         options: &BuildOptions,
-    ) -> Result<Self> {
+    ) -> Result<(Self, f32)> {
         let mut index = Self::with_rows(work, rows, options.metric, options.placement.rows_on_host)?;
         options.progress.report(UPLOADED)?;
         let order = if rows.is_empty() { Vec::new() } else { index.order_and_link(work, rows, options)? };
-        index.fit_coding(work, Slots { rows, order: Some(&order) })?;
+        let slots = Slots { rows, order: Some(&order) };
+        index.fit_coding(work, slots)?;
         let id_of = |&row: &u32| ids.map_or(row.into(), |ids| ids[row as usize]);
         index.complete(
             work,
             &order.par_iter().map(id_of).collect::<Vec<u64>>(),
-            &spread_entries(rows.len()),
+            spread_entries(rows.len()),
         )?;
-        Ok(index)
+        if !rows.is_empty() {
+            index.mend(work, slots)?;
+        }
+        let search =
+            |slots: &[u32], request: &_| Ok(index.probe(work, slots, request, Scope::Others)?.distances);
+        let effort = calibrate::default_effort(rows.len(), search)?;
+        Ok((index, effort))
+    }
+
+    /// The space in which edges are chosen for `rows`. It holds for as long as the buffer lives.
+    pub(super) fn linking_space(
+        &self,
+        work: &Work,
+        rows: Vectors<'_>,
+    ) -> Result<(Option<DeviceBuffer>, Space)> {
+        if self.metric != Metric::InnerProduct {
+            return Ok((None, self.descriptor.row_space));
+        }
+        Frame::inverted(Slots { rows, order: None }).upload(work).map(|(centre, space)| (Some(centre), space))
     }
 
     /// Gives the caller's row number for each slot.
     fn order_and_link(&mut self, work: &Work, rows: Vectors<'_>, options: &BuildOptions) -> Result<Vec<u32>> {
         let (count, index) = (rows.len(), self.descriptor);
-        let (_centre, space) = match options.metric {
-            Metric::InnerProduct => Frame::inverted(Slots { rows, order: None })
-                .upload(work)
-                .map(|(centre, space)| (Some(centre), space))?,
-            Metric::SquaredL2 | Metric::Cosine => (None, index.row_space),
-        };
+        let (_centre, space) = self.linking_space(work, rows)?;
         let (_memory, at) = allocate(work, |carver| arrays(carver, count, rows.dim(), self.precision))?;
         let encode = EncodeRows::all(index.rows, space, at.codes);
 
@@ -93,7 +115,9 @@ impl Resident {
         let cells =
             cells::partition(work, space, at.codes, count, cells::cell_count(count), options.seed)?.bounded();
         match &mut self.host_rows {
-            Some(pinned) => pinned.reorder(rows, &cells.members)?,
+            Some(pinned) => {
+                Arc::get_mut(pinned).expect("the rows are not shared yet").reorder(rows, &cells.members)?
+            }
             None => reorder(work, &index.rows, &cells, &at)?,
         }
         work.launch(&encode.launch())?;
@@ -107,7 +131,6 @@ impl Resident {
 /// Puts the rows in cell order, in place. A band of columns at a time passes through the room of
 /// the codes, so the rows are never held twice.
 fn reorder(work: &Work, rows: &Rows, cells: &Cells, at: &Arrays) -> Result<()> {
-    const PIECE: u32 = 16;
     work.upload(at.order, bytemuck::cast_slice(&cells.members))?;
     let (stride, band) = (rows.stride / PIECE, at.codes.stride / PIECE);
     for first in (0..stride).step_by(band as usize) {
@@ -117,6 +140,7 @@ fn reorder(work: &Work, rows: &Rows, cells: &Cells, at: &Arrays) -> Result<()> {
             from: home,
             to: spare,
             sources: at.order,
+            targets: 0,
             from_stride: stride,
             to_stride: band,
             columns,
@@ -124,13 +148,7 @@ fn reorder(work: &Work, rows: &Rows, cells: &Cells, at: &Arrays) -> Result<()> {
         };
         let back =
             CopyColumns { from: spare, to: home, sources: 0, from_stride: band, to_stride: stride, ..out };
-        for copy in [out, back] {
-            work.launch(&Launch::threads(
-                Kernel::CopyColumns,
-                rows.count as usize * columns as usize,
-                &copy,
-            ))?;
-        }
+        [out, back].iter().try_for_each(|copy| work.launch(&copy.launch()))?;
     }
     Ok(())
 }

@@ -10,12 +10,13 @@ use super::sweep::{self, FINALISTS, LONGEST_RUN, Operands, TILE, TILE_THREADS};
 use crate::cuda::Work;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::error::Result;
+use crate::graph::DEGREE;
 
 /// Cells that a row probes, at most 64. More of them help at high recall, and slow the build.
 const PROBES: usize = 48;
 
 /// See `kernels/prune.cu`. Less leaves edges unused, and more gains nothing.
-const SLACK: f32 = 1.3;
+pub(super) const SLACK: f32 = 1.3;
 
 /// Rows whose candidates are held at once.
 const BATCH: usize = 1 << 17;
@@ -59,7 +60,16 @@ records! {
         keep: u32,
     }
 
-    struct Prune { codes: Codes, candidates: u64, edges: u64, incoming: u64, first_row: u32, slack: f32 }
+    pub(super) struct Prune {
+        codes: Codes,
+        candidates: u64,
+        edges: u64,
+        incoming: u64,
+        first_row: u32,
+        most_edges: u32,
+        unused: u32,
+        slack: f32,
+    }
 }
 
 impl SelectNearest {
@@ -69,7 +79,7 @@ impl SelectNearest {
 }
 
 impl Prune {
-    fn launch(&self, rows: usize) -> Launch {
+    pub fn launch(&self, rows: usize) -> Launch {
         let kernel = if self.codes.bits == 8 { Kernel::PruneBytes } else { Kernel::PruneFloats };
         Launch::new(kernel, rows, TILE_THREADS, self).with_shared(PRUNE_SHARED_BYTES)
     }
@@ -201,7 +211,15 @@ pub(super) fn link(
     work.fill(incoming, 0xff, rows * INCOMING * size_of::<u64>())?;
     work.upload(linker.home_cells, bytemuck::cast_slice(&cells.homes()))?;
 
-    let prune = Prune { codes, candidates, edges, incoming, first_row: 0, slack: SLACK };
+    let prune = Prune {
+        codes,
+        candidates,
+        edges,
+        incoming,
+        most_edges: DEGREE as u32,
+        slack: SLACK,
+        ..Prune::default()
+    };
     for first in (0..rows).step_by(BATCH) {
         let count = BATCH.min(rows - first);
         linker.find_candidates(work, first, count)?;

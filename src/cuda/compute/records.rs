@@ -36,6 +36,8 @@ records! {
         metric: u32,
     }
 
+    pub(super) struct Among { barred: u64, listed: u64, spans: u64, shunned: u64, barred_words: u32, count: u32 }
+
     pub(super) struct Batch {
         index: u64,
         queries: Rows,
@@ -47,6 +49,7 @@ records! {
         width: u32,
         watched: u32,
         unused: u32,
+        among: Among,
     }
 }
 
@@ -81,6 +84,16 @@ impl Rows {
 
     pub fn slice(self, first: usize, count: usize) -> Self {
         Self { data: self.data + first as u64 * u64::from(self.stride), count: count as u32, ..self }
+    }
+}
+
+impl Codes {
+    pub const FACTORS_BYTES: usize = size_of::<[f32; 2]>();
+
+    /// The codes from `first` on.
+    pub fn from(self, first: usize) -> Self {
+        let data = self.data + first as u64 * u64::from(self.stride);
+        Self { data, factors: self.factors + (first * Self::FACTORS_BYTES) as u64, ..self }
     }
 }
 

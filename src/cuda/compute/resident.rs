@@ -1,8 +1,13 @@
 //! One snapshot of an index in device memory, and its way there from the host and back.
 
-use super::carve::{Carver, allocate};
+use std::sync::Arc;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::carve::allocate;
+use super::copy::gather;
 use super::precision::{self, Precision};
-use super::records::{Codes, Descriptor, Rows, metric_tag};
+use super::records::{Descriptor, Rows, metric_tag};
 use super::space::{EncodeRows, Frame, Slots, padded_dim};
 use super::walk::{LINE, Scorer};
 use crate::contents::{Contents, Settings};
@@ -12,16 +17,35 @@ use crate::graph::{DEGREE, Graph};
 use crate::metric::Metric;
 use crate::vectors::{self, ElementType, Vectors};
 
-/// Owns the memory that its descriptor points to. It never changes once it is shared.
+/// Once the codes fail one slot in this many, a rebuild will choose wider ones.
+const SLOTS_AN_UNRESOLVED: usize = 12;
+
+/// Keeps the memory that its descriptor points to. What it can read there never changes once it is shared.
+#[derive(Clone)]
 pub(crate) struct Resident {
     pub(super) descriptor: Descriptor,
     pub(super) element: ElementType,
     pub(super) metric: Metric,
     pub(super) precision: Precision,
+    pub(super) frame: Arc<Frame>,
     pub(super) limits: Limits,
+    /// The slots that the rows, ids, codes and edges have room for.
+    pub(super) capacity: usize,
+    /// About how many appended rows need wider codes than the index has.
+    pub(super) unresolved: usize,
+    pub(super) entries: Arc<[u32]>,
     /// The rows, if they are not on the device.
-    pub(super) host_rows: Option<HostRows>,
-    memory: Vec<DeviceBuffer>,
+    pub(super) host_rows: Option<Arc<HostRows>>,
+    pub edges: Arc<DeviceBuffer>,
+    memory: Memory,
+}
+
+#[derive(Clone, Default)]
+struct Memory {
+    rows: Option<Arc<DeviceBuffer>>,
+    centre: Option<Arc<DeviceBuffer>>,
+    ids_and_codes: Option<Arc<DeviceBuffer>>,
+    entries: Option<Arc<DeviceBuffer>>,
 }
 
 /// Rows that are their own codes are padded to half lines, and others for 16-byte loads.
@@ -30,115 +54,166 @@ pub(super) fn row_stride(dim: usize, element: ElementType, metric: Metric) -> us
     (dim * element.bytes()).next_multiple_of(unit)
 }
 
-/// What a walk reads beside the rows and edges.
-pub(super) fn search_arrays(
-    carver: &mut Carver,
-    rows: usize,
-    dim: usize,
-    entries: usize,
-    scorer: Scorer,
-) -> (u64, u64, Codes, Codes) {
-    let codes = scorer.code_bits().map(|bits| carver.codes(rows, padded_dim(dim), bits)).unwrap_or_default();
-    (
-        carver.array::<u64>(rows),
-        carver.array::<u32>(entries),
-        carver.codes(entries, padded_dim(dim), 8),
-        codes,
-    )
-}
-
 impl Resident {
     /// Copies a valid index to the device, and derives its codes.
     pub fn upload(work: &Work, contents: &Contents, settings: &Settings, rows_on_host: bool) -> Result<Self> {
-        let mut index = Self::with_rows(work, contents.rows.view(), settings.metric, rows_on_host)?;
-        work.upload(index.descriptor.edges, bytemuck::cast_slice(&contents.graph.edges))?;
-        index.complete(work, &contents.ids, &contents.graph.entries)?;
+        let rows = contents.rows.view();
+        let mut index = Self::with_rows(work, rows, settings.metric, rows_on_host)?;
+        work.upload(index.descriptor.edges, cast_slice(&contents.graph.edges))?;
+        index.complete(work, &contents.ids, contents.graph.entries.clone())?;
         Ok(index)
     }
 
     /// The rows where kernels can read them, in the order given, with room for their edges.
     pub(super) fn with_rows(work: &Work, rows: Vectors<'_>, metric: Metric, on_host: bool) -> Result<Self> {
-        let (count, element) = (rows.len(), rows.element());
+        let (count, element, slots) = (rows.len(), rows.element(), Slots { rows, order: None });
         let stride = row_stride(rows.dim(), element, metric);
-        let host_rows = on_host.then(|| work.pin_rows(rows, stride)).transpose()?;
-        let (memory, (on_device, edges)) = allocate(work, |carver| {
-            (
-                carver.array::<u8>(if on_host { 0 } else { count * stride }),
-                carver.array::<u32>(count * DEGREE),
-            )
-        })?;
-        if !on_host {
-            work.upload_rows(on_device, stride, rows.bytes(), rows.row_bytes())?;
-        }
-        let data = host_rows.as_ref().map_or(on_device, HostRows::address);
-        let descriptor = Descriptor {
-            rows: Rows::new(data, count, rows.dim(), stride, element),
+        let edges = Arc::new(work.alloc(count * size_of::<[u32; DEGREE]>())?);
+        let mut index = Self {
+            descriptor: Descriptor {
+                rows: Rows::new(0, count, rows.dim(), stride, element),
+                edges: edges.address(),
+                metric: metric_tag(metric),
+                ..Descriptor::default()
+            },
+            element,
+            metric,
+            precision: Precision::Floats,
+            frame: Arc::default(),
+            limits: work.limits(),
+            capacity: count,
+            unresolved: 0,
+            entries: Arc::default(),
+            host_rows: on_host.then(|| work.pin_rows(rows, stride).map(Arc::new)).transpose()?,
             edges,
-            metric: metric_tag(metric),
-            ..Descriptor::default()
+            memory: Memory::default(),
         };
-        let (precision, limits, memory) = (Precision::Floats, work.limits(), vec![memory]);
-        let mut index = Self { descriptor, element, metric, precision, limits, host_rows, memory };
-        index.fit_coding(work, Slots { rows, order: None })?;
+        index.allocate_rows(work)?;
+        if !on_host {
+            work.upload_rows(index.descriptor.rows.data, stride, rows.bytes(), rows.row_bytes())?;
+        }
+        index.fit_coding(work, slots)?;
         Ok(index)
+    }
+
+    pub(super) fn allocate_rows(&mut self, work: &Work) -> Result<()> {
+        let rows = &mut self.descriptor.rows;
+        rows.data = match &self.host_rows {
+            Some(pinned) => pinned.address(),
+            None => {
+                self.memory.rows.insert(work.alloc(self.capacity * rows.stride as usize)?.into()).address()
+            }
+        };
+        Ok(())
+    }
+
+    pub(super) fn allocate_codes(&mut self, work: &Work) -> Result<()> {
+        let (bits, values) = (self.scorer().code_bits(), self.descriptor.row_space.padded_dim as usize);
+        let (memory, arrays) = allocate(work, |carver| {
+            let codes = bits.map(|bits| carver.codes(self.capacity, values, bits));
+            (carver.array::<u64>(self.capacity), codes.unwrap_or_default())
+        })?;
+        ((self.descriptor.ids, self.descriptor.codes), self.memory.ids_and_codes) =
+            (arrays, Some(memory.into()));
+        Ok(())
     }
 
     /// Chooses the spaces and the precision from a sample of slots. A build does so again once the rows
     /// are in order, so that it ends with the very codes that a load of its file will derive.
     pub(super) fn fit_coding(&mut self, work: &Work, slots: Slots<'_>) -> Result<()> {
-        let frame = Frame::of_rows(slots, self.metric);
-        let (centre, space) = frame.upload(work)?;
-        self.memory.push(centre);
+        self.frame = Arc::new(Frame::of_rows(slots, self.metric));
+        let (centre, space) = self.frame.upload(work)?;
+        self.memory.centre = Some(centre.into());
         (self.descriptor.row_space, self.descriptor.query_space) =
-            frame.for_search(space, slots, self.metric);
-        self.precision = precision::measure(work, &self.descriptor, slots, &frame, self.metric)?;
+            self.frame.for_search(space, slots, self.metric);
+        self.precision = precision::measure(work, self, slots)?;
         Ok(())
     }
 
-    /// Adds what depends on the final order of the rows, and waits until the snapshot is whole.
-    pub(super) fn complete(&mut self, work: &Work, ids: &[u64], entries: &[u32]) -> Result<()> {
-        let (scorer, index) = (self.scorer(), &mut self.descriptor);
-        let (memory, arrays) = allocate(work, |carver| {
-            search_arrays(carver, ids.len(), index.rows.dim as usize, entries.len(), scorer)
-        })?;
-        self.memory.push(memory);
-        (index.ids, index.entries, index.entry_codes, index.codes) = arrays;
-        index.entry_count = entries.len() as u32;
-        if scorer.code_bits().is_some() {
+    /// Adds what depends on the final order of the rows.
+    pub(super) fn complete(&mut self, work: &Work, ids: &[u64], entries: Vec<u32>) -> Result<()> {
+        self.allocate_codes(work)?;
+        let index = self.descriptor;
+        if self.scorer().code_bits().is_some() {
             work.launch(&EncodeRows::all(index.rows, index.row_space, index.codes).launch())?;
         }
-        work.upload(index.ids, bytemuck::cast_slice(ids))?;
-        work.upload(index.entries, bytemuck::cast_slice(entries))?;
+        work.upload(index.ids, cast_slice(ids))?;
+        self.set_entries(work, entries)
+    }
+
+    pub(super) fn set_entries(&mut self, work: &Work, entries: Vec<u32>) -> Result<()> {
+        let (index, count) = (&mut self.descriptor, entries.len());
+        let (memory, arrays) = allocate(work, |carver| {
+            (carver.array::<u32>(count), carver.codes(count, padded_dim(index.rows.dim as usize), 8))
+        })?;
+        ((index.entries, index.entry_codes), index.entry_count) = (arrays, count as u32);
+        (self.memory.entries, self.entries) = (Some(memory.into()), entries.into());
+        work.upload(index.entries, cast_slice(&self.entries))?;
         let all = EncodeRows::all(index.rows, index.row_space, index.entry_codes);
-        work.launch(&EncodeRows { chosen: index.entries, count: index.entry_count, ..all }.launch())?;
-        work.finish()
+        work.launch(&EncodeRows { chosen: index.entries, count: index.entry_count, ..all }.launch())
     }
 
     pub fn download(&self, work: &Work) -> Result<Contents> {
-        let index = &self.descriptor;
-        let (count, dim) = (index.rows.count as usize, index.rows.dim as usize);
-        let mut rows = vectors::Rows::zeroed(count, dim, self.element);
-        let mut ids = vec![0; count];
-        let mut graph =
-            Graph { edges: vec![0; count * DEGREE], entries: vec![0; index.entry_count as usize] };
-        let row_bytes = dim * self.element.bytes();
+        let (index, count) = (&self.descriptor, self.len());
+        let mut rows = vectors::Rows::zeroed(count, index.rows.dim as usize, self.element);
         match &self.host_rows {
-            Some(pinned) => pinned.read(rows.bytes_mut(), row_bytes),
-            None => {
-                work.download_rows(index.rows.data, index.rows.stride as usize, rows.bytes_mut(), row_bytes)?
-            }
+            Some(pinned) => pinned.read(|row| row, rows.bytes_mut(), self.row_bytes()),
+            None => work.download_rows(
+                index.rows.data,
+                index.rows.stride as usize,
+                rows.bytes_mut(),
+                self.row_bytes(),
+            )?,
         }
-        work.download(index.ids, bytemuck::cast_slice_mut(&mut ids))?;
-        work.download(index.edges, bytemuck::cast_slice_mut(&mut graph.edges))?;
-        work.download(index.entries, bytemuck::cast_slice_mut(&mut graph.entries))?;
-        Ok(Contents { rows, ids, graph })
+        let mut graph = Graph { edges: vec![0; count * DEGREE], entries: self.entries.to_vec() };
+        work.download(index.edges, cast_slice_mut(&mut graph.edges))?;
+        Ok(Contents { rows, ids: self.ids(work)?, graph })
+    }
+
+    pub fn ids(&self, work: &Work) -> Result<Vec<u64>> {
+        let mut ids = vec![0; self.len()];
+        work.download(self.descriptor.ids, cast_slice_mut(&mut ids)).map(|()| ids)
+    }
+
+    pub fn fetch(&self, work: &Work, slots: &[u32], rows: &mut [u8]) -> Result<()> {
+        match &self.host_rows {
+            Some(pinned) => pinned.read(|row| slots[row] as usize, rows, self.row_bytes()),
+            None => gather(work, self.descriptor.rows, slots, rows, self.row_bytes())?,
+        }
+        Ok(())
+    }
+
+    /// The number of slots.
+    pub fn len(&self) -> usize {
+        self.descriptor.rows.count as usize
     }
 
     pub fn descriptor(&self) -> Descriptor {
         self.descriptor
     }
 
+    pub fn entries(&self) -> &[u32] {
+        &self.entries
+    }
+
+    pub fn is_coded_too_coarsely(&self) -> bool {
+        self.scorer().code_bits().is_some() && SLOTS_AN_UNRESOLVED * self.unresolved > self.len()
+    }
+
+    /// The edges, as an array with a row for each slot.
+    pub(super) fn edge_rows(&self) -> Rows {
+        Rows {
+            data: self.descriptor.edges,
+            stride: size_of::<[u32; DEGREE]>() as u32,
+            ..self.descriptor.rows
+        }
+    }
+
     pub(super) fn scorer(&self) -> Scorer {
         Scorer::choose(self.element, self.metric, self.precision, self.host_rows.is_some())
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.descriptor.rows.dim as usize * self.element.bytes()
     }
 }

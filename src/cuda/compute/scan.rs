@@ -1,7 +1,7 @@
 //! The launches of an exact search. `kernels/scan.cu` explains the method.
 
 use super::carve::{Carver, measure};
-use super::records::{Batch, Codes, Descriptor, Shuffle, records};
+use super::records::{Among, Batch, Codes, Descriptor, Shuffle, records};
 use super::space::EncodeQueries;
 use super::sweep::{self, Operands, TILE};
 use crate::cuda::Limits;
@@ -18,7 +18,7 @@ const GROWTH: usize = 4;
 const RESCORE_THREADS: usize = 256;
 
 records! {
-    struct EncodeChunk { index: u64, codes: Codes, order: Shuffle, count: u32, unused: u32 }
+    struct EncodeChunk { index: u64, codes: Codes, among: Among, order: Shuffle, count: u32, unused: u32 }
 
     struct Shortlist {
         operands: Operands,
@@ -40,6 +40,8 @@ records! {
         marks_stride: u32,
         is_last: u32,
         first_query: u32,
+        only_unsettled: u32,
+        unused: u32,
     }
 }
 
@@ -52,6 +54,8 @@ pub(super) struct Scan {
     chunk_rows: usize,
     slice_queries: usize,
     multiprocessors: usize,
+    /// Leaves alone the queries that a walk before it has answered.
+    pub only_unsettled: bool,
 }
 
 struct Arrays {
@@ -63,10 +67,19 @@ struct Arrays {
 }
 
 impl Scan {
-    pub fn new(index: &Descriptor, limits: Limits, k: usize, queries: usize) -> Self {
-        let (rows, padded_dim) = (index.rows.count as usize, index.row_space.padded_dim as usize);
+    /// A pass over `rows` slots. In `one_launch` it measures them all exactly, which is slow for many.
+    pub fn new(
+        index: &Descriptor,
+        limits: Limits,
+        rows: usize,
+        k: usize,
+        queries: usize,
+        one_launch: bool,
+    ) -> Self {
+        let padded_dim = index.row_space.padded_dim as usize;
         // A few queries leave the card idle, so for them more rows cost less than more launches.
-        let first_rows = (2 * k).max(if queries <= limits.multiprocessors { 1024 } else { 128 }).min(rows);
+        let first_rows = (2 * k).max(if queries <= limits.multiprocessors { 1024 } else { 128 });
+        let first_rows = if one_launch { rows } else { first_rows.min(rows) };
         let chunk_rows =
             (rows - first_rows).min(CHUNK_BYTES / padded_dim).min(MOST_CHUNK_ROWS).next_multiple_of(TILE);
         let bytes_a_query = 2 * k * size_of::<u64>() + chunk_rows / 8 + padded_dim;
@@ -79,6 +92,7 @@ impl Scan {
             chunk_rows,
             slice_queries,
             multiprocessors: limits.multiprocessors,
+            only_unsettled: false,
         }
     }
 
@@ -126,6 +140,8 @@ impl Scan {
                 marks_stride,
                 is_last: (done + rows == self.rows).into(),
                 first_query: first_query as u32,
+                only_unsettled: self.only_unsettled.into(),
+                unused: 0,
             };
             Launch::new(Kernel::Rescore, queries, RESCORE_THREADS, &job)
                 .with_shared(self.padded_dim * size_of::<f32>())
@@ -153,6 +169,7 @@ impl Scan {
             let encode = EncodeChunk {
                 index: batch.index,
                 codes: at.chunk,
+                among: batch.among,
                 order: order_from(done),
                 count: rows as u32,
                 unused: 0,

@@ -34,6 +34,7 @@ impl Slots<'_> {
 }
 
 /// Where rows lie after a transform, judged from a sample.
+#[derive(Default)]
 pub(super) struct Frame {
     transform: Transform,
     /// Medians, so that outliers do not move it.

@@ -9,7 +9,7 @@ use super::sweep::{self, FINALISTS, TILE};
 use crate::cuda::Limits;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::metric::Metric;
-use crate::plan;
+use crate::plan::{self, SiftedWalk};
 use crate::vectors::ElementType;
 
 const WARP: usize = 32;
@@ -88,6 +88,8 @@ records! {
     struct Walk {
         batch: Batch,
         beam: u32,
+        goal: u32,
+        depth: u32,
         floor: u32,
         reach: f32,
         doubt: f32,
@@ -104,6 +106,8 @@ records! {
 
 pub(super) struct GraphWalk {
     rule: plan::Walk,
+    goal: usize,
+    depth: usize,
     /// The size of the warp walk's table of visited rows.
     recent_bits: u32,
     scorer: Scorer,
@@ -123,7 +127,8 @@ struct Arrays {
 }
 
 impl GraphWalk {
-    pub fn new(index: &Resident, rule: plan::Walk, k: usize, queries: usize, element: ElementType) -> Self {
+    pub fn new(index: &Resident, walk: SiftedWalk, queries: usize, element: ElementType) -> Self {
+        let SiftedWalk { rule, k: goal, depth } = walk;
         let (limits, shape) = (index.limits, &index.descriptor);
         let scorer = match index.scorer() {
             // Rounding a query to the rows' type would change its ranking.
@@ -137,12 +142,14 @@ impl GraphWalk {
         let bytes_a_query = padded_dim + entry_parts * FINALISTS * size_of::<f32>();
         let few = queries <= Self::most_block_walks(limits);
         let slice_queries = if few { 0 } else { queries.min(SLICE_BYTES / bytes_a_query) };
-        let beam = if few { rule.beam.saturating_sub(BLOCK_HEAD_START).max(k) } else { rule.beam };
+        let beam = if few { rule.beam.saturating_sub(BLOCK_HEAD_START).max(depth) } else { rule.beam };
         // A walk meets about 12 new rows a step. Short rows let so many walks run at once that
         // larger tables would crowd out the L1 cache.
         let most_bits = if stride as usize > LINE { 11 } else { 10 };
         Self {
             rule: plan::Walk { beam, ..rule },
+            goal,
+            depth,
             recent_bits: (12 * beam).next_power_of_two().ilog2().clamp(9, most_bits),
             scorer,
             kernels: scorer.kernels(index.element, stride as usize),
@@ -199,6 +206,8 @@ impl GraphWalk {
         let walk = Walk {
             batch: *batch,
             beam: self.rule.beam as u32,
+            goal: self.goal as u32,
+            depth: self.depth as u32,
             floor: self.rule.floor as u32,
             reach: self.rule.reach,
             doubt: DOUBT,

@@ -40,7 +40,7 @@ pub struct Allocation {
     /// The words of a descriptor: pool memory that one copy filled whole.
     pub record: Option<Vec<u64>>,
     ours: bool,
-    freed: bool,
+    pub freed: bool,
     uses: Vec<(Stamp, Use)>,
     /// The library calls that used it as scratch, in order.
     visits: Vec<u64>,

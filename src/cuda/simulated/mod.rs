@@ -113,6 +113,18 @@ impl Simulated {
         std::mem::take(&mut self.struck.lock().unwrap())
     }
 
+    /// Runs `action` with no planned mishap striking it, or counting its calls.
+    pub fn unharmed<T>(&self, action: impl FnOnce() -> T) -> T {
+        let planned = std::mem::take(&mut *self.planned.lock().unwrap());
+        let result = action();
+        *self.planned.lock().unwrap() = planned;
+        result
+    }
+
+    pub fn is_allocated(&self, address: u64) -> bool {
+        self.machine().memory.around(address).is_some_and(|(_, found)| !found.freed)
+    }
+
     /// The next kernel to run faults, and every call from then on returns `code`.
     pub fn fault_next_kernel(&self, code: u32) {
         self.machine().kernel_fault = Some(code);

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use super::*;
 use crate::cuda::simulated::Mishap;
+use crate::selection::Selection;
 use crate::{Advice, ErrorKind};
 
 /// Calls wait for a turn for as long as it takes.
 pub(super) const PATIENT: Pace =
-    Pace { launchers: 1, flights: 8, spinning: Duration::ZERO, patience: Duration::MAX };
+    Pace { launchers: 1, flights: 8, cores: 0, awake: Duration::ZERO, patience: Duration::MAX };
 
 /// A call that waits for ever must fail its test, not hang it.
 fn eventually(done: impl Fn() -> bool) {
@@ -33,39 +34,44 @@ fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> impl Fn
 fn queued<T: Send + 'static>(
     index: &Arc<CudaIndex>,
     calls: u64,
-    call: impl Fn(&CudaIndex, u64) -> T + Copy + Send + 'static,
+    call: impl Fn(&CudaIndex, u64) -> T + Clone + Send + 'static,
 ) -> Vec<thread::Result<T>> {
     let (values, mut threads) = (rows(0, 1), Vec::new());
-    let held = index.combiner.search(Vectors::new(&values, DIM).unwrap(), &GRAPH, 1, |_, _turn| {
-        for number in 0..calls {
-            let shared = index.clone();
-            threads.push(spawn(move || call(&shared, number)));
-            eventually(|| index.combiner.waiting() == number + 1);
-        }
-        Err(crate::Error::invalid("this call only held the turn"))
-    });
+    let held = index.combiner.search(
+        Vectors::new(&values, DIM).unwrap(),
+        kind(1),
+        |_| {
+            for number in 0..calls {
+                let (shared, call) = (index.clone(), call.clone());
+                threads.push(spawn(move || call(&shared, number)));
+                eventually(|| index.combiner.waiting() == number + 1);
+            }
+            Err(crate::Error::invalid("this call only held the turn"))
+        },
+        |_, _, _| Ok(()),
+    );
     held.unwrap_err();
     threads.into_iter().map(|join| join()).collect()
 }
 
-/// Three calls in one group. Requires that they end alike, and ends as their leader does.
-pub(super) fn three_together(index: &Arc<CudaIndex>) -> Result<()> {
+/// Calls in one group. Ends as the least lucky does.
+pub(super) fn together(index: &Arc<CudaIndex>, calls: u64) -> Result<()> {
     index.gpu.context.usable()?;
-    let (mut outcomes, mut panic) = (Vec::new(), None);
-    for outcome in queued(index, 3, |index, number| walk(index, &GRAPH, 10 * number, 2)) {
+    let (mut errors, mut panic) = (Vec::new(), None);
+    for outcome in queued(index, calls, |index, number| walk(index, &GRAPH, 10 * number, 2)) {
         match outcome {
-            Ok(outcome) => outcomes.push(outcome),
-            Err(payload) => assert!(panic.replace(payload).is_none(), "a follower panicked"),
+            Ok(outcome) => errors.extend(outcome.err()),
+            Err(payload) => assert!(panic.replace(payload).is_none(), "a second thread panicked"),
         }
     }
-    let told: Vec<_> = outcomes.iter().map(|outcome| format!("{outcome:?}")).collect();
-    assert!(told.iter().all(|outcome| *outcome == told[0]), "{told:?}");
     if let Some(payload) = panic {
-        let error = outcomes.remove(0).unwrap_err();
-        assert!(error.advice() == Advice::Retry && error.to_string().contains("panicked"), "{error}");
+        let says_why =
+            |error: &crate::Error| error.advice() == Advice::Retry && error.to_string().contains("panicked");
+        assert!(errors.iter().all(says_why), "{errors:?}");
         resume_unwind(payload);
     }
-    outcomes.remove(0)
+    assert!(errors.iter().all(|error| error.driver() == errors[0].driver()), "{errors:?}");
+    errors.pop().map_or(Ok(()), Err)
 }
 
 /// The launches that the calls take when they all wait at once. Each must get what it gets alone.
@@ -99,6 +105,20 @@ fn only_calls_of_one_kind_share_a_launch() {
         _ => index.search(Vectors::new(&[0u8; DIM], DIM).unwrap(), &GRAPH, None).unwrap(),
     };
     assert_eq!(launches(4, of_two_types), 2);
+}
+
+#[test]
+fn only_calls_with_one_selection_share_a_launch() {
+    let rig = Rig::new();
+    let index = rig.paced(PATIENT).unwrap();
+    let selections = [1, 2].map(|slot| Arc::new(Selection::without(None, &[slot])));
+    let call = move |index: &CudaIndex, number: u64| {
+        let among = selections.get(number as usize % 3);
+        check(&index.search(Vectors::new(&rows(number, 1), DIM).unwrap(), &GRAPH, among).unwrap(), number, 1);
+    };
+    let (outcomes, log) = rig.driver.calls_in(|| queued(&index, 6, call));
+    assert!(outcomes.iter().all(Result::is_ok));
+    assert_eq!(log.into_iter().filter(|&call| call == "cuLaunchKernel").count(), 3);
 }
 
 /// The simulated GPU gives a block each to 16 queries. One more would take another walk, of several launches.
@@ -194,17 +214,21 @@ fn a_call_that_cannot_use_the_gpu_never_joins() {
 }
 
 #[test]
-fn a_leader_that_fails_or_panics_strands_nobody() {
+fn a_member_that_fails_or_panics_strands_nobody() {
     let rig = Rig::new();
     let index = rig.paced(Pace { flights: 1, ..PATIENT }).unwrap();
-    for mishap in [Mishap::Code(2), Mishap::Panic] {
-        rig.driver.plan(Some("cuLaunchKernel"), 0, mishap);
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| three_together(&index)));
+    let wait = "cuStreamSynchronize";
+    let strikes = [("cuLaunchKernel", 0), (wait, 0), (wait, 1), (wait, 2)];
+    for ((call, before), mishap) in
+        strikes.into_iter().flat_map(|at| [(at, Mishap::Code(2)), (at, Mishap::Panic)])
+    {
+        rig.driver.plan(Some(call), before, mishap);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| together(&index, 3)));
         match outcome {
             Ok(outcome) => assert_eq!(outcome.unwrap_err().kind(), ErrorKind::OutOfMemory),
-            Err(payload) => assert_eq!(payload.downcast_ref(), Some(&"cuLaunchKernel")),
+            Err(payload) => assert_eq!(payload.downcast_ref(), Some(&call)),
         }
-        three_together(&index).unwrap();
+        together(&index, 3).unwrap();
     }
     drop(index);
     rig.finish();

@@ -49,7 +49,7 @@ fn they_are_padded_reordered_and_read_back() {
     pinned.reorder(rows, &[2, 1, 0]).expect_err("a kernel may still be reading them");
     pinned.reorder(rows, &[2, 0, 1]).unwrap();
     let mut back = [0; 6];
-    pinned.read(&mut back, 2);
+    pinned.read(|row| row, &mut back, 2);
     assert_eq!(back, [5, 6, 1, 2, 3, 4]);
 }
 

@@ -18,10 +18,12 @@ mod streams;
 mod sweep;
 #[cfg(not(loom))]
 mod transfers;
+#[cfg(not(loom))]
+mod writes;
 
 use std::sync::Arc;
 
-use super::combiner::{Combiner, Pace};
+use super::combiner::{self, Combiner, Pace};
 use super::simulated::{Kind, Simulated};
 use super::{CudaIndex, DeviceNeighbors, DeviceQueries, Gpu, PendingSearch, PreparedSearch};
 use crate::contents::{Contents, Settings};
@@ -38,6 +40,10 @@ const SETTINGS: Settings =
 
 /// A search that is combined with others when it is small.
 const GRAPH: Request = Request { k: K, effort: 1.0, plan: Some(Plan::Graph) };
+
+fn kind(room: usize) -> combiner::Kind {
+    combiner::Kind { request: GRAPH, element: ElementType::F32, among: 0, room }
+}
 
 /// A search with several launches, and scratch.
 fn exact() -> SearchOptions {

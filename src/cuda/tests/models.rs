@@ -8,7 +8,9 @@ use loom::thread::{Builder, JoinHandle};
 
 use super::*;
 use crate::cuda::simulated::{Mishap, PER_THREAD};
-use crate::{Advice, Backend, ErrorKind};
+use crate::published::Published;
+use crate::spares::Spares;
+use crate::{Advice, Error, ErrorKind};
 
 fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     Builder::new().stack_size(1 << 16).spawn(run).unwrap()
@@ -118,7 +120,7 @@ fn a_capture_races_a_first_search_and_the_drop_of_the_index() {
 
 /// Each call tries once for a turn, and then goes without.
 fn hasty(launchers: u64) -> Pace {
-    Pace { launchers, flights: 2, spinning: Duration::ZERO, patience: Duration::from_secs(1) }
+    Pace { launchers, flights: 2, cores: 0, awake: Duration::ZERO, patience: Duration::from_secs(1) }
 }
 
 /// Three threads are too many for the whole back end, so this runs the combiner alone.
@@ -130,14 +132,17 @@ fn combined_calls_are_each_launched_once_and_get_their_own_answer() {
         let callers = [1u8, 2, 3].map(|value| {
             let (combiner, launched) = (combiner.clone(), launched.clone());
             move || {
-                let found = combiner.search(Vectors::new(&[value], 1).unwrap(), &GRAPH, 2, |calls, _turn| {
+                let launch = |calls: &[&[u8]]| {
                     assert!(calls.len() <= 2);
                     SHARED.fetch_or(calls.len() == 2, Ordering::Relaxed);
                     launched.fetch_add(calls.len(), Ordering::Relaxed);
-                    let ids = calls.iter().map(|call| call[0].into()).collect();
-                    Ok(Neighbors { ids, ..Neighbors::unfilled(calls.len(), 1, Backend::Cpu, Plan::Graph) })
-                });
-                assert_eq!(found.unwrap().ids, [u64::from(value)]);
+                    Ok(calls.concat())
+                };
+                let collect = |launch: &Vec<u8>, first, _| Ok(launch[first]);
+                assert_eq!(
+                    combiner.search(Vectors::new(&[value], 1).unwrap(), kind(2), launch, collect).unwrap(),
+                    value
+                );
             }
         });
         let [ours, others @ ..] = callers;
@@ -170,4 +175,88 @@ fn combined_calls_share_their_leaders_answers_or_error() {
         });
         assert!(SHARED.swap(0, Ordering::Relaxed) > 0);
     }
+}
+
+/// A snapshot in small: edges that hold its number, which writes change in a spare copy.
+struct Version {
+    number: u64,
+    edges: Arc<crate::sync::AtomicU64>,
+    alive: Arc<AtomicUsize>,
+    /// The readers' threads, none of which may free it.
+    readers: Arc<std::sync::Mutex<Vec<loom::thread::ThreadId>>>,
+}
+
+impl Drop for Version {
+    fn drop(&mut self) {
+        self.alive.fetch_sub(1, Ordering::Relaxed);
+        assert!(!self.readers.lock().unwrap().contains(&loom::thread::current().id()));
+    }
+}
+
+#[test]
+fn a_reader_sees_one_whole_write_and_frees_none() {
+    use crate::sync::{AtomicU64, Mutex, Ordering::Relaxed};
+    static REUSED: AtomicBool = AtomicBool::new(false);
+    bounded().check(|| {
+        let (alive, readers) = (Arc::new(AtomicUsize::new(1)), Arc::<std::sync::Mutex<Vec<_>>>::default());
+        let first = Version {
+            number: 0,
+            edges: AtomicU64::new(0).into(),
+            alive: alive.clone(),
+            readers: readers.clone(),
+        };
+        let (published, spares) = (Arc::new(Published::new(first)), Arc::new(Mutex::new(Spares::default())));
+        let shared = published.clone();
+        let write = move |fails: bool| {
+            shared.write(|old: &Version| {
+                let spare = spares.lock().take().inspect(|_| REUSED.store(true, Relaxed));
+                let (number, edges) =
+                    (old.number + 1, spare.map_or_else(|| AtomicU64::new(0), |(edges, _)| edges));
+                edges.store(if fails { 99 } else { number }, Relaxed);
+                if fails {
+                    return Err(Error::invalid("half way"));
+                }
+                spares.lock().retire(&old.edges, &[0]);
+                old.alive.fetch_add(1, Relaxed);
+                Ok((
+                    Some(Version {
+                        number,
+                        edges: edges.into(),
+                        alive: old.alive.clone(),
+                        readers: old.readers.clone(),
+                    }),
+                    number,
+                ))
+            })
+        };
+        let (other, shared) = (write.clone(), published.clone());
+        let writer = spawn(move || other(false).and(other(true).map_or(Ok(()), |_| unreachable!())).unwrap());
+        let reader = spawn(move || {
+            readers.lock().unwrap().push(loom::thread::current().id());
+            let pin = shared.pin();
+            assert_eq!([(); 2].map(|()| pin.edges.load(Relaxed)), [pin.number; 2]);
+        });
+        let number = write(false).unwrap();
+        assert!(published.write(|now| Ok((None, now.number))).unwrap() >= number);
+        [writer, reader].into_iter().for_each(|thread| thread.join().unwrap());
+        assert_eq!(published.write(|now| Ok((None, now.number))).unwrap(), 2);
+        assert_eq!(alive.load(Relaxed), 1);
+    });
+    assert!(REUSED.load(Ordering::Relaxed));
+}
+
+#[test]
+fn a_filtered_search_races_a_removal_and_the_drop_of_the_index() {
+    model(|rig| {
+        let (index, batch) = (rig.index(), rig.batch(10, 1));
+        index.remove(&[1]).unwrap();
+        let (other, theirs) = (index.clone(), batch.clone());
+        let options = exact().filter(&crate::Filter::deny([3]));
+        let other = spawn(move || drop(theirs.search_with(&other, &options, PER_THREAD).unwrap()));
+        assert_eq!(index.remove(&[2]).unwrap(), 1);
+        drop(index);
+        other.join().unwrap();
+        assert!(batch.is_answered());
+        rig.finish();
+    });
 }

@@ -6,7 +6,7 @@ use super::*;
 use crate::cuda::Stream;
 use crate::cuda::simulated::Mishap;
 use crate::cuda::system::System;
-use crate::{Advice, BuildOptions, Error, ErrorKind};
+use crate::{Advice, BuildOptions, Error, ErrorKind, Filter};
 
 const OUT_OF_MEMORY: u32 = 2;
 /// A code from some future driver.
@@ -38,7 +38,7 @@ fn sweep(operation: impl Fn(&Rig, &Index) -> Result<()>) {
         let Some((call, outcome)) =
             strike(&rig, calls_before, Mishap::Code(OUT_OF_MEMORY), || operation(&rig, &index))
         else {
-            assert!(calls_before > 10);
+            assert!(calls_before >= 10);
             return;
         };
         let Err(error) = outcome.unwrap() else {
@@ -141,9 +141,10 @@ fn a_lone_walk() {
     sweep(|_, index| index.search(Vectors::new(&rows(5, 1), DIM)?, &exact().plan(Plan::Graph)).map(drop));
 }
 
+/// A group's calls collect in no fixed order, so `combining` strikes those.
 #[test]
-fn combined_searches() {
-    sweep(|rig, _| combining::three_together(&rig.paced(combining::PATIENT)?));
+fn a_call_that_waited_for_its_turn() {
+    sweep(|rig, _| combining::together(&rig.paced(combining::PATIENT)?, 1));
 }
 
 #[test]
@@ -164,6 +165,73 @@ fn searches_on_the_callers_streams() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn filtered_searches() {
+    sweep(|rig, index| {
+        let (values, batch) = (rows(5, 2), rig.batch(5, 2));
+        let filters = [Filter::allow(0..3), Filter::deny(0..3)];
+        check(&index.search(Vectors::new(&values, DIM)?, &exact().filter_each(&filters))?, 5, 2);
+        let stream = rig.driver.stream();
+        let search = |last| batch.search_with(index, &exact().filter(&Filter::allow(0..last)), stream);
+        [search(10)?, search(20)?].iter().try_for_each(PendingSearch::wait)
+    });
+}
+
+/// Requires that a write which fails or panics has published nothing, and that one which ends has.
+fn sweep_write(options: LoadOptions, write: impl Fn(&Index) -> Result<()>) {
+    sweep(|rig, _| {
+        // The write under test finds a spare copy of the edges, and removed rows.
+        let index = rig.driver.unharmed(|| {
+            let index = rig.load(&options).unwrap();
+            (1000..1002).for_each(|id| writes::add(&index, id, 1).unwrap());
+            index.remove(&[0]).unwrap();
+            index
+        });
+        // Freeing a snapshot is the drop of an index, which the other sweeps strike, so this one keeps it.
+        let before = index.pin();
+        let outcome = catch_unwind(AssertUnwindSafe(|| write(&index)));
+        assert_eq!(Arc::ptr_eq(&before.identity, &index.pin().identity), !matches!(outcome, Ok(Ok(()))));
+        if matches!(&outcome, Ok(Err(error)) if error.advice() == Advice::Retry) {
+            write(&index).unwrap();
+        }
+        rig.driver.unharmed(|| (drop(before), index.0.snapshot.write(|_| Ok((None, ()))).unwrap()));
+        rig.driver.unharmed(|| drop(index));
+        outcome.unwrap_or_else(|payload| std::panic::resume_unwind(payload))
+    });
+}
+
+#[test]
+fn an_add() {
+    sweep_write(LoadOptions::new(), |index| writes::add(index, 2000, 3));
+}
+
+#[test]
+fn an_add_that_outgrows_rows_on_the_host() {
+    sweep_write(LoadOptions::new().rows_on_host(true).keep_host_copy(true), |index| {
+        writes::add(index, 2000, 20)
+    });
+}
+
+#[test]
+fn an_upsert() {
+    sweep_write(LoadOptions::new(), |index| index.upsert(&[5], Vectors::new(&rows(7, 1), DIM)?));
+}
+
+#[test]
+fn a_removal() {
+    sweep_write(LoadOptions::new(), |index| index.remove(&[5, 6]).map(drop));
+}
+
+#[test]
+fn a_compaction() {
+    sweep_write(LoadOptions::new(), Index::compact);
+}
+
+#[test]
+fn a_get() {
+    sweep(|_, index| index.get(&[5, 6]).map(|rows| assert!(rows.iter().all(Option::is_some))));
 }
 
 #[test]

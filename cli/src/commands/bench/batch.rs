@@ -44,24 +44,34 @@ pub struct Batch<'a> {
     index: &'a Index,
     queries: &'a Matrix,
     truth: &'a Truth,
-    k: usize,
+    options: SearchOptions,
     /// `None` on the CPU.
     resident: Option<Resident>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(index: &'a Index, queries: &'a Matrix, truth: &'a Truth, k: usize) -> Result<Self> {
+        Self::with_options(index, queries, truth, k, SearchOptions::new(k))
+    }
+
+    pub fn with_options(
+        index: &'a Index,
+        queries: &'a Matrix,
+        truth: &'a Truth,
+        k: usize,
+        options: SearchOptions,
+    ) -> Result<Self> {
         // This refuses a bad `k` before any memory is sized by it.
-        index.search(queries.slice(0..0)?, &SearchOptions::new(k))?;
+        index.search(queries.slice(0..0)?, &options)?;
         let resident = gpu_of(index.info().backend).map(|gpu| Resident::new(gpu, queries, k)).transpose()?;
-        Ok(Self { index, queries, truth, k, resident })
+        Ok(Self { index, queries, truth, options, resident })
     }
 
     /// Takes the fastest of at most `runs` passes over the queries.
     pub fn measure(&mut self, split: Split, effort: f32, runs: usize) -> Result<Point> {
-        let options = SearchOptions::new(self.k).effort(effort);
+        let options = self.options.clone().effort(effort);
         let (plan, recall, seconds) = if let Some(resident) = &mut self.resident {
-            let (plans, seconds) = fastest(split, runs, |rows| resident.search(self.index, rows, effort))?;
+            let (plans, seconds) = fastest(split, runs, |rows| resident.search(self.index, rows, &options))?;
             let ids = resident.ids()?;
             (plans[0], self.truth.recall(ids[..split.queries].iter().map(Vec::as_slice)), seconds)
         } else {
@@ -73,7 +83,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn lists(found: &Neighbors) -> impl Iterator<Item = &[u64]> {
+pub fn lists(found: &Neighbors) -> impl Iterator<Item = &[u64]> {
     (0..found.num_queries()).map(|query| found.ids(query))
 }
 

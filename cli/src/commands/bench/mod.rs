@@ -3,6 +3,7 @@
 mod batch;
 mod build;
 mod calls;
+mod filters;
 mod modes;
 mod report;
 mod resident;
@@ -10,6 +11,7 @@ mod scale;
 mod set;
 mod sweep;
 mod truth;
+mod writes;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -30,6 +30,10 @@ pub enum Mode {
     Small,
     /// One batch with k = 100
     K100,
+    /// One batch under filters that allow 100% to 0.01%, and with a filter for each query
+    Filter,
+    /// Adds and removals, and one batch after them
+    Writes,
 }
 
 pub struct Bench<'a> {
@@ -56,6 +60,8 @@ impl<'a> Bench<'a> {
                 SMALL_BATCHES.into_iter().try_for_each(|size| self.batches(self.truth, self.k, size))?;
                 self.recall_by_batch_size()
             }
+            Mode::Filter => self.filters(),
+            Mode::Writes => self.writes(),
             Mode::K100 => {
                 let truth = Truth::new(self.set, &self.built.index, LARGE_K)?;
                 self.batches(&truth, LARGE_K, self.set.queries.rows)

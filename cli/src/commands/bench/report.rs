@@ -46,6 +46,23 @@ enum Measurement {
     Batch(Search),
     Single(Search),
     Threads(Search),
+    Filter {
+        allowed: f64,
+        far: bool,
+        #[serde(flatten)]
+        search: Search,
+    },
+    Tenants {
+        tenants: usize,
+        #[serde(flatten)]
+        search: Search,
+    },
+    Writes {
+        history: &'static str,
+        rows_a_second: f64,
+        #[serde(flatten)]
+        search: Search,
+    },
     Recall {
         recall: f64,
         effort: f32,
@@ -138,6 +155,28 @@ impl<'a> Report<'a> {
         let search = Search::new(point, self.k, threads, None);
         let text = search.describe(&format!("{threads} threads"));
         self.print(Measurement::Threads(search), &text)
+    }
+
+    pub fn filter(&mut self, point: &Point, allowed: f64, far: bool) -> Result<()> {
+        let search = Search::new(point, self.k, 1, None);
+        let text = search.describe(&format!(
+            "{}% allowed, {}",
+            100.0 * allowed,
+            if far { "far off" } else { "at random" }
+        ));
+        self.print(Measurement::Filter { allowed, far, search }, &text)
+    }
+
+    pub fn tenants(&mut self, point: &Point, tenants: usize) -> Result<()> {
+        let search = Search::new(point, self.k, 1, None);
+        let text = search.describe(&format!("{tenants} tenants in one batch"));
+        self.print(Measurement::Tenants { tenants, search }, &text)
+    }
+
+    pub fn writes(&mut self, point: &Point, history: &'static str, rows_a_second: f64) -> Result<()> {
+        let search = Search::new(point, self.k, 1, None);
+        let text = search.describe(&format!("{history}, at {rows_a_second:.0} rows/s"));
+        self.print(Measurement::Writes { history, rows_a_second, search }, &text)
     }
 
     pub fn recall(&mut self, &Point { effort, recall, .. }: &Point, split: Split) -> Result<()> {

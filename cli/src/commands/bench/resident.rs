@@ -35,8 +35,8 @@ impl Resident {
         })
     }
 
-    /// Submits one search for these of the queries, and waits for it.
-    pub fn search(&mut self, index: &Index, rows: Range<usize>, effort: f32) -> Result<Plan> {
+    /// Submits one search for these of the queries, and waits for it. `options` have the batch's `k`.
+    pub fn search(&mut self, index: &Index, rows: Range<usize>, options: &SearchOptions) -> Result<Plan> {
         let at = |address: u64, row_bytes: usize| address + (rows.start * row_bytes) as u64;
         let queries =
             DeviceQueries::new(at(self.rows.address(), self.row_bytes), rows.len(), self.dim, self.element);
@@ -45,9 +45,8 @@ impl Resident {
             at(self.distances.address(), self.k * size_of::<f32>()),
             at(self.counts.address(), size_of::<u32>()),
         );
-        let options = SearchOptions::new(self.k).effort(effort);
         // SAFETY: `self` owns the stream and the arrays, and is borrowed until the search has ended.
-        let pending = unsafe { index.search_on_stream(queries, answers, &options, self.stream.handle()) }?;
+        let pending = unsafe { index.search_on_stream(queries, answers, options, self.stream.handle()) }?;
         pending.wait()?;
         Ok(pending.plan())
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use warpwalk::{Index, Plan, SearchOptions};
+use warpwalk::{Index, Plan, SearchOptions, Vectors};
 
 use super::set::Set;
 use crate::readers;
@@ -15,16 +15,16 @@ pub struct Truth(Vec<Vec<u64>>);
 impl Truth {
     /// From the set's file, or else from an exact search.
     pub fn new(set: &Set, index: &Index, k: usize) -> Result<Self> {
-        let lists = match &set.truth_path {
-            Some(path) => read(path, set, k.min(set.base.rows))?,
-            None => {
-                let found = index
-                    .search(set.queries.vectors()?, &SearchOptions::new(k).plan(Plan::Exact))
-                    .with_context(|| format!("cannot search for {}", set.queries_path.display()))?;
-                (0..found.num_queries()).map(|query| found.ids(query).to_vec()).collect()
-            }
-        };
-        Ok(Self(lists))
+        match &set.truth_path {
+            Some(path) => read(path, set, k.min(set.base.rows)).map(Self),
+            None => Self::searched(index, set.queries.vectors()?, &SearchOptions::new(k))
+                .with_context(|| format!("cannot search for {}", set.queries_path.display())),
+        }
+    }
+
+    pub fn searched(index: &Index, queries: Vectors<'_>, options: &SearchOptions) -> Result<Self> {
+        let found = index.search(queries, &options.clone().plan(Plan::Exact))?;
+        Ok(Self((0..found.num_queries()).map(|query| found.ids(query).to_vec()).collect()))
     }
 
     /// The share of true neighbours that are among the ids found, which are given query by query.
@@ -35,7 +35,7 @@ impl Truth {
             hits += truth.iter().filter(|id| ids.contains(id)).count();
             wanted += truth.len();
         }
-        hits as f64 / wanted as f64
+        if wanted == 0 { 1.0 } else { hits as f64 / wanted as f64 }
     }
 }
 

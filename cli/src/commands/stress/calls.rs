@@ -17,6 +17,9 @@ pub fn random_rows(rows: usize, dim: usize, seed: u64) -> Result<Vec<f32>> {
     Ok(values)
 }
 
+/// Each query's ids and distances.
+pub type Hits = Vec<(Vec<u64>, Vec<f32>)>;
+
 /// A search for a run of the index's own rows.
 pub struct Call<'a> {
     pub first_row: usize,
@@ -83,6 +86,13 @@ impl Call<'_> {
             );
         }
         Ok(())
+    }
+
+    pub fn search(&self, index: &Index, options: &SearchOptions) -> Result<Hits> {
+        let found = index.search(self.queries, options)?;
+        Ok((0..self.queries.len())
+            .map(|query| (found.ids(query).to_vec(), found.distances(query).to_vec()))
+            .collect())
     }
 
     pub fn make(&self, index: &Index) -> Result<()> {

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use warpwalk::{Device, Index};
 
-use super::calls::Calls;
+use super::calls::{Call, Calls};
 use super::own_stream::OwnStream;
+use super::writer::Writer;
 
 /// Where the threads search. On the CPU, each means a plain search.
 #[derive(Clone, Copy)]
@@ -37,6 +38,23 @@ impl<'a> Crowd<'a> {
 
     pub fn len(&self) -> usize {
         self.threads.current_num_threads()
+    }
+
+    /// As [`search`](Self::search) with mixed streams, but `writer` changes the index and checks the calls.
+    pub fn search_beside(&self, index: &Index, numbers: Range<usize>, writer: &Writer<'_>) -> Result<usize> {
+        let search = |thread: usize| -> Result<usize> {
+            let check = |call: &Call<'_>| {
+                writer.check(call, self.calls.rows, |options| {
+                    match self.streams.get(thread).filter(|_| thread.is_multiple_of(2)) {
+                        Some(stream) => stream.search(index, call, options),
+                        None => call.search(index, options),
+                    }
+                })?;
+                Ok(call.queries.len())
+            };
+            numbers.clone().skip(thread).step_by(self.len()).map(|number| check(self.calls.get(number))).sum()
+        };
+        self.threads.broadcast(|thread| search(thread.index())).into_iter().sum()
     }
 
     /// Deals out the calls with these numbers, makes and checks them, and counts their queries.

@@ -3,6 +3,7 @@
 mod calls;
 mod crowd;
 mod own_stream;
+mod writer;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -13,6 +14,7 @@ use warpwalk::{Backend, BuildOptions, Device, Index, LoadOptions, Metric, Vector
 
 use self::calls::Calls;
 use self::crowd::{Crowd, Streams};
+use self::writer::Writer;
 use super::DeviceArg;
 use crate::output;
 
@@ -21,6 +23,9 @@ const DRIVER_SLACK: usize = 4 << 20;
 
 /// The warm-up is this many times shorter than the run.
 const WARM_UP_SHARE: usize = 20;
+
+/// The calls beside a writer are this many times fewer than the others.
+const WRITER_SHARE: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,8 +67,16 @@ struct Report {
     threads: usize,
     cold_starts: usize,
     phases: Vec<Phase>,
+    beside_writer: BesideWriter,
     free_bytes_before: Option<usize>,
     free_bytes_after: Option<usize>,
+}
+
+#[derive(serde::Serialize)]
+struct BesideWriter {
+    calls: usize,
+    /// Each is an upsert, an add and a removal.
+    rounds: u64,
 }
 
 #[derive(serde::Serialize)]
@@ -89,16 +102,25 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
 
     let (cold_starts, searches) = (args.cold_starts, args.searches.get());
     let free_bytes = || gpu.filter(|_| !args.shared_gpu).map(gpu::free_bytes).transpose();
+    let beside_writer = |searches: usize| -> Result<BesideWriter> {
+        let (index, calls) = (fresh()?, searches.div_ceil(WRITER_SHARE));
+        let writer = Writer::new(&index)?;
+        let (_, rounds) =
+            writer.beside(|| crowd.search_beside(&index, 0..calls, &writer)).context("beside a writer")?;
+        Ok(BesideWriter { calls, rounds })
+    };
     if free_bytes()?.is_some() {
         // The driver keeps memory for each stream and kernel that it has seen.
         let (cold_starts, searches) = (cold_starts.div_ceil(WARM_UP_SHARE), searches.div_ceil(WARM_UP_SHARE));
         run_phases(&crowd, &fresh, gpu, cold_starts, searches, |_| ()).context("in the warm-up")?;
+        beside_writer(searches).context("in the warm-up")?;
     }
     let free_bytes_before = free_bytes()?;
     let phases = run_phases(&crowd, &fresh, gpu, cold_starts, searches, |phase| {
         let Phase { name, searches, queries, seconds } = phase;
         output::note(format_args!("{name}: {searches} searches of {queries} queries in {seconds:.1} s"));
     })?;
+    let beside_writer = beside_writer(searches)?;
     let free_bytes_after = free_bytes()?;
     if let Some((before, after)) = free_bytes_before.zip(free_bytes_after) {
         ensure!(
@@ -109,7 +131,16 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     }
 
     let backend = backend.to_string();
-    let report = Report { backend, rows, threads, cold_starts, phases, free_bytes_before, free_bytes_after };
+    let report = Report {
+        backend,
+        rows,
+        threads,
+        cold_starts,
+        phases,
+        beside_writer,
+        free_bytes_before,
+        free_bytes_after,
+    };
     if args.json { Ok(output::json_line(out, &report)?) } else { print(&report, out) }
 }
 
@@ -151,6 +182,11 @@ fn print(report: &Report, out: &mut dyn Write) -> Result<()> {
         out,
         "{searches} graph searches of {rows} rows on {backend}, from {threads} threads and over \
          {cold_starts} cold starts, all equal to serial ones"
+    )?;
+    let BesideWriter { calls, rounds } = report.beside_writer;
+    writeln!(
+        out,
+        "{calls} more calls beside {rounds} rounds of writes each saw one whole, current snapshot"
     )?;
     if let Some((before, after)) = report.free_bytes_before.zip(report.free_bytes_after) {
         writeln!(out, "free GPU memory: {before} bytes before, {after} after")?;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytemuck::cast_slice;
 use warpwalk::gpu::{Buffer, DeviceNeighbors, DeviceQueries, PendingSearch, Stream};
-use warpwalk::{Device, ElementType, Index};
+use warpwalk::{Device, ElementType, Index, SearchOptions};
 
-use super::calls::{Call, Calls, options};
+use super::calls::{Call, Calls, Hits, options};
 
 const MOST_QUEUED: usize = 64;
 
@@ -34,6 +34,13 @@ impl Place {
         let counts = ids + hits + hits.div_ceil(2);
         Self { ids, distances: ids + hits, counts, end: counts + batch.div_ceil(2) }
     }
+
+    fn hits(self, words: &[u64], k: usize, query: usize) -> (&[u64], &[f32]) {
+        let distances: &[f32] = cast_slice(&words[self.distances..self.counts]);
+        let counts: &[u32] = cast_slice(&words[self.counts..self.end]);
+        let hits = query * k..query * k + k.min(counts[query] as usize);
+        (&words[self.ids..][hits.clone()], &distances[hits])
+    }
 }
 
 impl OwnStream {
@@ -55,13 +62,28 @@ impl OwnStream {
                 used = 0;
             }
             let place = Place::from(used, call);
-            queued.push((call, place, self.queue(index, call, place)?));
+            queued.push((call, place, self.queue(index, call, &options(call.k), place)?));
             used = place.end;
         }
         self.check(queued)
     }
 
-    fn queue(&self, index: &Index, call: &Call<'_>, place: Place) -> warpwalk::Result<PendingSearch> {
+    /// Makes one call with other options of the same `k`, and waits for it.
+    pub fn search(&self, index: &Index, call: &Call<'_>, options: &SearchOptions) -> Result<Hits> {
+        let place = Place::from(0, call);
+        self.queue(index, call, options, place)?.wait()?;
+        let words = self.answers.download()?;
+        let hits = (0..call.queries.len()).map(|query| place.hits(&words, call.k, query));
+        Ok(hits.map(|(ids, distances)| (ids.to_vec(), distances.to_vec())).collect())
+    }
+
+    fn queue(
+        &self,
+        index: &Index,
+        call: &Call<'_>,
+        options: &SearchOptions,
+        place: Place,
+    ) -> warpwalk::Result<PendingSearch> {
         let (batch, dim) = (call.queries.len(), call.queries.dim());
         let first = self.rows.address() + (call.first_row * dim * size_of::<f32>()) as u64;
         let queries = DeviceQueries::new(first, batch, dim, ElementType::F32);
@@ -70,19 +92,14 @@ impl OwnStream {
             DeviceNeighbors::new(address(place.ids), address(place.distances), address(place.counts));
         // SAFETY: nothing writes the rows, the place is this search's alone until it is checked, and the
         // index, whose drop waits for its searches, goes before the buffers and the stream.
-        unsafe { index.search_on_stream(queries, answers, &options(call.k), self.stream.handle()) }
+        unsafe { index.search_on_stream(queries, answers, options, self.stream.handle()) }
     }
 
     fn check(&self, queued: Vec<(&Call<'_>, Place, PendingSearch)>) -> Result<()> {
         queued.iter().rev().try_for_each(|(_, _, pending)| pending.wait())?;
         let words = self.answers.download()?;
         for (call, place, pending) in queued {
-            let distances: &[f32] = cast_slice(&words[place.distances..place.counts]);
-            let counts: &[u32] = cast_slice(&words[place.counts..place.end]);
-            call.check(pending.plan(), |query| {
-                let hits = query * call.k..query * call.k + call.k.min(counts[query] as usize);
-                (&words[place.ids..][hits.clone()], &distances[hits])
-            })?;
+            call.check(pending.plan(), |query| place.hits(&words, call.k, query))?;
         }
         Ok(())
     }

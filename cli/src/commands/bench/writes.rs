@@ -1,0 +1,61 @@
+//! Times writes, and searches what they leave. Every history ends with the set's own rows and ids.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use anyhow::Result;
+use warpwalk::{BuildOptions, Device, Index, LoadOptions};
+
+use super::batch::{Batch, RUNS, Split};
+use super::build::gpu_of;
+use super::modes::Bench;
+
+const ROWS_AN_ADD: usize = 10_000;
+const SINGLE_ADDS: usize = 200;
+
+fn ids(rows: Range<usize>) -> Vec<u64> {
+    rows.map(|row| row as u64).collect()
+}
+
+impl Bench<'_> {
+    pub fn writes(&mut self) -> Result<()> {
+        let (base, fresh) = (&self.set.base, &self.built.index);
+        let (rows, device) = (base.rows, gpu_of(fresh.info().backend).unwrap_or(Device::Cpu));
+        let add = |index: &Index, part: Range<usize>| index.add(&ids(part.clone()), base.slice(part)?);
+        self.history("fresh", rows, self.built.seconds, fresh)?;
+
+        let (index, started) = (fresh.copy_to(&LoadOptions::new().device(device))?, Instant::now());
+        for tenth in (0..10).map(|tenth| tenth * rows / 10..(tenth + 1) * rows / 10) {
+            index.remove(&ids(tenth.clone()))?;
+            add(&index, tenth)?;
+        }
+        self.history("replaced a tenth at a time", rows, started.elapsed().as_secs_f64(), &index)?;
+
+        let last = rows - SINGLE_ADDS.min(rows / 16)..rows;
+        let started = Instant::now();
+        last.clone().try_for_each(|row| index.upsert(&[row as u64], base.slice(row..row + 1)?))?;
+        self.history("then replaced one row a call", last.len(), started.elapsed().as_secs_f64(), &index)?;
+        drop(index);
+
+        let index =
+            Index::build(base.slice(0..rows / 2)?, &BuildOptions::new(fresh.info().metric).device(device))?;
+        let started = Instant::now();
+        (rows / 2..rows)
+            .step_by(ROWS_AN_ADD)
+            .try_for_each(|first| add(&index, first..rows.min(first + ROWS_AN_ADD)))?;
+        self.history(
+            "grown from half, 10,000 rows a call",
+            rows - rows / 2,
+            started.elapsed().as_secs_f64(),
+            &index,
+        )
+    }
+
+    /// Searches at the fresh index's default effort.
+    fn history(&mut self, name: &'static str, rows: usize, seconds: f64, index: &Index) -> Result<()> {
+        let (queries, effort) = (&self.set.queries, self.built.index.info().effort);
+        let mut batch = Batch::new(index, queries, self.truth, self.k)?;
+        let point = batch.measure(Split::new(queries.rows, queries.rows), effort, RUNS)?;
+        self.report.writes(&point, name, rows as f64 / seconds)
+    }
+}

@@ -1,0 +1,104 @@
+//! Searches an index for its own rows, while it is being built or written.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::carve::allocate;
+use super::copy::CopyColumns;
+use super::pipeline::{Io, Pipeline, Sieve};
+use super::records::{Among, Descriptor};
+use super::resident::Resident;
+use super::walk::GraphWalk;
+use crate::cuda::Work;
+use crate::error::Result;
+use crate::plan::Request;
+
+/// The most device memory that the rows of one launch take.
+const QUERY_BYTES: usize = 32 << 20;
+
+/// Which slots a row may find.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    All,
+    /// All but its own.
+    Others,
+    /// The other rows that are searched for, which must fit one launch.
+    Peers,
+}
+
+/// `k` places for each row searched for; those left over hold `u64::MAX` and infinity.
+pub(super) struct Hits {
+    slots: Vec<u64>,
+    pub distances: Vec<f32>,
+    k: usize,
+}
+
+impl Hits {
+    /// The slots and distances that one row found, nearest first.
+    pub fn of(&self, row: usize) -> impl Iterator<Item = (u32, f32)> {
+        let places = row * self.k..(row + 1) * self.k;
+        let hits = self.slots[places.clone()].iter().zip(&self.distances[places]);
+        hits.map_while(|(&slot, &distance)| Some((slot.try_into().ok()?, distance)))
+    }
+}
+
+impl Resident {
+    /// How many rows one launch of a probe holds.
+    pub(super) fn probe_room(&self) -> usize {
+        QUERY_BYTES / self.descriptor.rows.stride as usize
+    }
+
+    /// `slots` may lie past the index's own count, if their rows are stored.
+    pub(super) fn probe(&self, work: &Work, slots: &[u32], request: &Request, scope: Scope) -> Result<Hits> {
+        let (rows, k) = (self.descriptor.rows, request.k);
+        let mut hits = Hits { slots: vec![0; slots.len() * k], distances: vec![0.0; slots.len() * k], k };
+        let room = if scope == Scope::Others { GraphWalk::most_block_walks(self.limits) } else { usize::MAX };
+        let step = slots.len().min(room).min(self.probe_room()).max(1);
+        let pipeline = |count: usize, chosen: u64| {
+            let whole = Sieve::whole(rows.count as usize);
+            let sieve = match scope {
+                Scope::All => whole,
+                Scope::Others => Sieve { among: Among { shunned: chosen, ..whole.among }, ..whole },
+                Scope::Peers => {
+                    let listed = Sieve::listed(chosen, count);
+                    Sieve { among: Among { shunned: chosen, ..listed.among }, ..listed }
+                }
+            };
+            Pipeline::new(self, request, sieve, count, self.element).with_query_stride(rows.stride)
+        };
+        let scratch_bytes = slots.chunks(step).map(|part| pipeline(part.len(), 0).scratch_bytes()).max();
+        let (_memory, (descriptor, chosen, scratch, io)) = allocate(work, |carver| {
+            let io = Io {
+                queries: carver.array::<u8>(step * rows.stride as usize),
+                ids: carver.array::<u64>(step * k),
+                distances: carver.array::<f32>(step * k),
+                counts: carver.array::<u32>(step),
+                status: carver.array::<u32>(1),
+                width: k,
+                watched: false,
+            };
+            (
+                carver.array::<Descriptor>(1),
+                carver.array::<u32>(step),
+                carver.array::<u8>(scratch_bytes.unwrap_or(0)),
+                io,
+            )
+        })?;
+        work.upload(descriptor, bytemuck::bytes_of(&Descriptor { ids: 0, ..self.descriptor }))?;
+        let answers = hits.slots.chunks_mut(step * k).zip(hits.distances.chunks_mut(step * k));
+        for (part, (found, distances)) in slots.chunks(step).zip(answers) {
+            work.upload(chosen, cast_slice(part))?;
+            let gather = CopyColumns {
+                sources: chosen,
+                ..CopyColumns::rows(rows.data, io.queries, rows.stride, part.len())
+            };
+            work.launch(&gather.launch())?;
+            pipeline(part.len(), chosen)
+                .launches(descriptor, scratch, &io)
+                .iter()
+                .try_for_each(|launch| work.launch(launch))?;
+            work.download(io.ids, cast_slice_mut(found))?;
+            work.download(io.distances, cast_slice_mut(distances))?;
+        }
+        Ok(hits)
+    }
+}

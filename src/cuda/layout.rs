@@ -1,0 +1,41 @@
+//! Where the queries and answers of a search from host memory lie, in one block that starts with the status word.
+
+use super::compute::Io;
+
+pub(super) struct Layout {
+    pub queries: usize,
+    pub ids: usize,
+    pub distances: usize,
+    pub counts: usize,
+    pub bytes: usize,
+    pub width: usize,
+}
+
+impl Layout {
+    const ALIGN: usize = 256;
+
+    /// How many queries are sure to fit `bytes`, however the five parts are padded.
+    pub fn queries_in(bytes: usize, row_bytes: usize, width: usize) -> usize {
+        (bytes - 5 * Self::ALIGN) / (row_bytes + width * 12 + 4)
+    }
+
+    pub fn new(count: usize, row_bytes: usize, width: usize) -> Self {
+        let mut end = 0;
+        let mut place = |bytes: usize| {
+            let start = end;
+            end += bytes.next_multiple_of(Self::ALIGN);
+            start
+        };
+        place(size_of::<u32>());
+        let hits = count * width;
+        let (queries, ids, distances, counts) =
+            (place(count * row_bytes), place(hits * 8), place(hits * 4), place(count * 4));
+        Self { queries, ids, distances, counts, bytes: end, width }
+    }
+
+    pub fn at(&self, block: u64) -> Io {
+        let [queries, ids, distances, counts] =
+            [self.queries, self.ids, self.distances, self.counts].map(|offset| block + offset as u64);
+        Io { queries, ids, distances, counts, status: block, width: self.width, watched: false }
+    }
+}
