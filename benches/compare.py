@@ -77,14 +77,14 @@ def parser() -> argparse.ArgumentParser:
     add, sides = command.add_argument, [results.OURS, results.CUVS]
     add("kit", type=Path, help="the folder that fetch filled")
     add("out", type=Path, help="where results.jsonl, which must be new, and the plots go")
-    add("--sets", nargs="+", default=MADE_SETS, help="sift, text384, text768 or folders")
+    add("--sets", nargs="+", default=list(MADE_SETS), help="sift, text384, text768 or folders")
     add("--modes", nargs="+", choices=MODES, default=MODES)
     add("--sides", nargs="+", choices=sides, default=sides)
     add("--rows", type=int, default=1_000_000, help="rows of a made set; scale takes this and ten times it")
     add("--warpwalk", type=Path, default=TARGET / "release/warpwalk", help="the command to time")
     add("--device", default="cuda:0", help="warpwalk's device; cuVS takes the first that is visible")
     add("--work", type=Path, default=TARGET / "compare", help="where sets are kept between runs (5 GB)")
-    add("--seconds", type=float, default=math.inf, help="when behind this pace, skip cuVS's small and k100")
+    add("--seconds", type=float, default=math.inf, help="leave out cuVS's later steps to end by then")
     add("--timeout", type=float, default=40, help="the most seconds that warpwalk may go without a result")
 
     command = commands.add_parser("report", help="print the table and draw the plots of saved results")

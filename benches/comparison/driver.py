@@ -9,7 +9,6 @@ from pathlib import Path
 
 from .child import Child
 from .results import Row
-from .sets import Set
 from .sources import package
 
 # The newest release that runs on the nvJitLink of CUDA 13.0. It has no IVF-RaBitQ index.
@@ -33,6 +32,7 @@ def toolkit() -> Path:
 def compile_driver(kit: Path, work: Path) -> None:
     cuvs, cuda = work / "cuvs", toolkit()
     subprocess.run(["tar", "-C", work, "-xf", kit / "cuvs.tar.xz"], check=True, timeout=120)
+    (work / "kernels").mkdir(exist_ok=True)
     (cuvs / "include/dlpack").mkdir(exist_ok=True)
     shutil.copyfile(package("torch") / "include/ATen/dlpack.h", cuvs / "include/dlpack/dlpack.h")
     flags = ["-std=c++17", "-O3", "-march=native", "-fopenmp", f"-I{cuvs}/include", f"-I{cuda}/include"]
@@ -40,12 +40,16 @@ def compile_driver(kit: Path, work: Path) -> None:
     subprocess.run(["g++", *flags, SOURCE, "-o", cuvs / "cuvs_bench", *libraries], check=True, timeout=120)
 
 
-def start_driver(work: Path, data: Set) -> Child:
+def start_driver(work: Path, *arguments: object) -> Child:
     # PyTorch's wheels bring the CUDA libraries that cuVS links to.
     nvidia = package("torch").parent / "nvidia"
     folders = [work / "cuvs/lib", nvidia / "cu13/lib", nvidia / "nccl/lib", toolkit() / "lib64"]
     path = os.pathsep.join(str(folder) for folder in [*folders, os.getenv("LD_LIBRARY_PATH")] if folder)
-    return Child([work / "cuvs/cuvs_bench", data.folder, data.type], os.environ | {"LD_LIBRARY_PATH": path})
+    # Linked kernels pass between processes through CUDA's cache.
+    cache = {"CUDA_CACHE_PATH": str(work / "kernels"), "CUDA_CACHE_DISABLE": "0"}
+    return Child(
+        [work / "cuvs/cuvs_bench", *map(str, arguments)], os.environ | cache | {"LD_LIBRARY_PATH": path}
+    )
 
 
 def ask(driver: Child, timeout: float, *words: object) -> Row:

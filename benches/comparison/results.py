@@ -14,6 +14,9 @@ OURS, CUVS = "warpwalk", "cuvs"
 FLOORS = (0.95, 0.99)
 SMALL_BATCHES = (1000, 100, 10)
 THREADS = (16, 64, 256)
+# A filter allows this many rows in 10,000. The first has the target.
+ALL_LOTS = 10_000
+FILTER_LOTS = (100, 1000, 5000)
 
 
 class Log:

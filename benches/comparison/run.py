@@ -1,4 +1,4 @@
-"""One run: makes the sets while cuVS's driver compiles, then times one side at a time."""
+"""One run: makes the sets while cuVS's driver compiles and its kernels link, then times one side at a time."""
 
 import os
 import platform
@@ -11,12 +11,15 @@ from pathlib import Path
 from .child import Child
 from .cuvs_side import CuvsSide
 from .driver import CUVS_VERSION, compile_driver
+from .linking import link_all
 from .our_side import bench
 from .results import CUVS, OURS, Log
 from .sets import Set
 
-MADE_SETS = ["sift", "text384", "text768"]
-SET_MODES = ["build", "memory", "batch", "single", "threads", "small", "k100"]
+# With their columns.
+MADE_SETS = {"sift": 128, "text384": 384, "text768": 768}
+CUVS_MODES = ["build", "memory", "batch", "single", "threads", "small", "k100", "filter"]
+SET_MODES = [*CUVS_MODES, "writes"]
 MODES = [*SET_MODES, "scale"]
 
 
@@ -39,6 +42,8 @@ class Run:
         self.work, self.warpwalk = self.work.resolve(), self.warpwalk.resolve()
         self.work.mkdir(parents=True, exist_ok=True)
         modes = [mode for mode in self.modes if mode in SET_MODES]
+        if not set(modes) & set(CUVS_MODES):
+            self.sides = [side for side in self.sides if side != CUVS]
         with log.step("both", "", "host"):
             log.write(self.host())
         sets = self.prepare(log) if modes else []
@@ -81,6 +86,9 @@ class Run:
             if CUVS in self.sides:
                 with log.step(CUVS, "", "compile"):
                     compile_driver(self.kit, self.work)
+                with log.step(CUVS, "", "link"):
+                    widths = {MADE_SETS[f.name] if f in missing else Set.read(f).columns for f in folders}
+                    link_all(self.work, widths, set(self.modes))
         sets = []
         for folder in folders:
             with log.step("both", folder.name, "open"):

@@ -15,16 +15,17 @@ class Set:
     folder: Path
     type: str
     rows: int
+    columns: int
     queries: int
 
     @staticmethod
     def read(folder: Path) -> "Set":
         for element, suffix in SUFFIXES.items():
             if (base := folder / f"base.{suffix}").exists():
-                return Set(folder, element, count_rows(base), count_rows(folder / f"query.{suffix}"))
+                return Set(folder, element, *shape(base), shape(folder / f"query.{suffix}")[0])
         raise FileNotFoundError(f"{folder} has neither base.fbin nor base.u8bin")
 
 
-def count_rows(path: Path) -> int:
+def shape(path: Path) -> tuple[int, int]:
     with path.open("rb") as file:
-        return int(struct.unpack("<I", file.read(4))[0])
+        return struct.unpack("<II", file.read(8))

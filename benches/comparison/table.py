@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .results import (
+    ALL_LOTS,
     CUVS,
+    FILTER_LOTS,
     FLOORS,
     OURS,
     SMALL_BATCHES,
@@ -18,6 +20,7 @@ from .results import (
 
 UNITS = {
     "qps": (1e3, "k/s"),
+    "rows_a_second": (1e3, "k rows/s"),
     "seconds": (1, "s"),
     "bytes": (1e6, "MB"),
     "p50_us": (1, "µs"),
@@ -32,7 +35,7 @@ class Line:
     ours: list[Row]
     theirs: list[Row]
     # For ours over theirs: a least value for throughput, and a greatest for all else.
-    target: float
+    target: float | None = None
 
     def cells(self) -> list[str]:
         more_is_better = self.field == "qps"
@@ -40,19 +43,21 @@ class Line:
         ours, theirs = (
             pick((row[self.field] for row in rows), default=None) for rows in (self.ours, self.theirs)
         )
-        ratio = verdict = ""
-        if ours and theirs:
-            ratio = f"{ours / theirs:.2f}"
-            met = ours / theirs >= self.target if more_is_better else ours / theirs <= self.target
-            verdict = "yes" if met else "NO"
-        target = f"{'≥' if more_is_better else '≤'} {self.target:g}"
-        return [self.work, self.shown(ours), self.shown(theirs), ratio, target, verdict]
+        ratio = f"{ours / theirs:.2f}" if ours and theirs else ""
+        target = verdict = ""
+        if self.target:
+            target = f"{'≥' if more_is_better else '≤'} {self.target:g}"
+            if ours and theirs:
+                met = ours / theirs >= self.target if more_is_better else ours / theirs <= self.target
+                verdict = "yes" if met else "NO"
+        return [self.work, shown(ours, self.field), shown(theirs, self.field), ratio, target, verdict]
 
-    def shown(self, value: float | None) -> str:
-        if value is None:
-            return "none"
-        scale, unit = UNITS[self.field]
-        return f"{value / scale:,.0f} {unit}" if value >= 100 * scale else f"{value / scale:.3g} {unit}"
+
+def shown(value: float | None, field: str) -> str:
+    if value is None:
+        return "none"
+    scale, unit = UNITS[field]
+    return f"{value / scale:,.0f} {unit}" if value >= 100 * scale else f"{value / scale:.3g} {unit}"
 
 
 def fastest(rows: list[Row]) -> list[Row]:
@@ -84,6 +89,27 @@ def lines(rows: list[Row], name: str) -> Iterator[Line]:
             yield line(f"batches of {batch}, {floor}", "qps", 2, floor, kind="batch", k=10, batch=batch)
         yield whole(f"k = 100, {floor}", 100, floor, 2)
     yield line("device memory", "bytes", 1.25, kind="memory")
+    for lots in FILTER_LOTS:
+        wanted = {"kind": "filter", "allowed": lots / ALL_LOTS, "far": False}
+        sides = select(ours, FLOORS[0], **wanted), select(theirs, FLOORS[0], **wanted)
+        yield Line(
+            f"{lots / 100:g}% allowed, {FLOORS[0]}", "qps", *sides, 5 if lots == FILTER_LOTS[0] else None
+        )
+
+
+def our_own(rows: list[Row]) -> Iterator[list[str]]:
+    """What only our side measures, at its default effort."""
+    for row in select(rows, side=OURS):
+        if row["kind"] == "filter":
+            work = f"{100 * row['allowed']:g}% allowed, {'far off' if row['far'] else 'at random'}"
+        elif row["kind"] == "tenants":
+            work = f"{row['tenants']} tenants, host to host"
+        elif row["kind"] == "writes":
+            work = row["history"]
+        else:
+            continue
+        written = shown(row["rows_a_second"], "rows_a_second") if "rows_a_second" in row else ""
+        yield [row["set"], work, f"{row['recall']:.4f}", shown(row["qps"], "qps"), row["plan"], written]
 
 
 def scale_lines(rows: list[Row]) -> Iterator[Line]:
@@ -104,6 +130,13 @@ def notes(rows: list[Row]) -> Iterator[str]:
         if steady := select(rows, set=name, kind="recall"):
             recalls = ", ".join(f"{row['recall']:.4f} at {row['batch']}" for row in steady)
             yield f"{name}: our recall by batch size, at one effort: {recalls}"
+        narrow = select(rows, set=name, side=CUVS, allowed=FILTER_LOTS[0] / ALL_LOTS)
+        for best in fastest(select(narrow, FLOORS[0], kind="filter")):
+            yield (
+                f"{name}, {100 * best['allowed']:g}% allowed: cuVS's best under a bitset is {best['algorithm']} "
+                f"on {best['type']}, at recall {best['recall']:.4f}. Its brute force over an f32 copy of the "
+                f"allowed rows, made beforehand, does {shown(select(narrow, kind='copied')[0]['qps'], 'qps')}"
+            )
     for row in select(rows, kind="scale"):
         yield f"of {row['rows']:,} rows, {row['found']} of the last {row['sought']} find themselves"
     yield "the CPU back end against hnswlib: run cpu_peer.py"
@@ -119,8 +152,12 @@ def render(rows: list[Row]) -> str:
         if line.ours or line.theirs
     ]
     body += [["synthetic", *line.cells()] for line in scale_lines(rows)]
-    table = [["set", "work, recall", "warpwalk", "cuVS", "ratio", "target", "met"], *body]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * width for width in widths])
-    text = ["| " + " | ".join(map(str.ljust, cells, widths)) + " |" for cells in table]
-    return "\n".join([*text, "", *(f"- {note}" for note in notes(rows))])
+    text = markdown(["set", "work, recall", "warpwalk", "cuVS", "ratio", "target", "met"], body)
+    text += markdown(["set", "warpwalk alone", "recall", "queries", "plan", "writes"], list(our_own(rows)))
+    return "\n".join([*text, *(f"- {note}" for note in notes(rows))])
+
+
+def markdown(heading: list[str], body: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(heading, *body, strict=True)]
+    table = [heading, ["-" * width for width in widths], *body]
+    return [*("| " + " | ".join(map(str.ljust, cells, widths)) + " |" for cells in table), ""] if body else []

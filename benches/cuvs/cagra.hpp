@@ -1,4 +1,4 @@
-// The calls into cuVS. Each one throws on failure.
+// The calls that make CAGRA indexes. Each one throws on failure.
 #pragma once
 
 #include <cuvs/neighbors/cagra.h>
@@ -61,25 +61,3 @@ inline cuvsCagraSearchParams default_search_params() {
   check(cuvsCagraSearchParamsDestroy(made));
   return params;
 }
-
-// Queries, and room for their answers.
-struct Job {
-  Matrix queries, ids, distances;
-};
-
-struct Search {
-  cuvsCagraIndex_t index;
-  cuvsCagraSearchParams params;
-  Job job;
-
-  // Returns once the answers to `count` queries, from `first` on, are written.
-  void run(cuvsResources_t handle, int64_t first, int64_t count) const {
-    Job part{job.queries.slice(first, count), job.ids.slice(first, count), job.distances.slice(first, count)};
-    DLManagedTensor queries = part.queries.tensor(), ids = part.ids.tensor(),
-                    distances = part.distances.tensor();
-    cuvsCagraSearchParams own = params;
-    check(cuvsCagraSearch(handle, &own, index, &queries, &ids, &distances, {0, NO_FILTER}));
-    // A persistent search has waited already.
-    if (!params.persistent) check(cuvsStreamSync(handle));
-  }
-};

@@ -4,11 +4,14 @@
 #include <cuda_runtime.h>
 #include <dlpack/dlpack.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
-constexpr DLDataType F32{kDLFloat, 32, 1}, F16{kDLFloat, 16, 1}, U8{kDLUInt, 8, 1}, U32{kDLUInt, 32, 1};
+constexpr DLDataType F32{kDLFloat, 32, 1}, F16{kDLFloat, 16, 1}, U8{kDLUInt, 8, 1}, U32{kDLUInt, 32, 1},
+    I64{kDLInt, 64, 1};
 
 inline void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
@@ -31,6 +34,12 @@ struct Matrix {
     return made;
   }
 
+  static Matrix zeros(int64_t rows, int64_t columns, DLDataType type) {
+    Matrix made = allocate(rows, columns, type, Place::Host);
+    std::fill_n(made.data, made.bytes(), 0);
+    return made;
+  }
+
   int64_t rows() const { return shape[0]; }
   int64_t columns() const { return shape[1]; }
   size_t row_bytes() const { return columns() * type.bits / 8; }
@@ -50,6 +59,15 @@ struct Matrix {
     check(cudaMemcpy(copy.data, data, bytes(), cudaMemcpyDefault));
     // A copy from pageable memory may return early, and cuVS's streams would not wait for it.
     check(cudaStreamSynchronize(nullptr));
+    return copy;
+  }
+
+  // Pinned memory is read with no CUDA call, which could wait for a persistent kernel to end.
+  template <typename T>
+  std::vector<T> values() const {
+    if (place != Place::Device) return {row<T>(0), row<T>(rows())};
+    std::vector<T> copy(rows() * columns());
+    check(cudaMemcpy(copy.data(), data, bytes(), cudaMemcpyDefault));
     return copy;
   }
 

@@ -22,6 +22,29 @@ inline Matrix read_matrix(const std::string& path, DLDataType type) {
   return matrix;
 }
 
+inline void write_matrix(const std::string& path, Matrix matrix) {
+  std::ofstream file(path, std::ios::binary);
+  uint32_t shape[2] = {uint32_t(matrix.rows()), uint32_t(matrix.columns())};
+  if (!file.write(reinterpret_cast<char*>(shape), sizeof shape).write(matrix.data, matrix.bytes()).flush())
+    throw std::runtime_error("cannot write " + path);
+}
+
+// The share of the first queries' `k` true neighbours that are anywhere among their `found` hits.
+inline double recall(const std::vector<uint32_t>& hits, int64_t found, Matrix truth, int64_t k) {
+  if (k > truth.columns()) throw std::runtime_error("the truth has fewer than k neighbours a query");
+  int64_t queries = hits.size() / found, matches = 0;
+  for (int64_t query = 0; query < queries; query++) {
+    const uint32_t *got = &hits[query * found], *wanted = truth.row<uint32_t>(query);
+    for (int64_t rank = 0; rank < k; rank++) {
+      // No early exit, so that the compiler makes vector code of it.
+      uint32_t seen = 0;
+      for (int64_t at = 0; at < found; at++) seen |= got[at] == wanted[rank];
+      matches += seen;
+    }
+  }
+  return double(matches) / (queries * k);
+}
+
 // Centres each column of f32 rows, and spreads the widest over 8 bits.
 class Coder {
  public:
@@ -81,21 +104,7 @@ class Set {
     return of_type_[type];
   }
 
-  // The share of the first queries' `k` true neighbours that are anywhere in their rows of `ids`.
-  double recall(Matrix ids, int64_t k) const {
-    if (k > truth_.columns()) throw std::runtime_error("truth.ibin has fewer than k neighbours a query");
-    int64_t hits = 0;
-    for (int64_t query = 0; query < ids.rows(); query++) {
-      const uint32_t *found = ids.row<uint32_t>(query), *wanted = truth_.row<uint32_t>(query);
-      for (int64_t rank = 0; rank < k; rank++) {
-        // No early exit, so that the compiler makes vector code of it.
-        uint32_t seen = 0;
-        for (int64_t at = 0; at < ids.columns(); at++) seen |= found[at] == wanted[rank];
-        hits += seen;
-      }
-    }
-    return double(hits) / (ids.rows() * k);
-  }
+  Matrix truth() const { return truth_; }
 
  private:
   Matrix converted(Matrix from, const std::string& type) const {
@@ -104,6 +113,7 @@ class Set {
     if (type == "f16")
       return from_bytes ? convert<uint8_t, __half>(from, F16, to_half)
                         : convert<float, __half>(from, F16, to_half);
+    if (type == "f32") return convert<uint8_t, float>(from, F32, [](float value, int64_t) { return value; });
     if (type == "u8") return convert<float, uint8_t>(from, U8, Coder(source_.base));
     throw std::runtime_error("cannot convert the set to " + type);
   }
