@@ -3,6 +3,7 @@
 mod commands;
 mod output;
 mod readers;
+mod writers;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

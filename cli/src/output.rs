@@ -16,3 +16,8 @@ pub fn note(message: impl Display) {
     // There is nowhere left to report a failure to.
     let _ = writeln!(io::stderr(), "{message}");
 }
+
+/// Such as "1 row" or "2 rows".
+pub fn count(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}

@@ -23,6 +23,7 @@ pub struct Args {
 #[derive(serde::Serialize)]
 struct Description {
     rows: usize,
+    removed: usize,
     dim: usize,
     element: String,
     metric: String,
@@ -37,6 +38,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let info = Index::load(&args.index, &LoadOptions::new().device(Device::Cpu))?.info();
     let description = Description {
         rows: info.len,
+        removed: info.removed,
         dim: info.dim,
         element: info.element.to_string(),
         metric: info.metric.to_string(),
@@ -49,10 +51,12 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     if args.json {
         return Ok(output::json_line(out, &description)?);
     }
-    let Description { rows, dim, element, metric, degree, effort, seed, built_on, backend } = description;
+    let Description { rows, removed, dim, element, metric, degree, effort, seed, built_on, backend } =
+        description;
     Ok(writeln!(
         out,
         "rows     {rows}\n\
+         removed  {removed}\n\
          dim      {dim}\n\
          element  {element}\n\
          metric   {metric}\n\

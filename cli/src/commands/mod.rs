@@ -1,17 +1,29 @@
 //! The subcommands, one to a file, and the options that they share.
 
+mod add;
+mod asking;
 mod bench;
 mod build;
+mod change;
+mod compact;
+mod completions;
 mod doctor;
+mod export;
+mod files;
+mod get;
+mod import;
 mod info;
+mod knn_graph;
+mod remove;
 mod search;
 mod stress;
 mod tune;
+mod verify;
 
 use std::io::Write;
 
 use anyhow::Result;
-use warpwalk::{Device, Metric};
+use warpwalk::{BuildOptions, Device, LoadOptions, Metric};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -19,16 +31,34 @@ pub enum Command {
     Build(build::Args),
     /// Find the nearest rows to each query
     Search(search::Args),
+    /// Find the nearest rows to each row of an index
+    KnnGraph(knn_graph::Args),
+    /// Add rows to an index, or replace some
+    Add(add::Args),
+    /// Remove rows from an index
+    Remove(remove::Args),
+    /// Rebuild an index, erasing its removed rows
+    Compact(compact::Args),
+    /// Print rows of an index, as JSON Lines
+    Get(get::Args),
     /// Set an index's default effort to the least that reaches a recall
     Tune(tune::Args),
     /// Check an index file and describe it
     Info(info::Args),
+    /// Check an index file, and that a search can reach every row
+    Verify(verify::Args),
+    /// Read a cuVS CAGRA or hnswlib index, without a rebuild
+    Import(import::Args),
+    /// Write an index for hnswlib
+    Export(export::Args),
     /// Time a build, then measure recall against throughput
     Bench(bench::Args),
     /// Say whether the GPU works, and if not, why and what to do
     Doctor(doctor::Args),
     /// Search from many threads at once, and check every answer
     Stress(stress::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -36,11 +66,20 @@ impl Command {
         match self {
             Self::Build(args) => build::run(&args, out),
             Self::Search(args) => search::run(&args, out),
+            Self::KnnGraph(args) => knn_graph::run(&args, out),
+            Self::Add(args) => add::run(&args, out),
+            Self::Remove(args) => remove::run(&args, out),
+            Self::Compact(args) => compact::run(&args, out),
+            Self::Get(args) => get::run(&args, out),
             Self::Tune(args) => tune::run(&args, out),
             Self::Info(args) => info::run(&args, out),
+            Self::Verify(args) => verify::run(&args, out),
+            Self::Import(args) => import::run(&args, out),
+            Self::Export(args) => export::run(&args, out),
             Self::Bench(args) => bench::run(&args, out),
             Self::Doctor(args) => doctor::run(&args, out),
             Self::Stress(args) => stress::run(&args, out),
+            Self::Completions(args) => completions::run(&args, out),
         }
     }
 }
@@ -53,15 +92,20 @@ struct DeviceArg {
 }
 
 #[derive(clap::Args)]
-struct RowsArg {
+struct PlacementArgs {
+    #[command(flatten)]
+    device: DeviceArg,
     /// Keep the full rows in host memory: far less GPU memory, and slower
     #[arg(long)]
     rows_on_host: bool,
 }
 
-#[derive(clap::Args)]
-struct MetricArg {
-    /// l2 (squared), cosine or ip (inner product, negated)
-    #[arg(long, default_value_t)]
-    metric: Metric,
+impl PlacementArgs {
+    fn options(&self) -> LoadOptions {
+        LoadOptions::new().device(self.device.device).rows_on_host(self.rows_on_host)
+    }
+
+    fn build_options(&self, metric: Metric) -> BuildOptions {
+        BuildOptions::new(metric).device(self.device.device).rows_on_host(self.rows_on_host)
+    }
 }

@@ -4,16 +4,17 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use warpwalk::{Index, LoadOptions, Tuning};
+use warpwalk::{Index, Tuning};
 
-use super::{DeviceArg, RowsArg};
-use crate::{output, readers};
+use super::PlacementArgs;
+use super::files::ColumnArg;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An index file, from `warpwalk build`; it is saved with the effort found
     index: PathBuf,
-    /// Queries like your real ones: .npy, .fbin, .u8bin or .i8bin
+    /// Queries like your real ones, in any format that `build` reads
     queries: PathBuf,
     /// The share of the true neighbours to find: above 0, and at most 1
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
@@ -22,9 +23,9 @@ pub struct Args {
     #[arg(short, value_name = "N", default_value_t = 10)]
     k: usize,
     #[command(flatten)]
-    device: DeviceArg,
+    column: ColumnArg,
     #[command(flatten)]
-    rows: RowsArg,
+    placement: PlacementArgs,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -40,15 +41,15 @@ struct Report {
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let queries = readers::read_vectors(&args.queries)?;
-    let placement = LoadOptions::new().device(args.device.device).rows_on_host(args.rows.rows_on_host);
-    let index = Index::load(&args.index, &placement)?;
-    let Tuning { effort, recall, plan, .. } = index
-        .tune(queries.vectors()?, args.k, args.recall)
-        .with_context(|| format!("cannot tune on {}", args.queries.display()))?;
-    index.save(&args.index)?;
+    let (tuning, backend) = Index::update_file(&args.index, &args.placement.options(), |index| {
+        let queries = args.column.read_queries(&args.queries, None, index.info().dim)?.matrix;
+        let tuning = index.tune(queries.vectors()?, args.k, args.recall);
+        let tuning = tuning.with_context(|| format!("cannot tune on {}", args.queries.display()))?;
+        anyhow::Ok((tuning, index.info().backend))
+    })?;
+    let Tuning { effort, recall, plan, .. } = tuning;
 
-    let (target, k, backend) = (args.index.display(), args.k, index.info().backend.to_string());
+    let (target, k, backend) = (args.index.display(), args.k, backend.to_string());
     if args.json {
         return Ok(output::json_line(out, &Report { effort, recall, k, plan: plan.to_string(), backend })?);
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use anyhow::ensure;
 use warpwalk::{Result, Vectors, f16};
 
 /// Values of one of the types that an index stores.
@@ -42,4 +43,40 @@ impl Matrix {
             Values::U8(values) => Vectors::new(&values[range], self.dim),
         }
     }
+}
+
+/// What a file of vectors gave.
+pub struct Rows {
+    pub matrix: Matrix,
+    pub ids: Option<Vec<u64>>,
+    /// Choices that were made for the user, who should hear of them.
+    pub notes: Vec<String>,
+}
+
+/// Gathers rows from a format in which each has its own length.
+#[derive(Default)]
+pub struct Lists<T> {
+    pub values: Vec<T>,
+    pub rows: usize,
+    dim: usize,
+}
+
+impl<T> Lists<T> {
+    /// Makes a row of the values that were pushed since the last.
+    pub fn end_row(&mut self) -> anyhow::Result<()> {
+        let len = self.values.len() - self.rows * self.dim;
+        ensure!(self.rows == 0 || len == self.dim, "it has {len} values, but row 0 has {}", self.dim);
+        (self.rows, self.dim) = (self.rows + 1, len);
+        Ok(())
+    }
+
+    pub fn into_matrix(self, typed: fn(Vec<T>) -> Values) -> anyhow::Result<Matrix> {
+        ensure!(self.rows > 0, "it has no rows");
+        Ok(Matrix { values: typed(self.values), rows: self.rows, dim: self.dim })
+    }
+}
+
+/// A finite value stays finite, so that one too large is not reported as an infinity.
+pub fn narrow(value: f64) -> f32 {
+    if value.is_finite() { (value as f32).clamp(f32::MIN, f32::MAX) } else { value as f32 }
 }

@@ -64,6 +64,13 @@ fn recall_is_by_id_against_the_first_k_of_the_truth() {
 }
 
 #[test]
+fn the_truth_may_be_an_ivecs_file() {
+    let folder = with_base();
+    folder.write("truth.ivecs", bytemuck::cast_slice(&[2, 3, 0]));
+    assert_eq!(folder.json("bench . -k 2 --efforts 3")[1]["recall"], 0.5);
+}
+
+#[test]
 fn a_set_that_does_not_fit_together_is_refused() {
     Folder::new().refuses("bench .", "has no base vectors");
     let folder = with_base();

@@ -8,15 +8,9 @@ use serde_json::json;
 
 use crate::{Folder, ROWS, bin, floats};
 
-fn with_index() -> Folder {
-    let folder = Folder::new();
-    folder.run("build rows.fbin index");
-    folder
-}
-
 #[test]
 fn search_prints_json_or_a_table() {
-    let folder = with_index();
+    let folder = Folder::with_index();
     assert_eq!(
         folder.run("search index query.u8bin -k 2 --exact --json"),
         "{\"query\":0,\"ids\":[0,1],\"distances\":[1.0,22.0],\"backend\":\"cpu\"}\n"
@@ -37,7 +31,7 @@ fn the_options_of_a_build_are_kept() {
     let folder = Folder::new();
     folder.run("build rows.fbin index --metric ip --seed 9 --device cpu");
     let info = json!({
-        "rows": 4, "dim": 3, "element": "f32", "metric": "ip", "degree": 32, "effort": 1.0, "seed": 9,
+        "rows": 4, "removed": 0, "dim": 3, "element": "f32", "metric": "ip", "degree": 32, "effort": 1.0, "seed": 9,
         "built_on": "cpu", "backend": "cpu",
     });
     assert_eq!(folder.json("info index"), [info]);
@@ -62,11 +56,11 @@ fn ids_come_from_text_as_editors_save_it() {
 
 #[test]
 fn bad_ids_are_named_by_line() {
-    let folder = with_index();
+    let folder = Folder::with_index();
     for (text, message) in [
         ("5\n\n6\n7\n5\n", "ids.txt: line 5 (row 3) repeats id 5 of line 1 (row 0)"),
-        ("1\n\n-2\n3\n4", "ids.txt: line 3 has \"-2\""),
-        ("1\n18446744073709551616\n3\n4", "ids.txt: line 2 has"),
+        ("1\n\n-2\n3\n4", "ids.txt: line 3: it has \"-2\""),
+        ("1\n18446744073709551616\n3\n4", "ids.txt: line 2: it has"),
         ("1\n2\n3\n", "ids.txt: it has 3 ids for 4 rows"),
     ] {
         folder.write("ids.txt", text);
@@ -76,7 +70,7 @@ fn bad_ids_are_named_by_line() {
 
 #[test]
 fn bad_values_are_named_by_file_and_row() {
-    let folder = with_index();
+    let folder = Folder::with_index();
     for (value, name) in [(f32::NAN, "NaN"), (f32::NEG_INFINITY, "infinity")] {
         let mut values = ROWS.map(f32::from);
         values[7] = value;
@@ -90,7 +84,7 @@ fn bad_values_are_named_by_file_and_row() {
 
 #[test]
 fn bad_options_are_refused() {
-    let folder = with_index();
+    let folder = Folder::with_index();
     folder.refuses("search index query.u8bin -k 0", "k is 0");
     folder.refuses("search index query.u8bin --effort -1", "effort is -1");
     folder.refuses("build rows.fbin index --metric manhattan", "use l2, cosine or ip");
@@ -115,7 +109,7 @@ fn a_build_never_overwrites_its_input_or_other_vectors() {
 
 #[test]
 fn a_damaged_or_wrong_index_file_is_named() {
-    let folder = with_index();
+    let folder = Folder::with_index();
     folder.write("cut", &fs::read(folder.path("index")).unwrap()[..300]);
     folder.refuses("info cut", "cut is damaged: it is cut short");
     folder.refuses("search rows.fbin query.u8bin", "rows.fbin is not a warpwalk index");
@@ -124,8 +118,10 @@ fn a_damaged_or_wrong_index_file_is_named() {
 
 #[test]
 fn a_closed_pipe_ends_quietly_and_a_full_disk_does_not() {
-    let folder = with_index();
-    for line in ["search index rows.fbin", "search index rows.fbin --json", "info index"] {
+    let folder = Folder::with_index();
+    for line in
+        ["search index rows.fbin", "knn-graph index --json", "info index", "get index", "completions zsh"]
+    {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = folder.command(line).stdout(writer).output().unwrap();
@@ -139,7 +135,7 @@ fn a_closed_pipe_ends_quietly_and_a_full_disk_does_not() {
 
 #[test]
 fn tune_saves_the_effort_that_it_reports() {
-    let folder = with_index();
+    let folder = Folder::with_index();
     let report = folder.json("tune index query.u8bin --recall 0.9 -k 2").remove(0);
     let effort = &folder.json("info index")[0]["effort"];
     assert_eq!(report, json!({"effort": effort, "recall": 1.0, "k": 2, "plan": "exact", "backend": "cpu"}));
@@ -153,7 +149,31 @@ fn tune_saves_the_effort_that_it_reports() {
 
 #[test]
 fn the_cpu_ignores_rows_on_host() {
-    let folder = with_index();
+    let folder = Folder::with_index();
     folder.run("build rows.fbin other --rows-on-host");
     assert_eq!(folder.json("search other rows.fbin --rows-on-host"), folder.json("search index rows.fbin"));
+}
+
+#[test]
+fn completions_know_the_commands_and_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = Folder::new().run(&format!("completions {shell}"));
+        assert!(script.contains("knn-graph") && script.contains("id-column"), "{shell}");
+    }
+}
+
+#[test]
+fn an_index_from_hnswlib_comes_in_and_goes_out_with_its_rows() {
+    let folder = Folder::new();
+    symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/peers/fixtures/ip_m8.hnsw"), folder.path("old"))
+        .unwrap();
+    folder.refuses("import old index", "does not name its metric");
+    folder.refuses("import old old --metric ip", "it is the input file");
+    assert_eq!(folder.run("import old index --metric ip"), "index: 300 x 10 f32, ip, from old\n");
+    folder.refuses("export index new", "--hnswlib");
+    folder.refuses("export index index --hnswlib", "it is the input file");
+    assert!(folder.run("export index new --hnswlib").contains("hnswlib.Index(space=\"ip\", dim=10)"));
+    folder.run("import new again --metric ip");
+    assert!(folder.rows("index").contains_key(&((1 << 60) + 3)));
+    assert_eq!(folder.rows("again"), folder.rows("index"));
 }

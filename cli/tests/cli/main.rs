@@ -2,9 +2,15 @@
 
 mod bench;
 mod commands;
+mod formats;
+mod questions;
 mod readers;
+mod text;
+mod writes;
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -23,6 +29,24 @@ impl Folder {
         folder.write("rows.fbin", bin(4, 3, &floats(&ROWS.map(f32::from))));
         folder.write("query.u8bin", bin(1, 3, &[1, 2, 4]));
         folder
+    }
+
+    /// Also holds `index`, built on `rows.fbin`.
+    fn with_index() -> Self {
+        let folder = Self::new();
+        folder.run("build rows.fbin index");
+        folder
+    }
+
+    /// Also holds the fixtures, in `saved/`.
+    fn with_fixtures() -> Self {
+        let folder = Self::new();
+        symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"), folder.path("saved")).unwrap();
+        folder
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -49,6 +73,25 @@ impl Folder {
     #[track_caller]
     fn json(&self, line: &str) -> Vec<Value> {
         self.run(&format!("{line} --json")).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// What a command that succeeds says on standard error.
+    #[track_caller]
+    fn notes(&self, line: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// Every row of an index, by its id.
+    fn rows(&self, index: &str) -> BTreeMap<u64, Vec<f32>> {
+        #[derive(serde::Deserialize)]
+        struct Row {
+            id: u64,
+            vector: Vec<f32>,
+        }
+        let row = |line| serde_json::from_str(line).map(|Row { id, vector }| (id, vector)).unwrap();
+        self.run(&format!("get {index}")).lines().map(row).collect()
     }
 
     /// The command must fail with `message`, without a panic, and change no file.

@@ -17,13 +17,15 @@ fn npy(descr: &str, fortran: bool, shape: &str, values: &[u8]) -> Vec<u8> {
 #[test]
 fn every_layout_gives_the_same_rows() {
     type Encode = fn(u8) -> Vec<u8>;
-    let types: [(&str, &str, Encode); 8] = [
+    let types: [(&str, &str, Encode); 10] = [
         ("<f4", "f32", |x| f32::from(x).to_le_bytes().into()),
         (">f4", "f32", |x| f32::from(x).to_be_bytes().into()),
         ("<f8", "f32", |x| f64::from(x).to_le_bytes().into()),
         (">f8", "f32", |x| f64::from(x).to_be_bytes().into()),
         ("<f2", "f16", |x| f16::from(x).to_le_bytes().into()),
         (">f2", "f16", |x| f16::from(x).to_be_bytes().into()),
+        ("<i8", "f32", |x| i64::from(x).to_le_bytes().into()),
+        (">u2", "f32", |x| u16::from(x).to_be_bytes().into()),
         ("|i1", "i8", |x| vec![x]),
         ("|u1", "u8", |x| vec![x]),
     ];
@@ -105,7 +107,13 @@ fn bad_files_are_refused_by_name() {
         ("a.npy", npy("'<f4'", true, "(4, 0)", &[]), "the dimension is 0"),
         ("a.npy", npy("'|O'", false, "(4,)", b"pickle"), "it is an object array"),
         ("a.npy", npy("[('x', '<f4')]", false, "(1,)", &[0; 4]), "it holds records"),
-        ("a.npy", npy("'<i8'", false, "(1, 1)", &[0; 8]), "its dtype is <i8"),
+        ("a.npy", npy("'<c8'", false, "(1, 1)", &[0; 8]), "its dtype is <c8"),
+        (
+            "a.npy",
+            npy(&format!("{}{}", "[(".repeat(30), ")]".repeat(30)), false, "(1,)", &[]),
+            "it holds records",
+        ),
+        ("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec(), "its header has 4294967295 bytes"),
         ("a.npy", npy("'|u1'", false, "(2, 2, 3)", &ROWS), "its shape is [2, 2, 3]"),
         ("a.npy", npy("'|u1'", false, "()", &[0]), "its shape is []"),
         (
@@ -114,7 +122,7 @@ fn bad_files_are_refused_by_name() {
             "row 0 has 3.4028235e38, past the limit",
         ),
         ("a.npy", b"1,2,3\n4,5,6\n".to_vec(), "it has no valid .npy header"),
-        ("a.txt", b"1,2,3\n".to_vec(), "a file of vectors must end in one of .npy, .fbin"),
+        ("a.xlsx", b"1,2,3\n".to_vec(), "a file of vectors must end in one of .npy, .fbin"),
     ] {
         folder.write(name, bytes);
         folder.refuses(&format!("build {name} index"), &format!("{name}: {message}"));

@@ -5,6 +5,7 @@ mod build;
 mod calls;
 mod filters;
 mod modes;
+mod plot;
 mod report;
 mod resident;
 mod scale;
@@ -16,30 +17,31 @@ mod writes;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use warpwalk::BuildOptions;
+use anyhow::{Context, Result, ensure};
+use warpwalk::Metric;
 
 use self::modes::{Bench, Mode};
 use self::report::Report;
 use self::set::Set;
 use self::truth::Truth;
-use super::{DeviceArg, MetricArg, RowsArg};
-use crate::output;
+use super::{PlacementArgs, files};
+use crate::{output, readers};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder with base.* and query.* (.npy, .fbin, .u8bin or .i8bin), and perhaps truth.ibin
+    /// An ann-benchmarks file, or a folder with base.*, query.* and perhaps truth.ibin or truth.ivecs
     #[arg(required_unless_present = "scale")]
-    set_dir: Option<PathBuf>,
+    set: Option<PathBuf>,
     /// What to measure, all on one build
     #[arg(long, value_name = "A,B,C", value_delimiter = ',', default_value = "batch")]
     modes: Vec<Mode>,
     /// In place of a set: build on each of these numbers of synthetic rows (128 x f32)
     #[arg(long, value_name = "A,B,C", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
-    #[arg(conflicts_with_all = ["set_dir", "modes", "efforts"])]
+    #[arg(conflicts_with_all = ["set", "modes", "efforts", "plot"])]
     scale: Vec<u32>,
-    #[command(flatten)]
-    metric: MetricArg,
+    /// l2 (squared), cosine or ip (inner product, negated) [default: l2, or an ann-benchmarks file's own]
+    #[arg(long)]
+    metric: Option<Metric>,
     /// How many neighbours to find for each query
     #[arg(short, value_name = "N", default_value_t = 10)]
     k: usize,
@@ -47,21 +49,30 @@ pub struct Args {
     #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
     efforts: Vec<f32>,
     #[command(flatten)]
-    device: DeviceArg,
-    #[command(flatten)]
-    rows: RowsArg,
+    placement: PlacementArgs,
+    /// Draw the batch mode's throughput against its recall
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
     /// Print one JSON object a measurement
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let options =
-        BuildOptions::new(args.metric.metric).device(args.device.device).rows_on_host(args.rows.rows_on_host);
-    let Some(folder) = &args.set_dir else {
-        return scale::run(args, &options, out);
+    let Some(path) = &args.set else {
+        return scale::run(args, &args.placement.build_options(args.metric.unwrap_or_default()), out);
     };
-    let set = Set::read(folder)?;
+    if let Some(plot) = &args.plot {
+        ensure!(readers::has_suffix(plot, "svg"), "{} must end in .svg", plot.display());
+        ensure!(args.modes.iter().any(|mode| matches!(mode, Mode::Batch)), "--plot needs the batch mode");
+        files::check_target(plot, [path])?;
+    }
+    let stated = readers::read_metric(path)?;
+    let metric = args.metric.or(stated).unwrap_or_default();
+    if let Some(stated) = stated {
+        ensure!(stated == metric, "the true neighbours in {} are by {stated}, not {metric}", path.display());
+    }
+    let (set, options) = (Set::read(path)?, args.placement.build_options(metric));
     let built = build::timed(set.base.rows, |count| set.base.slice(0..count), &options)
         .with_context(|| format!("cannot index {}", set.base_path.display()))?;
     let info = built.index.info();
@@ -75,8 +86,11 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     // One mode's failure does not cost the others their results. The last failure ends the command.
     let mut failure = None;
     for &mode in &args.modes {
-        let outcome =
-            bench.run(mode).with_context(|| format!("cannot search for {}", set.queries_path.display()));
+        let outcome = match (mode, &args.plot) {
+            (Mode::Batch, Some(path)) => plot::run(&mut bench, path),
+            _ => bench.run(mode),
+        };
+        let outcome = outcome.with_context(|| format!("cannot search for {}", set.queries_path.display()));
         if let Some(earlier) = outcome.err().and_then(|error| failure.replace(error)) {
             output::note(format_args!("error: {earlier:#}"));
         }

@@ -1,11 +1,11 @@
-//! A benchmark set: a folder of rows, queries and, perhaps, their true neighbours.
+//! A benchmark set: rows, queries and, perhaps, their true neighbours, in a folder or one HDF5 file.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::readers::{self, Matrix};
+use crate::readers::{self, Choice, Matrix};
 
 pub struct Set {
     pub name: String,
@@ -17,12 +17,15 @@ pub struct Set {
 }
 
 impl Set {
-    pub fn read(folder: &Path) -> Result<Self> {
-        let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>();
-        let mut files = list().with_context(|| format!("cannot read the folder {}", folder.display()))?;
-        files.sort();
-        let (base_path, queries_path) = (find(folder, &files, "base")?, find(folder, &files, "query")?);
-        let (base, queries) = (read_some(&base_path)?, read_some(&queries_path)?);
+    pub fn read(path: &Path) -> Result<Self> {
+        let absolute = std::path::absolute(path)?;
+        let (name, (base_path, queries_path, truth_path)) = match readers::names_hdf5(path) {
+            true => (absolute.file_stem(), (path.into(), path.into(), Some(path.into()))),
+            false => (absolute.file_name(), find_all(path)?),
+        };
+        let base = read_some(&base_path, &Choice::default())?;
+        let queries =
+            read_some(&queries_path, &Choice { dim: Some(base.dim), queries: true, ..Choice::default() })?;
         ensure!(
             queries.dim == base.dim,
             "{} has dimension {}, but {} has {}",
@@ -31,18 +34,21 @@ impl Set {
             base_path.display(),
             base.dim
         );
-        let is_truth =
-            |file: &PathBuf| file.file_name().is_some_and(|name| name.eq_ignore_ascii_case("truth.ibin"));
-        let name = std::path::absolute(folder)?.file_name().unwrap_or_default().display().to_string();
-        Ok(Self {
-            name,
-            base,
-            base_path,
-            queries,
-            queries_path,
-            truth_path: files.into_iter().find(is_truth),
-        })
+        let name = name.unwrap_or_default().display().to_string();
+        Ok(Self { name, base, base_path, queries, queries_path, truth_path })
     }
+}
+
+/// The files of the rows, the queries and the truth.
+fn find_all(folder: &Path) -> Result<(PathBuf, PathBuf, Option<PathBuf>)> {
+    let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>();
+    let mut files = list().with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    files.sort();
+    let is_truth = |file: &&PathBuf| {
+        let name = file.file_name().unwrap_or_default();
+        ["truth.ibin", "truth.ivecs"].iter().any(|truth| name.eq_ignore_ascii_case(truth))
+    };
+    Ok((find(folder, &files, "base")?, find(folder, &files, "query")?, files.iter().find(is_truth).cloned()))
 }
 
 fn find(folder: &Path, files: &[PathBuf], stem: &str) -> Result<PathBuf> {
@@ -54,8 +60,8 @@ fn find(folder: &Path, files: &[PathBuf], stem: &str) -> Result<PathBuf> {
     }
 }
 
-fn read_some(path: &Path) -> Result<Matrix> {
-    let matrix = readers::read_vectors(path)?;
+fn read_some(path: &Path, choice: &Choice) -> Result<Matrix> {
+    let matrix = readers::read_rows(path, choice)?.matrix;
     ensure!(matrix.rows > 0, "{} has no rows, so there is nothing to measure", path.display());
     Ok(matrix)
 }

@@ -1,0 +1,77 @@
+//! The options that `search` and `knn-graph` share: how to search, and where the answers go.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use warpwalk::{Filter, Plan, SearchOptions};
+
+use super::files;
+use crate::writers::{self, Answers};
+use crate::{output, readers};
+
+#[derive(clap::Args)]
+pub struct AskingArgs {
+    /// More finds more of the true neighbours, and takes longer [default: the index's own]
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    pub effort: Option<f32>,
+    /// Scan every row, and miss no neighbour
+    #[arg(long, conflicts_with = "effort")]
+    exact: bool,
+    /// Only the rows whose ids are in this file, one a line
+    #[arg(long, value_name = "FILE")]
+    allow: Option<PathBuf>,
+    /// None of the rows whose ids are in this file, even if allowed
+    #[arg(long, value_name = "FILE")]
+    deny: Option<PathBuf>,
+    /// Print one JSON object a query
+    #[arg(long)]
+    json: bool,
+    /// Write the answers to a .npz, .csv or .parquet file
+    #[arg(long, value_name = "FILE", conflicts_with = "json")]
+    out: Option<PathBuf>,
+}
+
+impl AskingArgs {
+    /// Refuses an `--out` that would fail, or replace one of `inputs`, before any work is done.
+    pub fn check_out(&self, inputs: &[&PathBuf]) -> Result<()> {
+        let Some(path) = &self.out else { return Ok(()) };
+        writers::writer_for(path)?;
+        files::check_target(path, inputs.iter().copied().chain(&self.allow).chain(&self.deny))
+    }
+
+    pub fn options(&self, k: usize) -> Result<SearchOptions> {
+        let mut options = SearchOptions::new(k);
+        if let Some(effort) = self.effort {
+            options = options.effort(effort);
+        }
+        if self.exact {
+            options = options.plan(Plan::Exact);
+        }
+        let read = |path: &Option<PathBuf>| path.as_deref().map(readers::read_ids).transpose();
+        Ok(match (read(&self.allow)?, read(&self.deny)?) {
+            (None, None) => options,
+            (None, Some(denied)) => options.filter(&Filter::deny(denied)),
+            (Some(allowed), denied) => {
+                let denied: HashSet<u64> = denied.into_iter().flatten().collect();
+                options.filter(&Filter::allow(allowed.into_iter().filter(|id| !denied.contains(id))))
+            }
+        })
+    }
+
+    pub fn deliver(&self, answers: &Answers, took: Duration, out: &mut dyn Write) -> Result<()> {
+        match &self.out {
+            Some(path) => writers::replace(path, |file| writers::writer_for(path)?(answers, file))?,
+            None if self.json => return Ok(writers::write_json(answers, out)?),
+            None => writers::write_table(answers, out)?,
+        }
+        out.flush()?;
+        let (queries, milliseconds) =
+            (output::count(answers.queries.len(), "query", "queries"), took.as_secs_f64() * 1e3);
+        let (backend, plan) = (answers.found.backend(), answers.found.plan());
+        output::note(format_args!("{queries} on {backend}, {plan} plan, in {milliseconds:.1} ms"));
+        Ok(())
+    }
+}

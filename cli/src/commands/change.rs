@@ -1,0 +1,43 @@
+//! What `add`, `remove` and `compact` share: one turn at an index file, and a report.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use warpwalk::Index;
+
+use super::PlacementArgs;
+use crate::output;
+
+/// How many rows each thing was done to.
+pub type Counts = Vec<(&'static str, usize)>;
+
+#[derive(clap::Args)]
+pub struct ChangeArgs {
+    #[command(flatten)]
+    placement: PlacementArgs,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl ChangeArgs {
+    pub fn apply(
+        &self,
+        path: &Path,
+        out: &mut dyn Write,
+        change: impl FnOnce(&Index) -> Result<Counts>,
+    ) -> Result<()> {
+        let (counts, info) = Index::update_file(path, &self.placement.options(), |index| {
+            anyhow::Ok((change(index)?, index.info()))
+        })?;
+        if self.json {
+            let mut report = serde_json::Value::from_iter(counts);
+            (report["rows"], report["backend"]) = (info.len.into(), info.backend.to_string().into());
+            return Ok(output::json_line(out, &report)?);
+        }
+        let counts: Vec<_> = counts.iter().map(|(name, count)| format!("{count} {name}")).collect();
+        let (name, rows) = (path.display(), output::count(info.len, "row", "rows"));
+        Ok(writeln!(out, "{name}: {} on {}; it has {rows}", counts.join(", "), info.backend)?)
+    }
+}

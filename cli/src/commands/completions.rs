@@ -1,0 +1,19 @@
+//! `warpwalk completions`: prints a script that teaches a shell the commands and options.
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    shell: Shell,
+}
+
+pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    // clap_complete panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Cli::command(), "warpwalk", &mut script);
+    Ok(out.write_all(&script)?)
+}

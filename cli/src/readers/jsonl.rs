@@ -1,0 +1,59 @@
+//! JSON Lines: on each line, a list of numbers or an object that holds one.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::value::RawValue;
+
+use super::choice::{Choice, names_ids, quoted};
+use super::ids;
+use super::matrix::{Lists, Rows, Values, narrow};
+
+type Object<'a> = BTreeMap<String, &'a RawValue>;
+
+pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
+    let (first_line, first) = ids::filled_lines(text).next().context("it has no rows")?;
+    let (mut lists, mut ids, mut notes) = (Lists::default(), Vec::new(), Vec::new());
+    let (mut key, mut id_key) = (None, None);
+    if first.starts_with('[') {
+        ensure!(!choice.names_any(), "its lines have no names: leave out --column and --id-column");
+    } else {
+        let object: Object = json(first).with_context(|| format!("line {first_line} (row 0)"))?;
+        let names: Vec<_> = object.keys().cloned().collect();
+        let holds_vector = |&at: &usize| is_number_list(object[&names[at]].get()) && !names_ids(&names[at]);
+        let candidates: Vec<_> = (0..names.len()).filter(holds_vector).collect();
+        key = Some(names[choice.vectors_among(&names, &candidates)?].clone());
+        id_key = choice.ids_among(&names, &mut notes)?.map(|at| names[at].clone());
+    }
+    let mut add = |text: &str| {
+        let object: Object = if key.is_some() { json(text)? } else { Object::new() };
+        let field =
+            |key: &String| object.get(key).map(|it| it.get()).with_context(|| format!("it has no {key:?}"));
+        if let Some(key) = &id_key {
+            ids.push(field(key).and_then(ids::parse).with_context(|| choice.in_ids(key))?);
+        }
+        let values: Vec<f64> = json(key.as_ref().map_or(Ok(text), field)?)?;
+        lists.values.extend(values.into_iter().map(narrow));
+        lists.end_row()
+    };
+    for (row, (line, text)) in ids::filled_lines(text).enumerate() {
+        add(text).with_context(|| format!("line {line} (row {row})"))?;
+    }
+    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_key.map(|_| ids), notes })
+}
+
+/// One number is enough, even in quotes, so that an error names what is wrong with the rest.
+fn is_number_list(json: &str) -> bool {
+    let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json) else { return false };
+    items.iter().any(|item| item.get().trim_matches('"').parse::<f64>().is_ok())
+}
+
+fn json<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| {
+        // serde_json's own position counts from the start of `text`, not of the file.
+        let (message, near) =
+            (error.to_string(), text.get(error.column().saturating_sub(12)..).unwrap_or(text));
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        anyhow!("{cause} near {}: each line must be one JSON object or list of finite numbers", quoted(near))
+    })
+}

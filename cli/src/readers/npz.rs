@@ -1,0 +1,26 @@
+//! NumPy's `.npz`: a zip archive of `.npy` files.
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+
+use anyhow::{Context, Result};
+use zip::ZipArchive;
+
+use super::choice::Choice;
+use super::matrix::Rows;
+use super::packed::Source;
+use super::{arrays, npy};
+
+pub fn read(file: File, choice: &Choice) -> Result<Rows> {
+    let mut archive = ZipArchive::new(BufReader::new(file)).context("it is not a whole .npz archive")?;
+    let names = archive.file_names().map(|name| Ok(name?.trim_end_matches(".npy").to_owned()));
+    let names = names.collect::<Result<Vec<_>>>()?;
+    let ranks =
+        (0..names.len()).map(|at| Ok(npy::header(archive.by_index(at)?).ok().map(|it| it.shape.len())));
+    let ranks = ranks.collect::<Result<Vec<_>>>()?;
+    arrays::read(&names, &ranks, choice, |at| {
+        let mut bytes = Vec::new();
+        archive.by_index(at)?.read_to_end(&mut bytes)?;
+        npy::open(Source::Memory(bytes))
+    })
+}

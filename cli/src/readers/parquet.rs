@@ -1,0 +1,138 @@
+//! Parquet, with each vector a list in one column.
+
+use std::fs::File;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use parquet::basic::{ConvertedType, LogicalType, Type};
+use parquet::column::reader::get_typed_column_reader;
+use parquet::data_type::{
+    ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
+};
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
+use warpwalk::f16;
+
+use super::choice::{Choice, names_ids};
+use super::ids;
+use super::matrix::{Lists, Matrix, Rows, Values, narrow};
+use super::packed::Scalar;
+
+const BATCH_ROWS: usize = 1024;
+
+pub fn read(file: File, choice: &Choice) -> Result<Rows> {
+    let reader = &SerializedFileReader::new(file).context("it is not a whole Parquet file")?;
+    let schemas = reader.metadata().file_metadata().schema_descr().columns();
+    let column = |place: usize| Column { reader, place, schema: &schemas[place] };
+    let names: Vec<_> = schemas.iter().map(|schema| name(schema)).collect();
+    let holds_vectors = |&at: &usize| column(at).list_scalar().is_some() && !names_ids(&names[at]);
+    let candidates: Vec<_> = (0..names.len()).filter(holds_vectors).collect();
+
+    let mut notes = Vec::new();
+    let (place, id_place) =
+        (choice.vectors_among(&names, &candidates)?, choice.ids_among(&names, &mut notes)?);
+    let ids = id_place.map(|at| column(at).ids().with_context(|| choice.in_ids(&names[at]))).transpose()?;
+    let matrix = column(place).matrix().with_context(|| format!("column {:?}", names[place]))?;
+    Ok(Rows { matrix, ids, notes })
+}
+
+/// A column's path, without the levels that only spell out a list.
+fn name(schema: &ColumnDescriptor) -> String {
+    let parts = schema.path().parts();
+    let is_spelling = |part: &&String| ["list", "element", "item", "array", "bag"].contains(&part.as_str());
+    let named = parts.iter().take(1).chain(parts.iter().skip(1).filter(|part| !is_spelling(part)));
+    named.cloned().collect::<Vec<_>>().join(".")
+}
+
+struct Column<'a> {
+    reader: &'a SerializedFileReader<File>,
+    place: usize,
+    schema: &'a ColumnDescPtr,
+}
+
+impl Column<'_> {
+    fn scalar(&self) -> Option<Scalar> {
+        use ConvertedType::{INT_8, INT_16, INT_32, INT_64, NONE, UINT_8, UINT_16, UINT_32, UINT_64};
+        Some(match (self.schema.physical_type(), self.schema.converted_type()) {
+            (Type::DOUBLE, _) => Scalar::F64,
+            (Type::FLOAT, _) => Scalar::F32,
+            (Type::INT32, INT_8) => Scalar::I8,
+            (Type::INT32, UINT_8) => Scalar::U8,
+            (Type::INT32, UINT_32) => Scalar::U32,
+            (Type::INT32, NONE | INT_16 | UINT_16 | INT_32) => Scalar::I32,
+            (Type::INT64, UINT_64) => Scalar::U64,
+            (Type::INT64, NONE | INT_64) => Scalar::I64,
+            _ if self.schema.logical_type_ref() == Some(&LogicalType::Float16) => Scalar::F16,
+            _ => return None,
+        })
+    }
+
+    fn list_scalar(&self) -> Option<Scalar> {
+        self.scalar().filter(|_| self.schema.max_rep_level() == 1)
+    }
+
+    fn matrix(&self) -> Result<Matrix> {
+        match self.list_scalar().context("it does not hold a list of numbers in each row")? {
+            Scalar::F64 => self.read::<DoubleType, _>(|&x| Ok(narrow(x)))?.into_matrix(Values::F32),
+            Scalar::F32 => self.read::<FloatType, _>(|&x| Ok(x))?.into_matrix(Values::F32),
+            Scalar::F16 => self
+                .read::<FixedLenByteArrayType, _>(|x| Ok(f16::from_le_bytes(x.data().try_into()?)))?
+                .into_matrix(Values::F16),
+            Scalar::I8 => self.read::<Int32Type, _>(|&x| Ok(x.try_into()?))?.into_matrix(Values::I8),
+            Scalar::U8 => self.read::<Int32Type, _>(|&x| Ok(x.try_into()?))?.into_matrix(Values::U8),
+            _ => self.integers(|x| Ok(x as f32))?.into_matrix(Values::F32),
+        }
+    }
+
+    fn ids(&self) -> Result<Vec<u64>> {
+        ensure!(self.schema.max_rep_level() == 0, "it holds lists");
+        let ids = match self.schema.physical_type() {
+            Type::BYTE_ARRAY => self.read::<ByteArrayType, _>(|text| ids::parse(text.as_utf8()?)),
+            _ => self.integers(|id| id.try_into().map_err(|_| anyhow!("the id {id} is below 0"))),
+        };
+        Ok(ids?.values)
+    }
+
+    fn integers<V: Default>(&self, convert: impl Fn(i128) -> Result<V>) -> Result<Lists<V>> {
+        match self.scalar() {
+            Some(Scalar::I64) => self.read::<Int64Type, _>(|&x| convert(x.into())),
+            Some(Scalar::U64) => self.read::<Int64Type, _>(|&x| convert((x as u64).into())),
+            Some(Scalar::U32) => self.read::<Int32Type, _>(|&x| convert((x as u32).into())),
+            Some(Scalar::I32 | Scalar::I8 | Scalar::U8) => self.read::<Int32Type, _>(|&x| convert(x.into())),
+            _ => bail!("it does not hold integers"),
+        }
+    }
+
+    fn read<T: DataType, V: Default>(&self, convert: impl Fn(&T::T) -> Result<V>) -> Result<Lists<V>> {
+        let mut lists = Lists::default();
+        self.fill::<T, V>(&mut lists, convert).with_context(|| format!("row {}", lists.rows))?;
+        let promised = self.reader.metadata().file_metadata().num_rows();
+        ensure!(lists.rows as i64 == promised, "it has {} of the {promised} rows promised", lists.rows);
+        Ok(lists)
+    }
+
+    fn fill<T: DataType, V>(&self, lists: &mut Lists<V>, convert: impl Fn(&T::T) -> Result<V>) -> Result<()> {
+        let present = self.schema.max_def_level();
+        for group in 0..self.reader.num_row_groups() {
+            let group = self.reader.get_row_group(group)?;
+            let mut reader = get_typed_column_reader::<T>(group.get_column_reader(self.place)?);
+            loop {
+                // A column without nulls has no definition levels, and one without lists no repetition levels.
+                let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
+                let (.., levels) =
+                    reader.read_records(BATCH_ROWS, Some(&mut defined), Some(&mut repeated), &mut values)?;
+                if levels == 0 {
+                    break;
+                }
+                for at in 0..levels {
+                    let is_present = defined.get(at).is_none_or(|&level| level == present);
+                    let value = values.get(at).filter(|_| is_present).context("it has a null or is empty")?;
+                    lists.values.push(convert(value)?);
+                    if repeated.get(at + 1).is_none_or(|&level| level == 0) {
+                        lists.end_row()?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
