@@ -1,0 +1,92 @@
+//! What the Python side passes in, already checked for type and layout.
+
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use warpwalk::{BuildOptions, Element, LoadOptions, Plan, SearchOptions, Vectors, f16};
+
+use crate::work::{raise, run};
+
+pub type Ids<'py> = PyReadonlyArray1<'py, u64>;
+
+#[derive(FromPyObject)]
+pub enum Rows<'py> {
+    F32(PyReadonlyArray2<'py, f32>),
+    F16(PyReadonlyArray2<'py, f16>),
+    I8(PyReadonlyArray2<'py, i8>),
+    U8(PyReadonlyArray2<'py, u8>),
+}
+
+impl Rows<'_> {
+    pub fn view(&self) -> PyResult<Vectors<'_>> {
+        fn view<'a, T: Element + numpy::Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<Vectors<'a>> {
+            Vectors::new(array.as_slice()?, array.shape()[1]).map_err(raise)
+        }
+        match self {
+            Self::F32(array) => view(array),
+            Self::F16(array) => view(array),
+            Self::I8(array) => view(array),
+            Self::U8(array) => view(array),
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct Placement {
+    device: String,
+    keep_host_copy: bool,
+    rows_on_host: bool,
+}
+
+impl Placement {
+    pub fn to_load(&self) -> PyResult<LoadOptions> {
+        let options = LoadOptions::new().device(self.device.parse().map_err(raise)?);
+        Ok(options.keep_host_copy(self.keep_host_copy).rows_on_host(self.rows_on_host))
+    }
+
+    pub fn to_build(&self, metric: &str) -> PyResult<BuildOptions> {
+        let options = BuildOptions::new(metric.parse().map_err(raise)?);
+        let options = options.device(self.device.parse().map_err(raise)?);
+        Ok(options.keep_host_copy(self.keep_host_copy).rows_on_host(self.rows_on_host))
+    }
+}
+
+#[pyclass(frozen, module = "warpwalk._native")]
+pub struct Filter(warpwalk::Filter);
+
+#[pymethods]
+impl Filter {
+    #[new]
+    fn new(py: Python<'_>, ids: Ids<'_>, allow: bool) -> PyResult<Self> {
+        let ids = ids.as_slice()?.iter().copied();
+        run(py, || Ok(Self(if allow { warpwalk::Filter::allow(ids) } else { warpwalk::Filter::deny(ids) })))
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct Search {
+    pub k: usize,
+    effort: Option<f32>,
+    exact: Option<bool>,
+    filter: Option<Py<Filter>>,
+    filter_each: Option<Vec<Py<Filter>>>,
+}
+
+impl Search {
+    pub fn options(&self) -> SearchOptions {
+        let mut options = SearchOptions::new(self.k);
+        if let Some(effort) = self.effort {
+            options = options.effort(effort);
+        }
+        if let Some(exact) = self.exact {
+            options = options.plan(if exact { Plan::Exact } else { Plan::Graph });
+        }
+        if let Some(filter) = &self.filter {
+            options = options.filter(&filter.get().0);
+        }
+        if let Some(filters) = &self.filter_each {
+            let filters: Vec<_> = filters.iter().map(|filter| filter.get().0.clone()).collect();
+            options = options.filter_each(&filters);
+        }
+        options
+    }
+}

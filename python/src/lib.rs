@@ -1,0 +1,22 @@
+//! `warpwalk._native`: the calls that the Python package wraps. `_native.pyi` gives their types.
+
+mod arguments;
+mod device;
+mod index;
+mod results;
+mod work;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        arguments::Filter,
+        device::{Pending, Prepared, free_bytes, peak_build_bytes},
+        index::Index,
+        results::doctor,
+        work::forked,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,68 @@
+//! What the Python side gets back: plain tuples and dictionaries, which it gives names and types.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::exceptions::PyMemoryError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use warpwalk::{Info, Neighbors};
+
+use crate::work::{exception, raise, run};
+
+pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// The ids and the distances of all the queries, end to end; then the counts, the back end and the plan.
+pub type Columns<'py> = (Array<'py, u64>, Array<'py, f32>, Array<'py, u32>, String, String);
+
+/// With a `width`, each list is padded to it, as a search of GPU memory pads them.
+pub fn columns<'py>(py: Python<'py>, found: &Neighbors, width: Option<usize>) -> PyResult<Columns<'py>> {
+    let queries = 0..found.num_queries();
+    let counts: Vec<u32> = queries.clone().map(|query| found.ids(query).len() as u32).collect();
+    let room = |query: usize| width.unwrap_or(counts[query] as usize);
+    let (mut ids, mut distances) = (Vec::new(), Vec::new());
+    let total = queries.clone().map(room).sum();
+    let reserved = ids.try_reserve_exact(total).and(distances.try_reserve_exact(total));
+    reserved.map_err(|_| PyMemoryError::new_err(format!("there is no room for {total} hits")))?;
+    for query in queries {
+        let end = ids.len() + room(query);
+        ids.extend_from_slice(found.ids(query));
+        ids.resize(end, u64::MAX);
+        distances.extend_from_slice(found.distances(query));
+        distances.resize(end, f32::INFINITY);
+    }
+    let (backend, plan) = (found.backend().to_string(), found.plan().to_string());
+    Ok((ids.into_pyarray(py), distances.into_pyarray(py), counts.into_pyarray(py), backend, plan))
+}
+
+pub fn info(py: Python<'_>, info: Info) -> PyResult<Bound<'_, PyDict>> {
+    let fields = PyDict::new(py);
+    fields.set_item("len", info.len)?;
+    fields.set_item("removed", info.removed)?;
+    fields.set_item("dim", info.dim)?;
+    fields.set_item("element", info.element.to_string())?;
+    fields.set_item("metric", info.metric.to_string())?;
+    fields.set_item("degree", info.degree)?;
+    fields.set_item("effort", info.effort)?;
+    fields.set_item("seed", info.seed)?;
+    fields.set_item("built_on", info.built_on.to_string())?;
+    fields.set_item("backend", info.backend.to_string())?;
+    Ok(fields)
+}
+
+#[pyfunction]
+pub fn doctor<'py>(py: Python<'py>, device: &str) -> PyResult<Bound<'py, PyDict>> {
+    let device = device.parse().map_err(raise)?;
+    let found = run(py, || Ok(warpwalk::doctor(device)))?;
+    let (fields, problem) = (PyDict::new(py), found.problem.as_ref());
+    fields.set_item("status", found.status.to_string())?;
+    fields.set_item("backend", found.backend.to_string())?;
+    fields.set_item("cause", problem.map(|problem| &problem.cause))?;
+    fields.set_item("remedy", problem.map(|problem| &problem.remedy))?;
+    fields.set_item("error", problem.map(|problem| exception(py, &problem.error)).transpose()?)?;
+    fields.set_item("gpu", found.stack.gpu)?;
+    fields.set_item("compute_capability", found.stack.compute_capability)?;
+    fields.set_item("cuda", found.stack.cuda)?;
+    fields.set_item("kernel_driver", found.stack.kernel_driver)?;
+    fields.set_item("user_driver", found.stack.user_driver)?;
+    fields.set_item("library", found.stack.library)?;
+    Ok(fields)
+}

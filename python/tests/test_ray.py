@@ -1,0 +1,240 @@
+"""A sharded index on a Ray cluster of three local nodes, with the CPU back end."""
+
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+# Read when Ray is imported: stay on loopback, and send no usage statistics.
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import ray
+from ray.cluster_utils import Cluster
+
+import warpwalk
+from oracle import NO_ID, nearest, recall
+from warpwalk import Filter, InvalidInputError
+from warpwalk.ray import MissingShardError, ShardedIndex, Source, _source
+
+NODE = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    cluster = Cluster()
+    try:
+        # Even with the dashboard and usage statistics off, its process would probe cloud metadata addresses.
+        with mock.patch("ray._private.node.Node.start_api_server"):
+            cluster.add_node(num_cpus=0, include_dashboard=False, no_monitor=True, **NODE)
+        for _ in range(2):
+            cluster.add_node(num_cpus=3, **NODE)
+        ray.init(cluster.address, _node_ip_address="127.0.0.1", log_to_driver=False)
+        yield cluster
+    finally:
+        ray.shutdown()
+        cluster.shutdown()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, rows):
+    folder = tmp_path_factory.mktemp("ray")
+    np.save(folder / "a.npy", rows[:1400])
+    pq.write_table(pa.table({"vector": list(rows[1400:])}), folder / "b.parquet", row_group_size=500)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sharded(cluster, folder):
+    """Two shards of two replicas. Each test leaves it as it found it."""
+    with ShardedIndex.build(
+        [folder / "a.npy", folder / "b.parquet"], folder / "index", device="cpu", replicas=2
+    ) as index:
+        yield index
+
+
+def inside(worker, call):
+    """Runs `call` on the worker's own object, waiting for a restart if there is one."""
+    return ray.get(worker.__ray_call__.options(max_task_retries=-1).remote(call), timeout=120)
+
+
+def pid(worker):
+    return inside(worker, lambda _: os.getpid())
+
+
+@contextmanager
+def load(check):
+    """Calls `check` from two threads, before, during and after the block."""
+    stop, calls = threading.Event(), []
+
+    def repeat():
+        while not stop.wait(0.02):
+            calls.append(check())
+
+    def wait_for_more():
+        wanted = len(calls) + 6
+        while len(calls) < wanted and not any(thread.done() for thread in threads):
+            time.sleep(0.01)
+
+    with ThreadPoolExecutor(2) as pool:
+        threads = [pool.submit(repeat) for _ in range(2)]
+        try:
+            wait_for_more()
+            yield calls
+            wait_for_more()
+        finally:
+            stop.set()
+        for thread in threads:
+            thread.result()
+
+
+def test_answers_match_a_single_index(sharded, index, rows, queries):
+    assert [info.len for info in sharded.info()] == [1400, 1600]
+    ours, single = (each.search(queries, plan="exact") for each in (sharded, index))
+    assert_array_equal(ours.ids, single.ids)
+    assert_array_equal(ours.distances, single.distances)
+    truth = nearest(rows, queries, 10)
+    ours, single = (recall(each.search(queries, plan="graph").ids, truth) for each in (sharded, index))
+    assert ours >= max(0.95, single - 0.01)
+    assert_array_equal(sharded.search(queries[0], plan="exact").ids, truth[0])
+
+
+def test_filters_reach_every_shard(sharded, index, queries):
+    odd = Filter.deny(range(0, 3000, 2))
+    for _ in range(2):
+        ours, single = (each.search(queries, plan="exact", filter=odd) for each in (sharded, index))
+        assert_array_equal(ours.ids, single.ids)
+    each = sharded.search(queries[:2], 3, filter=(Filter.allow([2999]), Filter.allow([0, 2000])))
+    assert np.sort(each.ids).tolist() == [[2999, NO_ID, NO_ID], [0, 2000, NO_ID]]
+    assert each.counts.tolist() == [1, 2]
+
+
+def test_a_bad_query_is_refused_at_once(sharded):
+    with pytest.raises(InvalidInputError, match="dimension 2") as raised:
+        sharded.search([1, 2])
+    assert type(raised.value) is InvalidInputError
+
+
+def test_another_process_can_search_it(sharded, rows):
+    task = ray.remote(lambda index, row: index.search(row, 1, plan="exact").ids.item())
+    assert ray.get(task.remote(sharded, rows[2500])) == 2500
+
+
+def test_a_worker_that_is_killed_or_must_retire_is_replaced_under_load(sharded, index, queries):
+    wanted, killed, retired = (
+        index.search(queries, plan="exact").ids,
+        sharded._shards[0][0],
+        sharded._shards[1][1],
+    )
+    before = pid(killed), pid(retired)
+
+    def fault(worker):
+        class Faulted:
+            def search(self, *_, **__):
+                error = warpwalk.DeviceLostError("illegal address")
+                error.advice = warpwalk.Advice.RETIRE_DEVICE
+                raise error
+
+        worker._index = Faulted()
+
+    with load(lambda: assert_array_equal(sharded.search(queries, plan="exact").ids, wanted)):
+        os.kill(before[0], signal.SIGKILL)
+        inside(retired, fault)
+        deadline = time.monotonic() + 120
+        while pid(retired) == before[1] and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert pid(killed) != before[0] and pid(retired) != before[1]
+    assert [inside(worker, lambda own: len(own._index)) for worker in (killed, retired)] == [1400, 1600]
+
+
+def test_a_silent_replica_is_passed_over(sharded, rows, monkeypatch):
+    monkeypatch.setattr(sharded, "timeout", 6)
+    monkeypatch.setattr("random.randrange", lambda _: 0)
+    frozen = pid(sharded._shards[0][0])
+    os.kill(frozen, signal.SIGSTOP)
+    try:
+        assert sharded.search(rows[9], 1, plan="exact").ids.tolist() == [9]
+    finally:
+        os.kill(frozen, signal.SIGCONT)
+
+
+def test_a_shard_is_swapped_under_load(sharded, folder, rows):
+    def offset():
+        ids = sharded.search(rows[:50], 1, plan="exact").ids.ravel()
+        assert_array_equal(ids - ids[0], np.arange(50))
+        return ids[0]
+
+    np.save(folder / "ids.npy", np.arange(1400) + 10_000)
+    np.save(folder / "narrow.npy", rows[:, :5])
+    with load(offset) as seen:
+        with pytest.raises(InvalidInputError, match="narrow.npy.*dimension 24"):
+            sharded.replace(0, Source(folder / "narrow.npy", first_id=0))
+        sharded.replace(0, Source(folder / "a.npy", id_file=folder / "ids.npy"))
+        assert {inside(worker, lambda own: own._index.ids()[0]) for worker in sharded._shards[0]} == {10_000}
+    assert set(seen) == {0, 10_000}
+    assert warpwalk.Index.load(folder / "index" / "shard-00000.warpwalk", "cpu").ids()[0] == 10_000
+    sharded.replace(0, Source(folder / "a.npy", first_id=0))
+
+
+def test_a_missing_shard_is_an_error_until_it_is_back(sharded, folder, rows):
+    file = folder / "index" / "shard-00001.warpwalk"
+    with ShardedIndex.open(folder / "index", "cpu") as lone:
+        worker = lone._shards[1][0]
+        file.rename(folder / "aside")
+        try:
+            os.kill(pid(worker), signal.SIGKILL)
+            assert inside(worker, lambda own: own._index) is None
+            lone.timeout = 2
+            with pytest.raises(MissingShardError, match="shard 1 .*shard-00001") as raised:
+                lone.search(rows[0])
+            assert raised.value.advice is warpwalk.Advice.RETRY
+        finally:
+            (folder / "aside").rename(file)
+        lone.timeout = 60
+        assert lone.search(rows[2500], 1, plan="exact").ids.tolist() == [2500]
+    with pytest.raises(InvalidInputError, match="closed"):
+        lone.search(rows[0])
+
+
+def test_what_cannot_be_built_or_opened_is_refused(sharded, folder):
+    with pytest.raises(warpwalk.FileError, match="already holds an index"):
+        ShardedIndex.build([folder / "a.npy"], folder / "index", device="cpu")
+    with pytest.raises(warpwalk.FileError, match="shards.json"):
+        ShardedIndex.open(folder, "cpu")
+    with pytest.raises(MissingShardError, match="2 of 2 workers did not start"):
+        ShardedIndex.open(folder / "index", "cuda", timeout=0.5)
+    (folder / "shards.json").write_text('{"shards": 1}')
+    with pytest.raises(warpwalk.FileError, match="shard-00000"):
+        ShardedIndex.open(folder, "cpu")
+
+
+def test_parquet_columns_are_read_by_name(tmp_path):
+    table = {"a": [[1.0, 2.0], [3.0, 4.0]], "b": pa.array([[5], [6]], pa.list_(pa.int8(), 1)), "id": [8, 9]}
+    pq.write_table(pa.table(table), tmp_path / "t.parquet")
+    rows, ids = _source.read(Source(tmp_path / "t.parquet", column="b", id_column="id"))
+    assert (rows.tolist(), rows.dtype, ids.tolist()) == ([[5], [6]], np.int8, [8, 9])
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ({"a": [[1.0]], "b": [[1.0]], "id": [1]}, r"\['a', 'b'\]"),
+        ({"a": [[1.0, 2.0], [3.0], [4.0, 5.0, 6.0]], "id": [1, 2, 3]}, "row 1 has 1 values"),
+        ({"a": [[1.0], None], "id": [1, 2]}, "row 1 of column 'a' is null"),
+        ({"a": [[1.0]], "id": [-4]}, "id -4"),
+        ({"a": [[1.0]]}, "no column 'id'"),
+    ],
+)
+def test_a_bad_parquet_file_is_named_with_its_fault(tmp_path, table, cause):
+    pq.write_table(pa.table(table), tmp_path / "t.parquet")
+    source = Source(tmp_path / "t.parquet", id_column="id")
+    with pytest.raises(InvalidInputError, match=f"t.parquet: .*{cause}"), _source.naming(source):
+        _source.read(source)

@@ -1,0 +1,65 @@
+"""GPU nearest-neighbour search: a graph index that any number of threads search at once.
+
+>>> index = Index.build([[0, 0], [1, 0], [5, 5]])
+>>> index.search([0.9, 0.1], k=2).ids.tolist()
+[1, 0]
+"""
+
+import os
+
+from . import _native
+from ._devices import Diagnosis, doctor, free_bytes, peak_build_bytes
+from ._errors import (
+    Advice,
+    CaptureError,
+    CorruptError,
+    DeviceLostError,
+    DeviceUnavailableError,
+    DriverError,
+    DriverFailure,
+    DriverMismatchError,
+    Error,
+    FileError,
+    ForkedError,
+    InvalidInputError,
+    NoDeviceError,
+    OutOfMemoryError,
+    Shortfall,
+)
+from ._filter import Filter
+from ._gpu_search import GpuNeighbors, PreparedSearch
+from ._index import Index
+from ._results import Info, Neighbors, RadiusNeighbors, Tuning
+
+__version__: str = _native.VERSION
+__all__ = [
+    "Advice",
+    "CaptureError",
+    "CorruptError",
+    "DeviceLostError",
+    "DeviceUnavailableError",
+    "Diagnosis",
+    "DriverError",
+    "DriverFailure",
+    "DriverMismatchError",
+    "Error",
+    "FileError",
+    "Filter",
+    "ForkedError",
+    "GpuNeighbors",
+    "Index",
+    "Info",
+    "InvalidInputError",
+    "Neighbors",
+    "NoDeviceError",
+    "OutOfMemoryError",
+    "PreparedSearch",
+    "RadiusNeighbors",
+    "Shortfall",
+    "Tuning",
+    "doctor",
+    "free_bytes",
+    "peak_build_bytes",
+]
+
+os.register_at_fork(after_in_child=_native.forked)

@@ -1,0 +1,77 @@
+"""Turns the caller's numbers, ids and rows into what the native module takes."""
+
+import array
+import operator
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._errors import InvalidInputError
+from ._libraries import to_host
+
+IdsLike = SupportsIndex | Iterable[SupportsIndex]
+
+MAX_U64 = 2**64 - 1
+
+ELEMENTS: dict[type, str] = {np.float32: "f32", np.float16: "f16", np.int8: "i8", np.uint8: "u8"}
+"""The types that are stored as they are. Any other real number becomes float32."""
+
+
+def as_whole(value: SupportsIndex, name: str, least: int = 0, most: int = MAX_U64) -> int:
+    if not least <= (whole := operator.index(value)) <= most:
+        raise InvalidInputError(f"{name} is {whole}, but must be from {least} to {most}")
+    return whole
+
+
+def check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) not in (1, 2):
+        raise InvalidInputError(f"the {name} have shape {tuple(shape)}, but must be (rows, dim) or (dim,)")
+
+
+def as_rows(values: ArrayLike, name: str) -> tuple[NDArray[Any], bool]:
+    """A matrix of an element type, copied only if it must be, and whether `values` was a lone row."""
+    try:
+        given = np.asarray(to_host(values))
+    except ValueError as error:
+        raise InvalidInputError(f"the {name} are not rows of one length: {error}") from None
+    if given.dtype.kind not in "fiub":
+        raise InvalidInputError(f"the {name} have dtype {given.dtype}, but must be real numbers")
+    check_shape(given.shape, name)
+    lone = given.ndim == 1
+    rows = given[np.newaxis] if lone else given
+    if rows.dtype.type in ELEMENTS:
+        return np.require(rows, rows.dtype.type, ["C", "A"]), lone
+    try:
+        with np.errstate(over="raise"):
+            return rows.astype(np.float32, order="C"), lone
+    except FloatingPointError:
+        row, column = np.argwhere(np.abs(rows) > np.finfo(np.float32).max)[0]
+        found = f"row {row} of the {name} has {rows[row, column]} in column {column}"
+        raise InvalidInputError(f"{found}, which does not fit a float32") from None
+
+
+def as_ids(values: IdsLike) -> NDArray[np.uint64]:
+    """Ids from an array, any other iterable, or a lone integer. Nothing is rounded or wrapped."""
+    values = to_host(values)
+    if hasattr(values, "__array__") and np.asarray(values).dtype != object:
+        return _ids_of_array(np.atleast_1d(np.asarray(values)))
+    # NumPy would make floats of a list that has ids on both sides of 2**63.
+    listed = list(values) if isinstance(values, Iterable) else [values]
+    try:
+        if not {bool, np.bool_}.isdisjoint(map(type, listed)):
+            raise TypeError("a mask is not a list of ids")
+        return np.array(array.array("Q", map(operator.index, listed)), np.uint64)
+    except (TypeError, OverflowError) as error:
+        raise InvalidInputError(f"ids must be integers from 0 to {MAX_U64}: {error}") from None
+
+
+def _ids_of_array(ids: NDArray[Any]) -> NDArray[np.uint64]:
+    if ids.ndim != 1:
+        raise InvalidInputError(f"the ids have shape {ids.shape}, but must have one dimension")
+    if ids.size and ids.dtype.kind not in "iu":
+        raise InvalidInputError(f"the ids have dtype {ids.dtype}, but must be integers")
+    if ids.size and ids.min() < 0:
+        raise InvalidInputError(f"id {ids.min()} at position {ids.argmin()} is negative")
+    return np.require(ids, np.uint64, ["C", "A"])

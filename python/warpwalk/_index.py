@@ -1,0 +1,268 @@
+"""The index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arrays import IdsLike, as_ids, as_rows, as_whole
+from ._errors import InvalidInputError
+from ._filter import Filter
+from ._gpu_search import GpuNeighbors, PreparedSearch
+from ._libraries import GpuArray, gpu_library
+from ._options import MAX_K, Filters, Metric, PathLike, Placement, Plan, search_options
+from ._results import Info, Neighbors, RadiusNeighbors, Tuning, padded, ragged
+
+_T = TypeVar("_T")
+
+
+class Index:
+    """A nearest-neighbour index. Make one with `build` or `load`.
+
+    Any number of threads may search it at once, also while one writes to it: the GIL is released. A
+    pickle holds the whole index, and unpickles on the `device` that was asked for here.
+
+    Wherever an index is made, these choose its place:
+
+    - `device`: `cpu`, `cuda`, `cuda:N`, or `auto`: the first GPU, or the CPU on a host with none.
+    - `keep_host_copy`: holds a GPU index in host memory too, so that `save` and `copy_to` survive a fault.
+    - `rows_on_host`: leaves the full rows in page-locked host memory, for less GPU memory and less speed.
+    """
+
+    def __init__(self, native: _native.Index, placement: Placement) -> None:
+        self._native, self._placement = native, placement
+
+    @classmethod
+    def build(
+        cls,
+        vectors: ArrayLike,
+        ids: IdsLike | None = None,
+        metric: Metric = "l2",
+        device: str = "auto",
+        *,
+        seed: int = 0,
+        keep_host_copy: bool = False,
+        rows_on_host: bool = False,
+        progress: Callable[[float], object] | None = None,
+    ) -> Index:
+        """Indexes `vectors`, of shape (rows, dim), under distinct `ids`: by default, their row numbers.
+
+        float32, float16, int8 and uint8 are stored as they are, and other real types as float32. `metric`
+        is `l2` (squared), `cosine` (1 - cos) or `ip` (the inner product, negated).
+
+        `progress` is called on this thread with the share that is done. Ctrl-C stops the build, and so
+        does an exception from `progress`.
+        """
+        rows, lone = as_rows(vectors, "vectors")
+        if lone:
+            raise InvalidInputError(f"the vectors have shape {rows.shape[1:]}, but must be (rows, dim)")
+        placement = Placement(device, keep_host_copy, rows_on_host)
+        given = None if ids is None else as_ids(ids)
+        return cls(
+            _native.Index.build(rows, given, metric, as_whole(seed, "seed"), placement, progress), placement
+        )
+
+    @classmethod
+    def load(
+        cls, path: PathLike, device: str = "auto", *, keep_host_copy: bool = False, rows_on_host: bool = False
+    ) -> Index:
+        """Opens a file written by `save`, on any device. A cut or altered file is an error."""
+        placement = Placement(device, keep_host_copy, rows_on_host)
+        return cls(_native.Index.load(path, placement), placement)
+
+    @classmethod
+    def from_bytes(
+        cls, data: bytes, device: str = "auto", *, keep_host_copy: bool = False, rows_on_host: bool = False
+    ) -> Index:
+        """As `load`, from the bytes of a file."""
+        placement = Placement(device, keep_host_copy, rows_on_host)
+        return cls(_native.Index.from_bytes(bytes(data), placement), placement)
+
+    @classmethod
+    def update_file(
+        cls,
+        path: PathLike,
+        change: Callable[[Index], _T],
+        device: str = "auto",
+        *,
+        rows_on_host: bool = False,
+    ) -> _T:
+        """Loads `path`, calls `change` with the index, saves it, and returns what `change` did.
+
+        Other updates and saves of that file, by any process, wait their turn, so no change is lost. If
+        `change` raises, the file stays as it was.
+        """
+        placement = Placement(device, False, rows_on_host)
+        return _native.Index.update_file(path, placement, lambda native: change(cls(native, placement)))
+
+    def to_bytes(self) -> bytes:
+        """The bytes that `save` would write."""
+        return self._native.to_bytes()
+
+    def save(self, path: PathLike) -> None:
+        """Writes the index to `path`, atomically: after a failure or a crash, the old file is whole."""
+        self._native.save(path)
+
+    def copy_to(self, device: str, *, keep_host_copy: bool = False, rows_on_host: bool = False) -> Index:
+        """Makes an index with the same rows and graph on `device`."""
+        placement = Placement(device, keep_host_copy, rows_on_host)
+        return type(self)(self._native.copy_to(placement), placement)
+
+    @overload
+    def search(  # type: ignore[overload-overlap]
+        self,
+        queries: GpuArray,
+        k: int = 10,
+        *,
+        effort: float | None = None,
+        plan: Plan | None = None,
+        filter: Filter | None = None,
+        timed: bool = False,
+    ) -> GpuNeighbors: ...
+
+    @overload
+    def search(
+        self,
+        queries: ArrayLike,
+        k: int = 10,
+        *,
+        effort: float | None = None,
+        plan: Plan | None = None,
+        filter: Filters = None,
+    ) -> Neighbors: ...
+
+    def search(
+        self,
+        queries: Any,
+        k: int = 10,
+        *,
+        effort: float | None = None,
+        plan: Plan | None = None,
+        filter: Filters = None,
+        timed: bool = False,
+    ) -> Neighbors | GpuNeighbors:
+        """Finds the `k` nearest rows to each of `queries`, of shape (queries, dim) or (dim,).
+
+        PyTorch and CuPy queries on the GPU are searched there, on the current stream, and the call does not
+        wait: see `GpuNeighbors`. Any other queries give NumPy arrays.
+
+        - `effort` trades speed for recall: twice the effort is about twice the work. See also `tune`.
+        - `plan` insists on the `graph`, or on an `exact` scan. By default the faster one is taken.
+        - `filter` is a `Filter`, or for host queries a list with one for each query.
+        - `timed` measures a search of GPU queries, for `GpuNeighbors.elapsed`.
+        """
+        search = search_options(k, effort, plan, filter)
+        if library := gpu_library(queries):
+            return GpuNeighbors(self._native, library, queries, search, timed)
+        rows, lone = as_rows(queries, "queries")
+        return padded(self._native.search(rows, search), search.k, lone)
+
+    def prepare(
+        self,
+        queries: GpuArray,
+        k: int = 10,
+        *,
+        effort: float | None = None,
+        plan: Plan | None = None,
+        filter: Filter | None = None,
+    ) -> PreparedSearch:
+        """Sets up a search of the GPU array `queries`, to launch any number of times or to capture.
+
+        Call it before the capture begins. To search other queries, write them into the same array.
+        """
+        if not (library := gpu_library(queries)):
+            raise InvalidInputError("a prepared search takes a PyTorch or CuPy array on the GPU")
+        return PreparedSearch(self._native, library, queries, search_options(k, effort, plan, filter))
+
+    def search_radius(
+        self,
+        queries: ArrayLike,
+        radius: float,
+        max_hits: int = MAX_K,
+        *,
+        effort: float | None = None,
+        plan: Plan | None = None,
+        filter: Filters = None,
+    ) -> RadiusNeighbors:
+        """Finds the rows at most `radius` from each query, up to the nearest `max_hits`.
+
+        The radius is in the metric's own terms: squared under `l2`, and negated under `ip`. The search is
+        exact unless `plan` says otherwise.
+        """
+        search = search_options(as_whole(max_hits, "max_hits", 1, MAX_K), effort, plan, filter)
+        return ragged(*self._native.search_radius(as_rows(queries, "queries")[0], radius, search))
+
+    def knn_graph(
+        self,
+        k: int = 10,
+        *,
+        include_self: bool = False,
+        effort: float | None = None,
+        plan: Plan | None = None,
+        filter: Filter | None = None,
+    ) -> tuple[NDArray[np.uint64], Neighbors]:
+        """The ids of the index's rows, rising, and the `k` nearest rows to each.
+
+        With `include_self`, a row is the first of the `k` in its own list, even among duplicates. Without,
+        it is never there. A filter gives the graph of the rows that it allows.
+        """
+        search = search_options(k, effort, plan, filter)
+        ids, columns = self._native.knn_graph(search, include_self)
+        return ids, padded(columns, search.k)
+
+    def tune(self, queries: ArrayLike, k: int = 10, recall: float = 0.95) -> Tuning:
+        """Finds about the least effort at which `queries` reach `recall`, and makes it the default.
+
+        Use several hundred queries like your real ones. `save` keeps the result.
+        """
+        return Tuning(*self._native.tune(as_rows(queries, "queries")[0], as_whole(k, "k"), recall))
+
+    def add(self, vectors: ArrayLike, ids: IdsLike) -> None:
+        """Adds rows: all or none, and visible on return. An id that is present, or repeated, is an error."""
+        self._native.add(as_rows(vectors, "vectors")[0], as_ids(ids))
+
+    def upsert(self, vectors: ArrayLike, ids: IdsLike) -> None:
+        """As `add`, but a row replaces the one that has its id."""
+        self._native.upsert(as_rows(vectors, "vectors")[0], as_ids(ids))
+
+    def remove(self, ids: IdsLike) -> int:
+        """Removes rows, and returns how many. Ids that the index lacks are ignored."""
+        return self._native.remove(as_ids(ids))
+
+    def compact(self) -> None:
+        """Erases removed rows from the next saved file, and from memory once no search uses them."""
+        self._native.compact()
+
+    def get(self, ids: IdsLike) -> list[NDArray[np.float32] | None]:
+        """The stored row for each id, or None where the index has none."""
+        return self._native.get(as_ids(ids))
+
+    def ids(self) -> NDArray[np.uint64]:
+        """The ids of all rows, rising."""
+        return self._native.ids()
+
+    def verify(self) -> None:
+        """Raises `CorruptError` unless the index is well formed, and its graph leads to every row."""
+        self._native.verify()
+
+    def info(self) -> Info:
+        """What the index holds, and where."""
+        return Info(**self._native.info())
+
+    def __len__(self) -> int:
+        return self.info().len
+
+    def __repr__(self) -> str:
+        info = self.info()
+        return f"<warpwalk.Index of {info.len} x {info.dim} {info.element}, {info.metric}, on {info.backend}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.to_bytes(), *self._placement)
+
+
+def _unpickle(data: bytes, device: str, keep_host_copy: bool, rows_on_host: bool) -> Index:
+    return Index.from_bytes(data, device, keep_host_copy=keep_host_copy, rows_on_host=rows_on_host)

@@ -1,0 +1,78 @@
+"""Gets one answer from every shard, from whichever replica gives it, and merges them."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from .._errors import Advice, Error, InvalidInputError
+from .._results import Neighbors
+
+_PAUSE = 0.05
+"""Seconds between rounds, once every replica of a shard has failed."""
+
+
+class MissingShardError(Error):
+    """No replica of a shard answered in time. Its cause is the last failure, if there was one."""
+
+    advice = Advice.RETRY
+
+
+def result(reference: Any) -> Any:
+    """As `ray.get`, but a worker's warpwalk error is raised as itself."""
+    try:
+        return ray.get(reference)
+    except RayTaskError as error:
+        if isinstance(error.cause, Error):
+            raise error.cause from None
+        raise
+
+
+def gather(shards: Sequence[Sequence[Any]], ask: Callable[[Any], Any], timeout: float) -> list[Any]:
+    """Calls `ask` with a replica of each shard, and with the next if that one fails or stays silent."""
+    deadline, replicas = time.monotonic() + timeout, len(shards[0])
+    first, tries = random.randrange(replicas), [0] * len(shards)
+    pending: dict[Any, int] = {}
+    answers: dict[int, Any] = {}
+    failures: dict[int, Exception] = {}
+    due = list(range(len(shards)))
+    while missing := [shard for shard in range(len(shards)) if shard not in answers]:
+        if (left := deadline - time.monotonic()) <= 0:
+            cause = failures.get(missing[0])
+            message = f"no replica of shard {', '.join(map(str, missing))} answered in {timeout:g} s"
+            raise MissingShardError(f"{message}: {cause}" if cause else message) from cause
+        for shard in due:
+            pending[ask(shards[shard][(first + tries[shard]) % replicas])] = shard
+            tries[shard] += 1
+        ready, _ = ray.wait(list(pending), timeout=min(left, timeout / replicas))
+        due = [] if ready else [shard for shard in missing if tries[shard] < replicas]
+        for reference in ready:
+            shard = pending.pop(reference)
+            try:
+                answers[shard] = result(reference)
+            except (InvalidInputError, RayTaskError):  # Another replica would do the same.
+                raise
+            except (Error, RayError) as error:
+                failures[shard] = error
+                if shard not in answers:
+                    due.append(shard)
+                    time.sleep(_PAUSE if tries[shard] >= replicas else 0)
+    return [answers[shard] for shard in range(len(shards))]
+
+
+def merge(parts: Sequence[Neighbors], k: int) -> Neighbors:
+    """The `k` nearest of all the parts' hits, ties by id. Padding is at infinity, so it sorts last."""
+    ids = np.concatenate([part.ids for part in parts], axis=-1)
+    distances = np.concatenate([part.distances for part in parts], axis=-1)
+    nearest = np.lexsort((ids, distances))[..., :k]
+    return Neighbors(
+        np.take_along_axis(ids, nearest, axis=-1),
+        np.take_along_axis(distances, nearest, axis=-1),
+        np.asarray(np.minimum(sum(part.counts for part in parts), k), np.uint32),
+        parts[0].backend,
+        "exact" if all(part.plan == "exact" for part in parts) else "graph",
+    )

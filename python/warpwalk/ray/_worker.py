@@ -1,0 +1,101 @@
+"""The Ray actor that holds one replica of one shard."""
+
+import functools
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import ray
+from numpy.typing import NDArray
+
+from .._errors import Advice, Error, InvalidInputError
+from .._index import Index
+from .._options import Metric, Plan
+from .._results import Info, Neighbors
+from ._source import Source, count_rows, naming, read
+
+_log = logging.getLogger("warpwalk.ray")
+
+
+@functools.lru_cache(maxsize=16)
+def _fetch(reference: Any) -> Any:
+    """A filter that is reused is unpickled once."""
+    return ray.get(reference)
+
+
+@contextmanager
+def _retiring() -> Iterator[None]:
+    """Ends the process when its device must be retired. Ray then starts another in its place."""
+    try:
+        yield
+    except Error as error:
+        if error.advice is Advice.RETIRE_DEVICE:
+            _log.critical("this worker must retire its device, and exits: %s", error)
+            # Ray does not restart an actor that leaves in good order.
+            os._exit(1)
+        raise
+
+
+class Worker:
+    """Serves the index file at `path`. After a restart it loads whatever that file then holds."""
+
+    def __init__(self, path: Path, device: str, rows_on_host: bool) -> None:
+        self._path, self._device, self._rows_on_host = path, device, rows_on_host
+        self._index: Index | None = None
+        self._loading = threading.RLock()
+        # Ray gives up for good on an actor whose constructor raises. The next call tries again, and reports.
+        with suppress(Error):
+            self.reload()
+
+    def _loaded(self) -> Index:
+        if (index := self._index) is not None:
+            return index
+        with self._loading:
+            if self._index is None:
+                self._index = self._load()
+            return self._index
+
+    def _load(self) -> Index:
+        return Index.load(self._path, self._device, rows_on_host=self._rows_on_host)
+
+    def reload(self) -> None:
+        """Loads the file beside the index in service, and then changes over."""
+        with self._loading:
+            try:
+                self._index = self._load()
+            except Error:
+                # The old rows must not be served again. Letting them go may also make the room that was short.
+                self._index = None
+                self._loaded()
+
+    def count_rows(self, source: Source) -> int:
+        with naming(source):
+            return count_rows(source)
+
+    def rebuild(self, source: Source, metric: Metric, seed: int, dim: int | None) -> None:
+        """Builds beside the index in service, saves, and then changes over. A failure changes nothing."""
+        with naming(source):
+            rows, ids = read(source)
+            if dim is not None and rows.shape[1:] != (dim,):
+                raise InvalidInputError(
+                    f"the vectors have shape {rows.shape}, but the index has dimension {dim}"
+                )
+            index = Index.build(rows, ids, metric, self._device, seed=seed, rows_on_host=self._rows_on_host)
+        with self._loading:
+            index.save(self._path)
+            self._index = index
+
+    def info(self) -> Info:
+        return self._loaded().info()
+
+    def search(
+        self, rows: NDArray[Any], k: int, effort: float | None, plan: Plan | None, filters: Any
+    ) -> Neighbors:
+        """`filters` is as for `Index.search`, or a tuple of one reference to a filter."""
+        filters = _fetch(filters[0]) if isinstance(filters, tuple) else filters
+        with _retiring():
+            return self._loaded().search(rows, k, effort=effort, plan=plan, filter=filters)
