@@ -10,7 +10,7 @@ python3 -m venv "$python/venv"
 source "$python/venv/bin/activate"
 pip install --quiet --requirement python/requirements-dev.txt
 rm -rf "$python/wheels"
-maturin build --manifest-path python/Cargo.toml --profile dev --target-dir "$python"
+maturin build --manifest-path python/Cargo.toml --profile dev --target-dir "$python" --out "$python/wheels"
 wheel=$(echo "$python"/wheels/*.whl)
 # pip would keep an earlier build of the same version.
 pip install --quiet --force-reinstall --no-deps "$wheel"

@@ -2,7 +2,7 @@
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use warpwalk::{BuildOptions, Element, LoadOptions, Plan, SearchOptions, Vectors, f16};
+use warpwalk::{BuildOptions, Element, ImportOptions, LoadOptions, Plan, SearchOptions, Vectors, f16};
 
 use crate::work::{raise, run};
 
@@ -40,6 +40,14 @@ pub struct Placement {
 impl Placement {
     pub fn to_load(&self) -> PyResult<LoadOptions> {
         let options = LoadOptions::new().device(self.device.parse().map_err(raise)?);
+        Ok(options.keep_host_copy(self.keep_host_copy).rows_on_host(self.rows_on_host))
+    }
+
+    pub fn to_import(&self, metric: Option<&str>) -> PyResult<ImportOptions> {
+        let mut options = ImportOptions::new().device(self.device.parse().map_err(raise)?);
+        if let Some(metric) = metric {
+            options = options.metric(metric.parse().map_err(raise)?);
+        }
         Ok(options.keep_host_copy(self.keep_host_copy).rows_on_host(self.rows_on_host))
     }
 

@@ -60,6 +60,21 @@ impl Index {
         run(py, || Ok(warpwalk::Index::update_file(path, &options, change)))?.map_err(|raised| raised.0)
     }
 
+    #[staticmethod]
+    fn import_file(
+        py: Python<'_>,
+        path: PathBuf,
+        metric: Option<&str>,
+        placement: Placement,
+    ) -> PyResult<Self> {
+        let options = placement.to_import(metric)?;
+        run(py, || warpwalk::Index::import(path, &options)).map(Self)
+    }
+
+    fn export_hnswlib(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        run(py, || self.0.export_hnswlib(path))
+    }
+
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         Ok(PyBytes::new(py, &run(py, || self.0.to_bytes())?))
     }

@@ -124,6 +124,14 @@ def test_a_file_is_updated_unless_the_change_raises(index, tmp_path):
     assert Index.load(path, "cpu").ids()[:3].tolist() == [0, 3, 4]
 
 
+def test_an_export_to_hnswlib_imports_again(index, rows, queries, tmp_path):
+    index.export_hnswlib(tmp_path / "index.hnsw")
+    with pytest.raises(InvalidInputError, match="metric"):
+        Index.import_file(tmp_path / "index.hnsw", device="cpu")
+    imported = Index.import_file(tmp_path / "index.hnsw", "l2", "cpu")
+    assert recall(imported.search(queries, plan="graph").ids, nearest(rows, queries, 10)) >= 0.9
+
+
 def test_a_radius_gives_lists_of_any_length():
     line = Index.build(np.arange(10).reshape(10, 1), device="cpu")
     found = line.search_radius([[-1], [50], [4.25]], radius=4, max_hits=3)

@@ -99,6 +99,27 @@ class Index:
         placement = Placement(device, False, rows_on_host)
         return _native.Index.update_file(path, placement, lambda native: change(cls(native, placement)))
 
+    @classmethod
+    def import_file(
+        cls,
+        path: PathLike,
+        metric: Metric | None = None,
+        device: str = "auto",
+        *,
+        keep_host_copy: bool = False,
+        rows_on_host: bool = False,
+    ) -> Index:
+        """Opens an index that cuVS (CAGRA, saved with its rows) or hnswlib wrote, and keeps its graph.
+
+        An hnswlib file needs `metric`, since it does not name its own.
+        """
+        placement = Placement(device, keep_host_copy, rows_on_host)
+        return cls(_native.Index.import_file(path, metric, placement), placement)
+
+    def export_hnswlib(self, path: PathLike) -> None:
+        """Writes a file for hnswlib's `load_index`. Its space is the metric, and its labels are the ids."""
+        self._native.export_hnswlib(path)
+
     def to_bytes(self) -> bytes:
         """The bytes that `save` would write."""
         return self._native.to_bytes()
