@@ -12,7 +12,7 @@ pub(super) enum Geometry {
     Flat,
     /// One minus the cosine.
     Sphere,
-    /// Between the points `x / |x|²`. Rows that are near in it win the same inner products.
+    /// Between the points `x / |x|^1.375`. Rows that are near in it win the same inner products.
     Inverted,
     /// The inner product, negated.
     Dot,
@@ -42,7 +42,7 @@ impl Geometry {
             },
             Self::Inverted => match dot(row, row) {
                 ..TINY => (0.0, TINY.recip() as f32),
-                squared => (squared.recip(), 0.0),
+                squared => (inversion(squared), 0.0),
             },
         }
     }
@@ -54,9 +54,8 @@ impl Geometry {
     }
 
     pub fn distance(self, a: &[f32], b: &[f32]) -> f64 {
-        let apart = || sum_pairs(a, b, |a, b| (f64::from(a) - f64::from(b)).powi(2));
         match self {
-            Self::Flat => apart(),
+            Self::Flat => sum_pairs(a, b, |a, b| (f64::from(a) - f64::from(b)).powi(2)),
             Self::Dot => -dot(a, b),
             Self::Sphere => match dot(a, a) * dot(b, b) {
                 0.0 => 1.0,
@@ -64,10 +63,21 @@ impl Geometry {
             },
             Self::Inverted => match (dot(a, a), dot(b, b)) {
                 (..TINY, _) | (_, ..TINY) => TINY.recip(),
-                (a, b) => apart() / (a * b),
+                (a_squared, b_squared) => {
+                    let (a_weight, b_weight) = (inversion(a_squared), inversion(b_squared));
+                    sum_pairs(a, b, |a, b| (a_weight * f64::from(a) - b_weight * f64::from(b)).powi(2))
+                }
             },
         }
     }
+}
+
+/// The weight of a row under inversion. With a power of 2, all rows would link to the few longest, and
+/// none to a fairly long one. With 1, a walk could not climb to the long ones.
+fn inversion(squared: f64) -> f64 {
+    // Square roots round alike on every machine, and `powf` does not.
+    let eighth = squared.sqrt().sqrt().sqrt();
+    (squared.sqrt() * eighth * eighth.sqrt()).recip()
 }
 
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use super::hit::Hit;
 use super::space::{Probe, Space};
 
-/// The groups that a query looks into.
-const GROUPS_TRIED: usize = 2;
+/// The groups that a query looks into. With two, one far cluster in a thousand is missed.
+const GROUPS_TRIED: usize = 3;
 
 #[derive(Clone)]
 pub(super) struct Router {

@@ -112,11 +112,30 @@ impl<'a> Probe<'a> {
             slots,
             #[inline(always)]
             |slot, estimate| {
-                let blur = TRUST * (self.scale.error + self.space.scales[slot as usize].error);
-                let blurred = estimate < blur * blur && self.space.geometry != Geometry::Dot;
-                each(slot, if blurred || self.wary { self.true_score(slot) } else { estimate });
+                each(
+                    slot,
+                    if self.is_blurred(slot, estimate) || self.wary {
+                        self.true_score(slot)
+                    } else {
+                        estimate
+                    },
+                );
             },
         );
+    }
+
+    /// Whether `estimate` is small beside the codes' errors.
+    #[inline(always)]
+    fn is_blurred(&self, slot: u32, estimate: f32) -> bool {
+        let (own, other) = (self.scale, self.space.scales[slot as usize]);
+        if self.space.geometry != Geometry::Dot {
+            return estimate < (TRUST * (own.error + other.error)).powi(2);
+        }
+        // Only one direction of an error counts in a product. Squares of products overflow an `f32`.
+        let squared = |x: f32| f64::from(x).powi(2);
+        let errors =
+            f64::from(own.squared) * squared(other.error) + f64::from(other.squared) * squared(own.error);
+        squared(estimate) * (self.space.rows.dim() as f64) < errors
     }
 
     #[cold]

@@ -2,7 +2,6 @@
 
 use warpwalk::{Device, ElementType, Metric, Plan};
 
-use crate::files::saved;
 use crate::support::data::Data;
 use crate::support::devices::Suite;
 use crate::support::oracle::{METRICS, Oracle};
@@ -42,8 +41,6 @@ fn stays_exact(device: Device, metric: Metric, make: Make) {
     oracle.assert_exact(&search(&index, queries.vectors(), 10, Plan::Exact), 10);
     // A walk may miss rows here, but what it reports must be true.
     oracle.recall(&search(&index, queries.vectors(), 10, Plan::Graph), 10);
-    // A save checks that the graph is well formed.
-    saved(&index);
 
     // For a few queries, a GPU measures this few rows outright. For more, it shortlists them by a bound.
     let many = queries.pick((0..queries.len()).cycle().take(200));

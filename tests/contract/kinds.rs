@@ -100,7 +100,6 @@ pub fn check_each_blob(device: Device, blobs: usize, size: usize, dim: usize, as
     let (rows, queries) =
         Data::blobs(blobs * (size + asked), dim, blobs, 100.0, 1.0, 117).split(blobs * asked);
     let index = build(device, SquaredL2, &rows);
-    // VERIFY
     for blob in 0..blobs {
         // The blobs are so far apart that the oracle need only see this one.
         let members = || (blob..rows.len()).step_by(blobs);

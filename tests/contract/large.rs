@@ -16,10 +16,13 @@ pub fn add(suite: &mut Suite) {
     for element in [ElementType::F32, ElementType::I8] {
         suite.add(&format!("large::self_matches_{element}"), move |device| self_matches(device, element));
     }
-    for sigma in [0.0, 0.25, 1.0] {
+    for sigma in [0.0, 0.4, 1.0] {
         suite.add(&format!("large::norms_skewed_by_{sigma}"), move |device| {
             let rows = Data::normal(rows_for(device, 50_000) + 100, 96, 130);
-            check_split(device, InnerProduct, &rows.with_skewed_norms(sigma, 131), 100);
+            let (rows, queries) = rows.with_skewed_norms(sigma, 131).split(100);
+            // A higher default effort must not hide a graph that fails to lead to the long rows.
+            let effort = check(device, InnerProduct, &rows, &queries).info().effort;
+            assert!(effort <= if sigma == 0.0 { 16.0 } else { 4.0 }, "the default effort is {effort}");
         });
     }
     cases!(

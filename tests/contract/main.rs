@@ -69,6 +69,7 @@ fn main() -> ExitCode {
 #[track_caller]
 fn build(device: Device, metric: Metric, rows: &Data) -> Index {
     let index = Index::build(rows.vectors(), &BuildOptions::new(metric).device(device)).unwrap();
+    index.verify().unwrap();
     let info = index.info();
     assert_eq!((info.len, info.dim, info.element), (rows.len(), rows.dim, rows.vectors().element()));
     assert_eq!((info.metric, info.backend), (metric, devices::backend(device)));
@@ -105,7 +106,7 @@ fn check_options(index: &Index, oracle: &Oracle, queries: &Data, options: &Searc
 /// A sound index, on which every plan gives at least 0.95 of the 10 nearest.
 #[track_caller]
 fn check_index(index: &Index, oracle: &Oracle, queries: &Data) {
-    // VERIFY
+    index.verify().unwrap();
     check_options(index, oracle, queries, &SearchOptions::new(10), 0.95);
 }
 

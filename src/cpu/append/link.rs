@@ -78,8 +78,6 @@ impl Linker<'_> {
         self.route_to(&entries);
         if let Some(Routed { space, router }) = &self.products {
             products::link(space, router, self.draft, &distinct);
-            let entries = repair::make_findable(space, router, self.draft, &distinct);
-            self.route_to(&entries);
         }
     }
 
@@ -89,12 +87,18 @@ impl Linker<'_> {
         with_walker(|walker| {
             walker.start(&probe, router, RULE.beam);
             walker.settle(&probe, self.draft.edges(), RULE, 1);
+            let remote = self.is_remote(walker.hits());
+            if remote {
+                // A walk says little about a row that is far from all, and other such rows are entries.
+                walker.include(&probe, self.draft.entries());
+                walker.settle(&probe, self.draft.edges(), RULE, 1);
+            }
             let hits = walker.hits();
             let point = |slot: u32| space.geometry.point(&space.rows.wide_row(slot as usize));
             if point(hits[0].slot()) == point(slot) {
                 return Choice::CopyOf(hits[0].slot());
             }
-            Choice::Edges { targets: prune(space, hits, KEPT), remote: self.is_remote(hits) }
+            Choice::Edges { targets: prune(space, hits, KEPT), remote: remote && self.is_remote(hits) }
         })
     }
 

@@ -52,14 +52,13 @@ pub(super) fn build(
 
     let codes = Codes::new(rows.view(), geometry);
     let space = Space::new(rows.view(), &codes);
-    let edges = insert::link(&space, &originals, &stage(0.05, 0.8))?;
+    let edges = insert::link(&space, &originals, &stage(0.05, 0.85))?;
     let entries = spread_entries(originals.len()).into_iter().map(|at| originals[at as usize]).collect();
     let mut draft = Draft::new(edges, Arc::new(entries));
     if geometry == Geometry::Inverted {
         let codes = Codes::new(rows.view(), Geometry::Dot);
         let space = Space::new(rows.view(), &codes);
-        link_products(&space, &mut draft, &originals, &stage(0.8, 0.85))?;
-        make_findable(&space, &mut draft, &originals, &stage(0.85, 0.9))?;
+        link_products(&space, &mut draft, &originals, &stage(0.85, 0.9))?;
     }
     link_copies(&mut draft, &originals);
     let router = make_findable(&space, &mut draft, &originals, &stage(0.9, 0.98))?;

@@ -22,7 +22,7 @@ impl Tree {
         draft.entries().iter().for_each(|&entry| tree.spread(draft, entry));
         for slot in 0..slots as u32 {
             if !tree.has(slot) {
-                let near = approach(&space.at(slot), router, draft.edges());
+                let (near, _) = approach(&space.at(slot), router, draft.edges());
                 tree.attach(draft, slot, &near.into_iter().map(Hit::slot).collect::<Vec<_>>());
                 tree.spread(draft, slot);
             }
