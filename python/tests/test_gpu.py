@@ -102,6 +102,12 @@ def gpu():
     assert diagnosis.status == "working", diagnosis
 
 
+@pytest.fixture(autouse=True)
+def no_garbage():
+    """Freeing an earlier test's graph or index in mid-test could wait for the GPU, or spoil a capture."""
+    gc.collect()
+
+
 @pytest.fixture(scope="module", params=[Torch, CuPy])
 def library(request, gpu):
     return request.param()
