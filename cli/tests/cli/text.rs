@@ -78,7 +78,7 @@ fn a_bad_table_is_refused_with_its_cause() {
         ("v\n\"[1, 2]\"\n\"[1, 2\"\n", "line 3 (row 1): column \"v\": the vector has no closing bracket"),
         ("v\n[1 2]\n[1 2 3]\n", "line 3 (row 1): it has 3 values, but row 0 has 2"),
         ("a,b\n[1 2],[3 4]\n", r#"could be any of "a", "b""#),
-        ("name,text\na,b\n", r#"holds vectors: it has "name", "text""#),
+        ("name,text\na,b\n", r#"in each row: it has "name", "text""#),
         ("d0,d1,v\n0.5,1.5,1 2 3\n", "could be 'v' or 'd0..d1'"),
         ("0,1\n1,0\n", "may be pandas's header or a row"),
         ("x,y\n", "it has a header but no rows"),
