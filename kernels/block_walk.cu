@@ -110,22 +110,23 @@ INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer, u32 sh
   return kept ? best : NO_KEY;
 }
 
+__device__ __noinline__ void walk_on_rows(u32 slot, const Walk& walk, Board& board);
+
+// Starts from the threads' keys.
 template <class Scorer>
-INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, Board& board) {
+INLINE void walk_in_block(u64 key, const Walk& walk, const Scorer& scorer, Board& board) {
   const Descriptor& index = *walk.batch.index;
-  Scorer scorer(index, copies);
   u64* lists = shared_at<u64>(0);
   BlockList list = {board, lists, lists + walk.beam, lists + 2 * walk.beam, walk.beam};
   VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
   const u32* edges = index.edges;
   u32 sought = walk.goal, shunned = walk.batch.among.shunned_by(blockIdx.x);
-  u64 key = nearest_entries(index, scorer, shunned);
   // The first step is narrow: most of its rows are soon beaten, and all would have to be sorted.
   for (u32 width = warps_in_block() / 2, added = 0;; width = warps_in_block()) {
     if (list.has_room_for(key)) prefetch_to_l2(edges + u64(slot_of(key)) * DEGREE);
     if (added >= 1u << (walk.visited_bits - 1)) {
       __syncthreads();
-      walk.clear_visited();
+      clear_table(visited.slots, visited.bits);
       added = 0;
     }
     list.merge(key);
@@ -140,14 +141,25 @@ INLINE void walk_in_block(const Walk& walk, const WalkQuery& copies, Board& boar
     u32 slot = __ldg(edges + u64(board.next[warp_id()]) * DEGREE + lane_id());
     key = scorer(visited.add(slot) && slot != shunned ? slot : NONE);
   }
-  walk.answer(blockIdx.x, scorer, list.keys, list.size);
+  if (walk.answer(blockIdx.x, scorer, list.keys, list.size)) return;
+  if constexpr (Scorer::FORM == CODE)
+    walk_on_rows(threadIdx.x < list.size ? slot_of(list.keys[threadIdx.x]) : NONE, walk, board);
+}
+
+// The rare second walk of a query whose codes were too coarse.
+__device__ __noinline__ void walk_on_rows(u32 slot, const Walk& walk, Board& board) {
+  clear_table(shared_at<u32>(walk.visited_at), walk.visited_bits);
+  __syncthreads();
+  RowScorer scorer(*walk.batch.index,
+                   {shared_at<float>(walk.values_at), nullptr, board.slots_room + warp_id() * WARP});
+  walk_in_block(scorer(slot), walk, scorer, board);
 }
 
 template <class Scorer>
 INLINE void block_walk(const Walk& walk) {
   __shared__ Board board;
   Space space = walk.batch.index->query_space;
-  walk.clear_visited();
+  clear_table(shared_at<u32>(walk.visited_at), walk.visited_bits);
   if (threadIdx.x == 0) board.arrival_count = 0;
   if (Scorer::FORM == BYTES) walk.load_bytes(blockIdx.x);
   else if (!walk.load_query<WholeBlock>(blockIdx.x)) return walk.batch.refuse(blockIdx.x);
@@ -164,7 +176,9 @@ INLINE void block_walk(const Walk& walk) {
     __syncthreads();
     copies.factors = board.query_factors;
   }
-  walk_in_block<Scorer>(walk, copies, board);
+  Scorer scorer(*walk.batch.index, copies);
+  walk_in_block(nearest_entries(*walk.batch.index, scorer, walk.batch.among.shunned_by(blockIdx.x)), walk,
+                scorer, board);
 }
 
 #define BLOCK_WALK(name, warps, ...)                                 \

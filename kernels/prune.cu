@@ -11,7 +11,8 @@ struct Prune {
   // and its incoming ones.
   const u32* candidates;
   u32* edges;
-  u64* incoming;  // null if the codes are not the index's, but those of `candidates`, place by place
+  u64* incoming;      // null if the codes are not the index's, but those of `candidates`, place by place
+  u32* first_copies;  // gets the least slot among each row and its copies; may be null
   u32 first_row, most_edges, unused;
   float slack;  // how much nearer a chosen edge must lead, to hide a candidate when room is left
 };
@@ -134,6 +135,13 @@ INLINE void prune(const Prune& job) {
   if (warp_id() > 0) return;
   u32 edge = choose_edges(candidates, count, job.most_edges, job.slack);
   job.edges[row * DEGREE + lane_id()] = edge;
+  if (job.first_copies) {
+    u32 first = row;
+    for (u32 at = lane_id(); at < count; at += WARP)
+      if (shared_at<float>(0)[at] <= 0) first = min(first, candidates[at]);
+    first = __reduce_min_sync(ALL_LANES, first);
+    if (lane_id() == 0) job.first_copies[row] = first;
+  }
   if (job.candidates && job.incoming && edge != NONE)
     record_incoming(job.incoming + u64(edge) * INCOMING, row, lane_id());
 }

@@ -2,6 +2,12 @@
 #pragma once
 #include "scorers.cuh"
 
+// Empties a table of visited rows. The whole block calls it.
+INLINE void clear_table(u32* words, u32 bits) {
+  for (u32 i = threadIdx.x; i < (1u << bits) / 4; i += blockDim.x)
+    ((uint4*)words)[i] = {NONE, NONE, NONE, NONE};
+}
+
 struct Walk {
   Batch batch;
   u32 beam;     // the list keeps this many rows
@@ -10,7 +16,8 @@ struct Walk {
   u32 floor;    // the first `floor` rows, and those within the goal, are always expanded,
   float reach;  // and the rest while within this multiple of the goal's distance
   float doubt;  // rows within this many standard errors of the k-th are measured exactly
-  u32 visited_bits;
+  float blur;   // codes whose standard error is this share of a distance cannot steer
+  u32 visited_bits, unused;
   // Offsets into shared memory, which starts with the list.
   u32 code_at, visited_at, values_at;
 
@@ -75,24 +82,35 @@ struct Walk {
     __syncthreads();
   }
 
-  INLINE void clear_visited() const {
-    for (u32 i = threadIdx.x; i < (1u << visited_bits) / 4; i += blockDim.x)
-      shared_at<uint4>(visited_at)[i] = {NONE, NONE, NONE, NONE};
+  // Whether the codes' error is large beside the distances in the list and beside their spread, as in a
+  // tight cluster. The size of an inner product says nothing.
+  template <class Scorer>
+  INLINE bool is_blurred(const Scorer& scorer, const u64* list, u32 size) const {
+    u64 last = list[size - 1], kth = list[min(size, batch.k) - 1];
+    float error = scorer.error_near(*batch.index, last), spread = distance_of(last) - distance_of(kth);
+    return batch.index->metric != INNER_PRODUCT && size == beam && error > blur * distance_of(last) &&
+           4 * error > spread;
   }
 
-  // The whole block calls it, with the query's values loaded if the scorer used a CODE.
+  // The whole block calls it, with the query's values loaded if the scorer used a CODE. It gives false if the
+  // codes have proved too coarse for this query, and then the walk must go on over the rows themselves.
   template <class Scorer>
-  INLINE void answer(u32 query, const Scorer& scorer, u64* list, u32 size) const {
+  INLINE bool answer(u32 query, const Scorer& scorer, u64* list, u32& size) const {
+    if constexpr (Scorer::FORM == CODE)
+      if (is_blurred(scorer, list, size)) return false;
     if (batch.among.barred) {
-      if (places_needed(list, size) > depth) return batch.close(query, UNSETTLED);
+      if (places_needed(list, size) > depth) return batch.close(query, UNSETTLED), true;
       size = sift(list, size);
     }
     u32 hits = min(size, batch.k);
     if constexpr (Scorer::FORM == CODE) {
-      u64 kth = list[hits - 1];
-      float limit = distance_of(kth) + doubt * scorer.error_near(*batch.index, kth);
-      u32 doubtful = max(hits, sorted_keys_below(list, size, make_key(limit, NONE)));
+      float kth = distance_of(list[hits - 1]),
+            margin = doubt * scorer.error_near(*batch.index, list[hits - 1]);
+      u32 doubtful = max(hits, sorted_keys_below(list, size, make_key(kth + margin, NONE)));
       ExactQuery(*batch.index, shared_at<float>(values_at)).rescore(list, doubtful);
+      // Rows far longer than the k-th have far larger errors, and may have taken the places of true hits.
+      if (doubtful < size && keys_below(list, doubtful, make_key(kth + 3 * margin, NONE)) < hits)
+        return false;
       for (u32 i = threadIdx.x; i < doubtful; i += blockDim.x) {
         u32 place = keys_below(list, doubtful, list[i]);
         if (place < hits) batch.write_hit(query, place, list[i]);
@@ -101,5 +119,6 @@ struct Walk {
       for (u32 i = threadIdx.x; i < hits; i += blockDim.x) batch.write_hit(query, i, list[i]);
     }
     batch.close(query, hits);
+    return true;
   }
 };

@@ -99,12 +99,14 @@ INLINE u32 entry_of_lane(const WarpWalk& job, u32 query) {
   return entry == NONE ? NONE : job.walk.batch.index->entries[entry];
 }
 
+__device__ __noinline__ void walk_on_rows(u32 slot, const Walk& walk, u32 query, u32* slots_room);
+
+// `table` is empty, and has 2^`bits` words.
 template <class Scorer>
-INLINE void walk_from(u32 slot, const Walk& walk, u32 query, const WalkQuery& copies) {
+INLINE void walk_from(u32 slot, const Walk& walk, u32 query, const WalkQuery& copies, u32* table, u32 bits) {
   const Descriptor& index = *walk.batch.index;
   Scorer scorer(index, copies);
-  RecentRows recent = {shared_at<u32>(walk.visited_at), walk.visited_bits,
-                       index.rows.count >> walk.visited_bits >= 0xffff};
+  RecentRows recent = {table, bits, index.rows.count >> bits >= 0xffff};
   WarpList list = {shared_at<u64>(0), walk.beam};
   const u32* edges = index.edges + lane_id();
   // The runner-up is usually expanded next, so its edges are read along with this step's rows.
@@ -119,7 +121,20 @@ INLINE void walk_from(u32 slot, const Walk& walk, u32 query, const WalkQuery& co
   }
   // To save shared memory, a coded walk loads the query's values only now, over the visited table.
   if (Scorer::FORM == CODE && !walk.load_query<OneWarp>(query)) return walk.batch.refuse(query);
-  walk.answer(query, scorer, list.keys, list.size);
+  if (walk.answer(query, scorer, list.keys, list.size)) return;
+  if constexpr (Scorer::FORM == CODE)
+    walk_on_rows(lane_id() < list.size ? slot_of(list.keys[lane_id()]) : NONE, walk, query,
+                 copies.slots_room);
+}
+
+// The rare second walk of a query whose codes were too coarse. Its small table follows the query's values.
+__device__ __noinline__ void walk_on_rows(u32 slot, const Walk& walk, u32 query, u32* slots_room) {
+  constexpr u32 BITS = 8;
+  float* values = shared_at<float>(walk.values_at);
+  u32* table = (u32*)(values + walk.batch.index->row_space.padded_dim);
+  clear_table(table, BITS);
+  __syncwarp();
+  walk_from<RowScorer>(slot, walk, query, {values, nullptr, slots_room}, table, BITS);
 }
 
 template <class Scorer>
@@ -129,7 +144,8 @@ INLINE void warp_walk(const WarpWalk& job) {
   u32 in_slice = job.order ? job.order[blockIdx.x] : blockIdx.x, query = job.first_query + in_slice;
   u32 entry = entry_of_lane(job, in_slice);
   WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), slots_room};
-  walk.clear_visited();
+  u32* table = shared_at<u32>(walk.visited_at);
+  clear_table(table, walk.visited_bits);
   if constexpr (Scorer::FORM == CODE) {
     copies.factors = job.query_codes.factors[in_slice];
     const uint4* code = (const uint4*)job.query_codes.row(in_slice);
@@ -140,7 +156,7 @@ INLINE void warp_walk(const WarpWalk& job) {
   } else if (!walk.load_query<OneWarp>(query)) {
     return walk.batch.refuse(query);
   }
-  walk_from<Scorer>(entry, walk, query, copies);
+  walk_from<Scorer>(entry, walk, query, copies, table, walk.visited_bits);
 }
 
 // The most blocks that a multiprocessor takes.

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use rpds::VectorSync;
-
 use super::compute::Lists;
 use crate::contents::Contents;
 use crate::graph::{DEGREE, NO_EDGE};
+use crate::sync::Mutex;
 use crate::vectors::Rows;
 
 pub(super) struct HostCopy {
     base: Arc<Contents>,
-    patches: VectorSync<Patch>,
+    /// Shared with the snapshots before and after, of which this one has the first `count`.
+    patches: Arc<Mutex<Vec<Arc<Patch>>>>,
+    count: usize,
 }
 
 pub(super) struct Patch {
@@ -22,29 +23,33 @@ pub(super) struct Patch {
 
 impl HostCopy {
     pub fn new(base: Arc<Contents>) -> Self {
-        Self { base, patches: VectorSync::new_sync() }
+        Self { base, patches: Arc::default(), count: 0 }
     }
 
     pub fn with(&self, patch: Patch) -> Self {
-        Self { base: self.base.clone(), patches: self.patches.push_back(patch) }
+        let mut patches = self.patches.lock();
+        // Any beyond ours are of a write that was never published.
+        patches.truncate(self.count);
+        patches.push(patch.into());
+        Self { base: self.base.clone(), patches: self.patches.clone(), count: self.count + 1 }
     }
 
     pub fn contents(&self, entries: &[u32]) -> Arc<Contents> {
-        if self.patches.is_empty() {
+        let patches = self.patches.lock()[..self.count].to_vec();
+        if patches.is_empty() {
             return self.base.clone();
         }
         let (mut ids, mut graph, base) =
             (self.base.ids.clone(), self.base.graph.clone(), self.base.rows.view());
-        ids.extend(self.patches.iter().flat_map(|patch| &patch.ids));
+        ids.extend(patches.iter().flat_map(|patch| &patch.ids));
         graph.entries = entries.to_vec();
         graph.edges.resize(ids.len() * DEGREE, NO_EDGE);
-        for (&slot, list) in
-            self.patches.iter().flat_map(|patch| patch.lists.slots.iter().zip(&patch.lists.edges))
+        for (&slot, list) in patches.iter().flat_map(|patch| patch.lists.slots.iter().zip(&patch.lists.edges))
         {
             graph.edges.as_chunks_mut().0[slot as usize] = *list;
         }
         let (mut rows, mut end) = (Rows::zeroed(ids.len(), base.dim(), base.element()), 0);
-        for part in [base].into_iter().chain(self.patches.iter().map(|patch| patch.rows.view())) {
+        for part in [base].into_iter().chain(patches.iter().map(|patch| patch.rows.view())) {
             rows.bytes_mut()[end..][..part.bytes().len()].copy_from_slice(part.bytes());
             end += part.bytes().len();
         }

@@ -98,6 +98,7 @@ pub fn a_host_copy_is_saved_and_searched_on_the_cpu() {
     let (rows, queries) = data();
     let (kept, unkept) =
         (Index::build(rows.vectors(), &on_gpu().keep_host_copy(true)).unwrap(), build(&rows));
+    kept.upsert(&Vec::from_iter(0..500), rows.slice(0..500)).unwrap();
     let first = Trap::set(&kept, &queries).spring();
 
     let (folder, on_cpu) = (tempfile::tempdir().unwrap(), LoadOptions::new().device(Device::Cpu));

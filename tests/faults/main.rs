@@ -12,6 +12,7 @@ mod memory;
 mod pointers;
 mod process;
 mod streams;
+mod writes;
 
 use std::process::{Command, ExitCode};
 
@@ -47,6 +48,9 @@ const CASES: &[(&str, fn())] = cases![
     capture::a_global_capture_survives_all_that_we_do,
     memory::a_build_fails_cleanly_until_its_estimate_is_free,
     memory::a_search_fails_cleanly_and_then_succeeds,
+    memory::a_write_fails_cleanly_and_then_succeeds,
+    writes::a_stream_search_settles_what_its_walk_cannot,
+    writes::a_prepared_search_keeps_its_snapshot_through_writes,
     illegal_access::every_waiter_gets_the_first_cause,
     illegal_access::a_host_copy_is_saved_and_searched_on_the_cpu,
     illegal_access::the_debug_switch_names_the_launch,

@@ -75,3 +75,23 @@ pub fn a_search_fails_cleanly_and_then_succeeds() {
     let oracle = Oracle::new(index.info().metric, &rows, &queries);
     assert!(oracle.recall(&search(&index, &queries), K) > 0.8);
 }
+
+pub fn a_write_fails_cleanly_and_then_succeeds() {
+    cuda::start();
+    let (rows, queries) = data();
+    let (index, ids) = (build(&rows), Vec::from_iter(1 << 40..(1 << 40) + queries.len() as u64));
+    index.remove(&[0]).unwrap();
+    let before = search(&index, &queries);
+    let taken = fill_the_card();
+    let unusable = cuda::free_bytes();
+    assert_clean_shortfall(&index.add(&ids, queries.vectors()).unwrap_err(), unusable, unusable);
+    assert_clean_shortfall(&index.compact().unwrap_err(), unusable, unusable);
+    assert!(search(&index, &queries) == before);
+    // So many would set off a rebuild, if there were room for one.
+    let removed = index.remove(&Vec::from_iter(1..rows.len() as u64 / 2)).unwrap();
+    assert_eq!(index.info().removed, 1 + removed);
+
+    taken.into_iter().for_each(cuda::free);
+    index.add(&ids, queries.vectors()).unwrap();
+    assert_eq!((index.info().removed, search(&index, &queries).ids(0)[0]), (0, ids[0]));
+}

@@ -123,7 +123,8 @@ impl Resident {
         work.launch(&encode.launch())?;
         options.progress.report(ORDERED)?;
         let progress = |share: f32| options.progress.report(ORDERED + (1.0 - ORDERED) * share);
-        link::link(work, space, at.codes, &cells, index.edges, progress)?;
+        let first_copies = link::link(work, space, at.codes, &cells, index.edges, progress)?;
+        self.link_copies(work, &first_copies)?;
         Ok(cells.members)
     }
 }

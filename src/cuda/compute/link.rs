@@ -65,6 +65,7 @@ records! {
         candidates: u64,
         edges: u64,
         incoming: u64,
+        first_copies: u64,
         first_row: u32,
         most_edges: u32,
         unused: u32,
@@ -93,6 +94,7 @@ struct Linker {
     finalists: u64,
     candidates: u64,
     incoming: u64,
+    first_copies: u64,
     probes: Probes,
     probes_a_row: usize,
     /// The centres are swept in this many parts, each with its own finalists.
@@ -113,6 +115,7 @@ impl Linker {
             finalists: carver.array::<f32>(batch * probes_a_row.max(centre_parts) * FINALISTS),
             candidates: carver.array::<u32>(batch * TILE),
             incoming: carver.array::<u64>(rows * INCOMING),
+            first_copies: carver.array::<u32>(rows),
             probes: Probes {
                 cells: probed,
                 places,
@@ -185,7 +188,8 @@ pub(super) fn working_bytes(codes: &Codes, rows: usize, cells: usize) -> usize {
     measure(|carver| Linker::carve(carver, *codes, rows, cells))
 }
 
-/// Fills `edges`, and calls `progress` with the share of the work that is done.
+/// Fills `edges`, and calls `progress` with the share of the work that is done. Gives each slot the
+/// least one among it and the copies of its row that it met.
 pub(super) fn link(
     work: &Work,
     space: Space,
@@ -193,10 +197,10 @@ pub(super) fn link(
     cells: &Cells,
     edges: u64,
     progress: impl Fn(f32) -> Result<()>,
-) -> Result<()> {
+) -> Result<Vec<u32>> {
     let rows = cells.members.len();
     let (_memory, linker) = allocate(work, |carver| Linker::carve(carver, codes, rows, cells.len()))?;
-    let Linker { centres, cell_starts, incoming, candidates, .. } = linker;
+    let Linker { centres, cell_starts, incoming, candidates, first_copies, .. } = linker;
     work.upload(cell_starts, bytemuck::cast_slice(&cells.starts))?;
     let average = AverageCells {
         space,
@@ -223,10 +227,11 @@ pub(super) fn link(
     for first in (0..rows).step_by(BATCH) {
         let count = BATCH.min(rows - first);
         linker.find_candidates(work, first, count)?;
-        work.launch(&Prune { first_row: first as u32, ..prune }.launch(count))?;
+        work.launch(&Prune { first_row: first as u32, first_copies, ..prune }.launch(count))?;
         work.finish()?;
         progress(0.85 * (first + count) as f32 / rows as f32)?;
     }
     work.launch(&Prune { candidates: 0, ..prune }.launch(rows))?;
-    work.finish()
+    let mut firsts = vec![0; rows];
+    work.download(first_copies, bytemuck::cast_slice_mut(&mut firsts)).map(|()| firsts)
 }

@@ -29,6 +29,9 @@ const SHORT_WALK: Request = Request { k: 4, effort: 0.6, plan: Some(Plan::Graph)
 /// This many lost rows with neighbours in common are an island, and get an entry.
 const ISLAND: usize = 3;
 
+/// Pruning links fewer copies than this to each other.
+const MANY_COPIES: usize = 8;
+
 /// The places at the end of a list that lost rows may take.
 const PLACES_FOR_LOST: usize = 4;
 
@@ -47,6 +50,26 @@ pub(super) struct Lost {
 }
 
 impl Resident {
+    /// Joins the copies of each row in a ring. Where there are many, they all take the same few as candidates.
+    pub(super) fn link_copies(&self, work: &Work, first_copies: &[u32]) -> Result<()> {
+        let mut copies: Vec<(u32, u32)> =
+            first_copies.iter().copied().zip(0..).filter(|(first, slot)| first < slot).collect();
+        copies.par_sort_unstable();
+        let ring = |copies: &[(u32, u32)]| {
+            [copies[0].0].into_iter().chain(copies.iter().map(|copy| copy.1)).chain([copies[0].0]).collect()
+        };
+        let rings: Vec<Vec<u32>> = copies
+            .chunk_by(|a, b| a.0 == b.0)
+            .filter(|copies| copies.len() >= MANY_COPIES)
+            .map(ring)
+            .collect();
+        let mut lists = Lists::download(work, self, rings.concat())?;
+        for pair in rings.iter().flat_map(|ring| ring.windows(2)) {
+            lists.link(pair[0], pair[1], DEGREE - 1);
+        }
+        lists.upload(work, self)
+    }
+
     /// The last step of a build. Afterwards every slot can be reached from the entries.
     pub(super) fn mend(&mut self, work: &Work, rows: Slots<'_>) -> Result<()> {
         let visits = self.count_visits(work)?;

@@ -31,6 +31,12 @@ const BLOCK_HEAD_START: usize = 20;
 /// Rows within this many standard errors of the k-th are measured exactly.
 const DOUBT: f32 = 2.7;
 
+/// Codes whose standard error is this share of a distance cannot steer a walk.
+const BLUR: f32 = 0.08;
+
+/// The table of visited rows of a warp that goes on over the rows themselves.
+const SECOND_TABLE_BYTES: usize = 1024;
+
 /// No less than the shared memory that the block walk declares for itself.
 const BLOCK_STATIC_BYTES: usize = 4608;
 
@@ -93,7 +99,9 @@ records! {
         floor: u32,
         reach: f32,
         doubt: f32,
+        blur: f32,
         visited_bits: u32,
+        unused: u32,
         code_at: u32,
         visited_at: u32,
         values_at: u32,
@@ -211,12 +219,15 @@ impl GraphWalk {
             floor: self.rule.floor as u32,
             reach: self.rule.reach,
             doubt: DOUBT,
+            blur: std::env::var("BLUR").map_or(BLUR, |v| v.parse().unwrap()),
             visited_bits,
+            unused: 0,
             code_at: code_at as u32,
             visited_at: visited_at as u32,
             values_at: values_at as u32,
         };
-        (walk, visited_end.max(values_at + self.padded_dim * size_of::<f32>()))
+        let second_table = if values_over_visited { SECOND_TABLE_BYTES } else { 0 };
+        (walk, visited_end.max(values_at + self.padded_dim * size_of::<f32>() + second_table))
     }
 
     fn block_walk(&self, batch: &Batch) -> Launch {

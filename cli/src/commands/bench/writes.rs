@@ -1,6 +1,7 @@
 //! Times writes, and searches what they leave. Every history ends with the set's own rows and ids.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -8,10 +9,13 @@ use warpwalk::{BuildOptions, Device, Index, LoadOptions};
 
 use super::batch::{Batch, RUNS, Split};
 use super::build::gpu_of;
+use super::calls::Calls;
 use super::modes::Bench;
 
 const ROWS_AN_ADD: usize = 10_000;
 const SINGLE_ADDS: usize = 200;
+const SEARCHERS: usize = 32;
+const ROWS_AN_UPSERT: usize = 100;
 
 fn ids(rows: Range<usize>) -> Vec<u64> {
     rows.map(|row| row as u64).collect()
@@ -35,6 +39,7 @@ impl Bench<'_> {
         let started = Instant::now();
         last.clone().try_for_each(|row| index.upsert(&[row as u64], base.slice(row..row + 1)?))?;
         self.history("then replaced one row a call", last.len(), started.elapsed().as_secs_f64(), &index)?;
+        self.beside_a_writer(&index)?;
         drop(index);
 
         let index =
@@ -48,6 +53,32 @@ impl Bench<'_> {
             rows - rows / 2,
             started.elapsed().as_secs_f64(),
             &index,
+        )
+    }
+
+    /// One query a call from many threads, while another replaces rows with themselves.
+    fn beside_a_writer(&mut self, index: &Index) -> Result<()> {
+        let (base, searching, started) = (&self.set.base, AtomicBool::new(true), Instant::now());
+        let write = || -> Result<usize> {
+            let parts = (0..base.rows)
+                .step_by(ROWS_AN_UPSERT)
+                .map(|first| first..base.rows.min(first + ROWS_AN_UPSERT));
+            let upsert = |part: Range<usize>| {
+                Ok(index.upsert(&ids(part.clone()), base.slice(part.clone())?).map(|()| part.len())?)
+            };
+            parts.cycle().take_while(|_| searching.load(Ordering::Relaxed)).map(upsert).sum()
+        };
+        let calls = Calls { index, queries: &self.set.queries, truth: self.truth, k: self.k };
+        let (point, written) = std::thread::scope(|scope| {
+            let (writer, point) =
+                (scope.spawn(write), calls.threads(SEARCHERS, self.built.index.info().effort));
+            searching.store(false, Ordering::Relaxed);
+            (point, writer.join().expect("a write never panics"))
+        });
+        self.report.writes(
+            &point?,
+            "32 threads beside a writer",
+            written? as f64 / started.elapsed().as_secs_f64(),
         )
     }
 

@@ -1,0 +1,73 @@
+//! Filters and writes, as searches whose answers stay on the GPU see them.
+
+use warpwalk::{Filter, Plan};
+
+use crate::arrays::Arrays;
+use crate::cuda::{self, must};
+use crate::support::data::Data;
+use crate::{BATCHES, K, assert_says, build, by_graph, data, search};
+
+/// Half of the rows and queries lie far from the rest, so a walk among the other half meets none.
+fn two_regions() -> (Data, Data) {
+    let (rows, queries) = data();
+    let moved =
+        |data: Data| data.map(|row, column, x| if row % 2 == 1 && column == 0 { x + 100.0 } else { x });
+    (moved(rows), moved(queries))
+}
+
+pub fn a_stream_search_settles_what_its_walk_cannot() {
+    cuda::start();
+    let ((rows, all), stream) = (two_regions(), cuda::stream());
+    let (index, even) = (build(&rows), Filter::allow((0..rows.len() as u64).step_by(2)));
+    let agree = |options, queries: &Data| {
+        let (arrays, expected) =
+            (Arrays::on_device(queries), index.search(queries.vectors(), &options).unwrap());
+        arrays.search(&index, &options, stream).unwrap().wait().unwrap();
+        arrays.assert_hold(&expected);
+        assert_eq!(expected.plan(), Plan::Graph);
+        expected
+    };
+    for queries in BATCHES.map(|batch| all.pick(0..batch)) {
+        let found = agree(by_graph().filter(&even), &queries);
+        let exact = index.search(queries.vectors(), &by_graph().plan(Plan::Exact).filter(&even)).unwrap();
+        assert!((1..queries.len()).step_by(2).all(|far| found.ids(far) == exact.ids(far)));
+    }
+
+    let around =
+        index.search(all.slice(0..1), &warpwalk::SearchOptions::new(100 * K).plan(Plan::Exact)).unwrap();
+    index.remove(&around.ids(0)[..99 * K]).unwrap();
+    assert_eq!(index.info().removed, 99 * K);
+    for queries in BATCHES.map(|batch| all.pick(0..batch)) {
+        assert_eq!(agree(by_graph(), &queries).ids(0), &around.ids(0)[99 * K..]);
+    }
+
+    let (arrays, each) = (Arrays::on_device(&all.pick(0..1)), by_graph().filter_each(&[even]));
+    assert_says(&arrays.search(&index, &each, stream).unwrap_err(), "host memory");
+}
+
+pub fn a_prepared_search_keeps_its_snapshot_through_writes() {
+    cuda::start();
+    let ((rows, queries), stream) = (data(), cuda::stream());
+    let (index, arrays) = (build(&rows), Arrays::on_device(&queries));
+    let add =
+        |query: usize| index.add(&[(rows.len() + query) as u64], queries.slice(query..query + 1)).unwrap();
+    (0..3).for_each(add);
+    index.remove(&[0]).unwrap();
+    let (mut prepared, before) = (arrays.prepare(&index), search(&index, &queries));
+    let mut assert_unchanged = || {
+        arrays.ask(&queries);
+        // SAFETY: the stream and the arrays stay, and the launch is waited for.
+        unsafe {
+            prepared.launch(stream).unwrap();
+            must!(cuStreamSynchronize(stream));
+        }
+        arrays.assert_hold(&before);
+    };
+    (3..200).for_each(add);
+    index.remove(before.ids(500)).unwrap();
+    assert_unchanged();
+    index.compact().unwrap();
+    assert_unchanged();
+    let after = search(&index, &queries);
+    assert!(after.ids(100)[0] == rows.len() as u64 + 100 && !after.ids(500).contains(&before.ids(500)[0]));
+}
