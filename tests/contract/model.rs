@@ -3,18 +3,19 @@
 mod machine;
 
 use fastrand::Rng;
-use warpwalk::{Device, Metric};
+use warpwalk::{Device, ImportOptions, Index, Metric};
 
 use self::machine::Machine;
-use crate::build;
 use crate::support::data::Data;
 use crate::support::devices::Suite;
+use crate::support::oracle::Oracle;
+use crate::{build, check_index};
 
 pub fn add(suite: &mut Suite) {
     for seed in 0..12 {
         suite.add(&format!("model::sequence_{seed}"), move |device| sequence(device, seed));
     }
-    cases!(suite, compacting_erases_removed_rows_from_the_file);
+    cases!(suite, compacting_erases_removed_rows_from_the_file, a_written_index_goes_to_hnswlib_and_back);
 }
 
 /// The 12 seeds give each metric with each element type.
@@ -40,4 +41,13 @@ fn compacting_erases_removed_rows_from_the_file(device: Device) {
     assert_eq!([5, 9, 200, 201].map(values_in_file), [8; 4]);
     index.compact().unwrap();
     assert_eq!([5, 9, 200, 201].map(values_in_file), [0, 0, 0, 8]);
+}
+
+fn a_written_index_goes_to_hnswlib_and_back(device: Device) {
+    let (rows, queries) = Data::embedded(310, 8, 69).split(10);
+    let (index, file) = (build(device, Metric::Cosine, &rows), tempfile::NamedTempFile::new().unwrap());
+    index.remove(&[5]).and_then(|_| index.export_hnswlib(&file)).unwrap();
+    let again = Index::import(&file, &ImportOptions::new().metric(Metric::Cosine).device(device)).unwrap();
+    assert_eq!((again.info().len, again.info().backend), (299, index.info().backend));
+    check_index(&again, &Oracle::new(Metric::Cosine, &rows, &queries).among(|id| id != 5), &queries);
 }
