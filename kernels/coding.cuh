@@ -56,11 +56,14 @@ INLINE double precise_dot(const float* a, const float* b, u32 count) {
   return warp_sum(sum);
 }
 
+// INVERT divides a row by this power of its length; src/cuda/compute/space.rs says why.
+constexpr float INVERSION = 1.375f;
+
 // What the transform multiplies a row by.
 INLINE double gain_of(const Space& space, const float* row) {
   if (space.transform == KEEP) return 1;
   double square = precise_dot(row, row, space.padded_dim);
-  if (space.transform == INVERT) return 1 / fmax(square, 1e-30);
+  if (space.transform == INVERT) return __powf(fmax(square, 1e-30), INVERSION / -2);
   return square > 0 ? space.length * rsqrt(square) : 0;
 }
 
@@ -216,5 +219,12 @@ INLINE bool encode_row(const Rows& rows, u32 row, const Space& space, Promise pr
   store_code(point, space, promise, codes, at);
   // Under cosine a zero row is at right angles to every row: at 2 from them here, where the origin is at 1.
   if (gain == 0 && promise == ESTIMATE && lane_id() == 0) codes.factors[at].bias += space.norm_weight;
+  // Under the inner product, a row far longer than most may be the answer although its code puts it last. It
+  // gets the benefit of the most that rounding can err by, so that a walk measures it.
+  if (space.norm_weight == 0 && space.transform == KEEP && promise == ESTIMATE) {
+    bool is_long = sqrt(precise_dot(point, point, space.padded_dim)) > 64 * space.length;
+    if (is_long && lane_id() == 0)
+      codes.factors[at].bias -= sqrtf(space.padded_dim) * codes.factors[at].scale * space.length;
+  }
   return valid;
 }

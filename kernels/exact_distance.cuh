@@ -57,6 +57,21 @@ INLINE float measure_four(const Rows& rows, Metric metric, const float* query, d
   return both_squares > 0 ? fmax(1 - dot * rsqrt(both_squares), 0.) : 1;
 }
 
+// How one query's distances between codes relate to the exact ones. A whole warp makes it.
+struct CodedUnits {
+  double scale = 1, offset = 0;
+
+  INLINE CodedUnits(const Descriptor& index, const float* query) {
+    if (index.metric == COSINE) scale = 2;
+    if (index.metric != INNER_PRODUCT) return;
+    scale = 2 * gain_of(index.query_space, query);
+    offset = precise_dot(query, index.row_space.centre, index.rows.dim);
+  }
+
+  INLINE float coded(double exact) const { return scale * (exact + offset); }
+  INLINE float exact(double coded) const { return scale > 0 ? coded / scale - offset : FAR; }
+};
+
 // A query as floats in shared memory, padded with zeros.
 struct ExactQuery {
   Rows rows;

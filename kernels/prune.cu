@@ -12,7 +12,7 @@ struct Prune {
   const u32* candidates;
   u32* edges;
   u64* incoming;      // null if the codes are not the index's, but those of `candidates`, place by place
-  u32* first_copies;  // gets the least slot among each row and its copies; may be null
+  u32* first_copies;  // gets the least slot among each row's other copies, or NONE; may be null
   u32 first_row, most_edges, unused;
   float slack;  // how much nearer a chosen edge must lead, to hide a candidate when room is left
 };
@@ -136,8 +136,8 @@ INLINE void prune(const Prune& job) {
   u32 edge = choose_edges(candidates, count, job.most_edges, job.slack);
   job.edges[row * DEGREE + lane_id()] = edge;
   if (job.first_copies) {
-    u32 first = row;
-    for (u32 at = lane_id(); at < count; at += WARP)
+    u32 first = NONE;
+    for (u32 at = 1 + lane_id(); at < count; at += WARP)
       if (shared_at<float>(0)[at] <= 0) first = min(first, candidates[at]);
     first = __reduce_min_sync(ALL_LANES, first);
     if (lane_id() == 0) job.first_copies[row] = first;

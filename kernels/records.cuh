@@ -20,7 +20,7 @@ struct Space {
   const float* centre;  // padded_dim values, taken off after the transform; may be null
   Transform transform;
   u32 padded_dim;     // a multiple of 128
-  float length;       // of a row after TO_LENGTH
+  float length;       // of a row after TO_LENGTH; under the inner product, of a typical point
   float norm_weight;  // 0 leaves the points' norms out of a distance, for the inner product
 };
 

@@ -65,15 +65,6 @@ struct Rescore {
 
 constexpr u32 RESCORE_THREADS = 256, QUEUE = 512;
 
-// The exact distance `kth`, as the shortlist's codes would put it, rounded up.
-INLINE float coded_limit(const Descriptor& index, const float* query, float kth) {
-  double distance = kth + 2e-6 * fabsf(kth);
-  if (index.metric == SQUARED_L2) return distance;
-  if (index.metric == COSINE) return 2 * distance;
-  double offset = precise_dot(query, index.row_space.centre, index.rows.dim);
-  return 2 * gain_of(index.query_space, query) * (distance + offset);
-}
-
 // Hands out the slots of a chunk's marked rows that the query may return, a thread's share at a time.
 struct MarkedRows {
   const Rescore& job;
@@ -153,7 +144,9 @@ extern "C" __global__ void __launch_bounds__(RESCORE_THREADS, 4)
   for (u32 i = (best == home ? size : 0) + threadIdx.x; i < k; i += RESCORE_THREADS)
     home[i] = i < size ? best[i] : NO_KEY;
   if (warp_id() == 0) {
-    float limit = size < k ? FAR : coded_limit(index, values, distance_of(best[k - 1]));
+    // Rounded up.
+    float kth = size < k ? 0 : distance_of(best[k - 1]);
+    float limit = size < k ? FAR : CodedUnits(index, values).coded(kth + 2e-6 * fabsf(kth));
     if (lane_id() == 0) job.limits[blockIdx.x] = limit;
   }
 }

@@ -104,13 +104,18 @@ struct Walk {
     }
     u32 hits = min(size, batch.k);
     if constexpr (Scorer::FORM == CODE) {
-      float kth = distance_of(list[hits - 1]),
-            margin = doubt * scorer.error_near(*batch.index, list[hits - 1]);
-      u32 doubtful = max(hits, sorted_keys_below(list, size, make_key(kth + margin, NONE)));
-      ExactQuery(*batch.index, shared_at<float>(values_at)).rescore(list, doubtful);
-      // Rows far longer than the k-th have far larger errors, and may have taken the places of true hits.
-      if (doubtful < size && keys_below(list, doubtful, make_key(kth + 3 * margin, NONE)) < hits)
-        return false;
+      const Descriptor& index = *batch.index;
+      auto beyond = [&](u64 key, float errors) {
+        return distance_of(key) + errors * scorer.error_near(index, key);
+      };
+      u32 doubtful = max(hits, sorted_keys_below(list, size, make_key(beyond(list[hits - 1], doubt), NONE)));
+      ExactQuery(index, shared_at<float>(values_at)).rescore(list, doubtful);
+      if (doubtful < size) {
+        // Long rows have large errors, and may have taken the places of true hits that were left unmeasured.
+        float unmeasured =
+            CodedUnits(index, shared_at<float>(values_at)).exact(beyond(list[doubtful], 2 * doubt));
+        if (keys_below(list, doubtful, make_key(unmeasured, NONE)) < hits) return false;
+      }
       for (u32 i = threadIdx.x; i < doubtful; i += blockDim.x) {
         u32 place = keys_below(list, doubtful, list[i]);
         if (place < hits) batch.write_hit(query, place, list[i]);

@@ -12,7 +12,7 @@ use crate::neighbors::Neighbors;
 use crate::options::{BuildOptions, LoadOptions};
 use crate::plan::Request;
 use crate::selection::Selection;
-use crate::vectors::Vectors;
+use crate::vectors::{Rows, Vectors};
 
 #[derive(Clone)]
 pub(crate) enum Store {
@@ -35,6 +35,28 @@ impl Store {
                 CpuIndex::build(ids, rows, options).map(|(index, effort)| (Self::Cpu(index.into()), effort))
             }
         }
+    }
+
+    /// A new build, on the rows in the slots `kept` and then the valid `rows`. `ids` has one for each of both.
+    pub fn rebuild(
+        &self,
+        kept: &[u32],
+        ids: &[u64],
+        rows: Vectors<'_>,
+        options: &BuildOptions,
+    ) -> Result<(Self, f32)> {
+        if let Self::Cuda(index) = self
+            && !options.placement.rows_on_host
+        {
+            return index
+                .rebuild(kept, ids, rows, options)
+                .map(|(index, effort)| (Self::Cuda(index.into()), effort));
+        }
+        let mut all = Rows::zeroed(ids.len(), rows.dim(), rows.element());
+        let (stored, given) = all.bytes_mut().split_at_mut(kept.len() * rows.row_bytes());
+        self.fetch(kept, stored)?;
+        given.copy_from_slice(rows.bytes());
+        Self::build(self.gpu(), Some(ids), all.view(), options)
     }
 
     pub fn place(
@@ -111,10 +133,7 @@ impl Store {
     }
 
     pub fn gpu(&self) -> Option<Arc<Gpu>> {
-        match self {
-            Self::Cpu(_) => None,
-            Self::Cuda(index) => Some(index.gpu()),
-        }
+        self.on_gpu().ok().map(|index| index.gpu())
     }
 
     pub fn on_gpu(&self) -> Result<&Arc<CudaIndex>> {

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
+use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 
@@ -194,12 +195,18 @@ fn narrow<T: Element>(from: &[f32], to: &mut [u8], fit: impl Fn(f32) -> Option<T
     pairs.position(|(&from, to)| fit(from).map(|value| *to = value).is_none())
 }
 
-fn first_refused<T: Element>(bytes: &[u8], accepted: impl Fn(T) -> bool) -> Option<(usize, T)> {
+fn first_refused<T: Element + Sync>(bytes: &[u8], accepted: impl Fn(T) -> bool + Sync) -> Option<(usize, T)> {
     const BLOCK: usize = 1024;
+    /// Fewer blocks than this are not worth another thread.
+    const LEAST_SHARE: usize = 256;
     let values: &[T] = bytemuck::cast_slice(bytes);
     // A block is checked without an early exit, so that the loop vectorises.
-    let block =
-        values.chunks(BLOCK).position(|block| !block.iter().fold(true, |all, &x| all & accepted(x)))?;
+    let refused = |block: &[T]| !block.iter().fold(true, |all, &x| all & accepted(x));
+    let block = if values.len() < 2 * LEAST_SHARE * BLOCK {
+        values.chunks(BLOCK).position(refused)?
+    } else {
+        values.par_chunks(BLOCK).with_min_len(LEAST_SHARE).position_first(refused)?
+    };
     values.iter().copied().enumerate().skip(block * BLOCK).find(|&(_, x)| !accepted(x))
 }
 

@@ -164,13 +164,9 @@ impl Index {
             old.store.ids()?.into_iter().zip(0..).filter(|&(_, slot)| live.is_none_or(|live| live.has(slot)));
         let (mut all_ids, slots): (Vec<u64>, Vec<u32>) = kept.unzip();
         all_ids.extend(ids);
-        let mut all = Rows::zeroed(all_ids.len(), self.0.dim, self.0.element);
-        let (stored, given) = all.bytes_mut().split_at_mut(slots.len() * rows.row_bytes());
-        old.store.fetch(&slots, stored)?;
-        given.copy_from_slice(rows.bytes());
         let placement = self.0.placement.clone();
         let options = BuildOptions { placement, ..BuildOptions::new(self.0.metric).seed(self.0.seed) };
-        let (store, effort) = Store::build(old.store.gpu(), Some(&all_ids), all.view(), &options)?;
+        let (store, effort) = old.store.rebuild(&slots, &all_ids, rows, &options)?;
         let built_on = store.backend();
         Ok(Snapshot::new(store, all_ids.len(), &Edits::default(), effort, built_on))
     }

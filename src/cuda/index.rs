@@ -45,12 +45,29 @@ impl CudaIndex {
         options: &BuildOptions,
     ) -> Result<(Self, f32)> {
         let work = gpu.work()?;
-        let (resident, effort) = Resident::build(&work, ids, rows, options)?;
-        let contents = options.placement.keep_host_copy.then(|| resident.download(&work)).transpose()?;
-        Ok((
-            Self::new(&gpu, &work, resident, contents.map(|contents| HostCopy::new(contents.into())))?,
-            effort,
-        ))
+        Self::built(&gpu, &work, Resident::build(&work, ids, rows, options)?, options)
+    }
+
+    /// As [`Store::rebuild`](crate::store::Store::rebuild), for rows that are on the device.
+    pub fn rebuild(
+        &self,
+        kept: &[u32],
+        ids: &[u64],
+        rows: Vectors<'_>,
+        options: &BuildOptions,
+    ) -> Result<(Self, f32)> {
+        let work = self.gpu.work()?;
+        Self::built(&self.gpu, &work, self.resident.rebuild(&work, kept, ids, rows, options)?, options)
+    }
+
+    fn built(
+        gpu: &Arc<Gpu>,
+        work: &Work<'_>,
+        (resident, effort): (Resident, f32),
+        options: &BuildOptions,
+    ) -> Result<(Self, f32)> {
+        let contents = options.placement.keep_host_copy.then(|| resident.download(work)).transpose()?;
+        Ok((Self::new(gpu, work, resident, contents.map(|contents| HostCopy::new(contents.into())))?, effort))
     }
 
     pub fn upload(

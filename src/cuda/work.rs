@@ -19,6 +19,7 @@ pub(crate) struct Work<'a> {
     gpu: &'a Gpu,
     stream: Arc<Stream>,
     ring: RefCell<Ring>,
+    scratch: RefCell<Option<DeviceBuffer>>,
     flight: Flight,
     _entered: Entered<'a>,
 }
@@ -34,6 +35,7 @@ impl<'a> Work<'a> {
             gpu,
             stream,
             ring: RefCell::new(gpu.spare_ring.pop().unwrap_or_default()),
+            scratch: RefCell::default(),
             flight,
             _entered,
         })
@@ -50,6 +52,17 @@ impl<'a> Work<'a> {
     /// Uninitialised memory. Dropping it waits for this stream, so drop buffers between phases.
     pub fn alloc(&self, bytes: usize) -> Result<DeviceBuffer> {
         DeviceBuffer::new(&self.stream, bytes)
+    }
+
+    /// Uninitialised memory for one short step, which the next call of this takes back. Allocating for
+    /// each would take longer than most steps do.
+    pub fn scratch(&self, bytes: usize) -> Result<u64> {
+        let mut scratch = self.scratch.borrow_mut();
+        if scratch.as_ref().is_none_or(|scratch| scratch.len() < bytes) {
+            *scratch = None;
+            *scratch = Some(self.alloc(bytes.next_multiple_of(1 << 20))?);
+        }
+        Ok(scratch.as_ref().map_or(0, DeviceBuffer::address))
     }
 
     /// An idle buffer of an earlier stream's, as if it had been allocated here.

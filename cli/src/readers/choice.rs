@@ -33,7 +33,10 @@ impl Choice<'_> {
         match (self.column, candidates) {
             (Some(name), _) => find(names, name),
             (None, &[only]) => Ok(only),
-            (None, []) => bail!("none of its columns or arrays holds a whole vector in each row: it has {}", list(names)),
+            (None, []) => bail!(
+                "none of its columns or arrays holds a whole vector in each row: it has {}",
+                list(names)
+            ),
             (None, _) => bail!(
                 "the vectors could be any of {}: choose with --column",
                 list(candidates.iter().map(|&at| &names[at]))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
-use super::carve::allocate;
+use super::carve::borrow;
 use super::copy::CopyColumns;
 use super::insert::Inserter;
 use super::mend::CHECKED;
@@ -18,7 +18,7 @@ use crate::spares::Spares;
 use crate::vectors::Vectors;
 
 /// When the room runs out, it grows by one slot in this many.
-const GROWTH: usize = 8;
+const GROWTH: usize = 4;
 
 impl Resident {
     /// Also gives the slots whose edges changed, which the caller must pass to [`retire`](Self::retire).
@@ -49,8 +49,9 @@ impl Resident {
             work.launch(&EncodeRows::all(new, index.row_space, index.codes.from(first)).launch())?;
         }
         let changed = Inserter::new(work, &next, rows)?.insert(work, &mut next)?;
+        next.enter_long_rows(work, first)?;
         let suspects = (first.next_multiple_of(CHECKED) as u32..count as u32).step_by(CHECKED).collect();
-        next.enter_islands(work, suspects, |slot| rows.wide_row(slot as usize - first).into_owned())?;
+        next.enter_islands(work, suspects)?;
         Ok((next, changed))
     }
 
@@ -91,7 +92,7 @@ impl Resident {
         let edges = match spare {
             Some((edges, stale)) => {
                 let edges = work.take_over(edges);
-                let (_memory, slots) = allocate(work, |carver| carver.array::<u32>(stale.len()))?;
+                let slots = borrow(work, |carver| carver.array::<u32>(stale.len()))?;
                 work.upload(slots, cast_slice(&stale))?;
                 let lists = CopyColumns::rows(from, edges.address(), stride, stale.len());
                 work.launch(&CopyColumns { sources: slots, targets: slots, ..lists }.launch())?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::carve::{Carver, allocate, measure};
+use super::carve::{Carver, allocate, borrow, measure};
 use super::cells::{self, Cells};
 use super::copy::{CopyColumns, PIECE};
 use super::link;
@@ -12,7 +12,7 @@ use super::precision::Precision;
 use super::probe::Scope;
 use super::records::{Codes, Rows, Space};
 use super::resident::{Resident, row_stride};
-use super::space::{EncodeRows, Frame, Slots};
+use super::space::{EncodeRows, Frame};
 use crate::calibrate;
 use crate::cuda::{DeviceBuffer, Work};
 use crate::error::Result;
@@ -39,7 +39,7 @@ fn arrays(carver: &mut Carver, rows: usize, dim: usize, precision: Precision) ->
 
 /// The most device memory that a build holds at once, unless its data needs float codes.
 pub(crate) fn peak_build_bytes(rows: usize, dim: usize, element: ElementType) -> usize {
-    /// The exact scan's scratch in a small build, and the driver's rounding of each allocation.
+    /// The work's scratch, which an exact scan needs most of, and the driver's rounding of each allocation.
     const ALLOWANCE: usize = 64 << 20;
     let codes = arrays(&mut Carver::at(0), rows, dim, Precision::Bytes).codes;
     let kept = rows * (row_stride(dim, element, Metric::SquaredL2) + DEGREE * size_of::<u32>());
@@ -65,57 +65,97 @@ impl Resident {
         rows: Vectors<'_>,
         options: &BuildOptions,
     ) -> Result<(Self, f32)> {
-        let mut index = Self::with_rows(work, rows, options.metric, options.placement.rows_on_host)?;
-        options.progress.report(UPLOADED)?;
-        let order = if rows.is_empty() { Vec::new() } else { index.order_and_link(work, rows, options)? };
-        let slots = Slots { rows, order: Some(&order) };
-        index.fit_coding(work, slots)?;
-        let id_of = |&row: &u32| ids.map_or(row.into(), |ids| ids[row as usize]);
-        index.complete(
-            work,
-            &order.par_iter().map(id_of).collect::<Vec<u64>>(),
-            spread_entries(rows.len()),
-        )?;
-        if !rows.is_empty() {
-            index.mend(work, slots)?;
-        }
-        let search =
-            |slots: &[u32], request: &_| Ok(index.probe(work, slots, request, Scope::Others)?.distances);
-        let effort = calibrate::default_effort(rows.len(), search)?;
-        Ok((index, effort))
+        let index = Self::with_rows(work, rows, options.metric, options.placement.rows_on_host)?;
+        index.index_rows(work, ids, Some(rows), options)
     }
 
-    /// The space in which edges are chosen for `rows`. It holds for as long as the buffer lives.
+    /// A build on the rows in the slots `kept`, which are on the device, and then the valid `rows`.
+    pub fn rebuild(
+        &self,
+        work: &Work,
+        kept: &[u32],
+        ids: &[u64],
+        rows: Vectors<'_>,
+        options: &BuildOptions,
+    ) -> Result<(Self, f32)> {
+        let index = Self::with_room(work, rows, ids.len(), self.metric, None)?;
+        let (old, new) = (self.descriptor.rows, index.descriptor.rows);
+        let sources = borrow(work, |carver| carver.array::<u32>(kept.len()))?;
+        work.upload(sources, bytemuck::cast_slice(kept))?;
+        work.launch(
+            &CopyColumns { sources, ..CopyColumns::rows(old.data, new.data, new.stride, kept.len()) }
+                .launch(),
+        )?;
+        work.upload_rows(
+            new.slice(kept.len(), rows.len()).data,
+            new.stride as usize,
+            rows.bytes(),
+            rows.row_bytes(),
+        )?;
+        index.index_rows(work, Some(ids), None, options)
+    }
+
+    /// Makes an index of the stored rows. Unless they are known to be valid, `given` has them too.
+    fn index_rows(
+        mut self,
+        work: &Work,
+        ids: Option<&[u64]>,
+        given: Option<Vectors<'_>>,
+        options: &BuildOptions,
+    ) -> Result<(Self, f32)> {
+        self.fit_coding(work)?;
+        options.progress.report(UPLOADED)?;
+        let order = if self.len() == 0 { Vec::new() } else { self.order_and_link(work, given, options)? };
+        self.fit_coding(work)?;
+        let id_of = |&row: &u32| ids.map_or(row.into(), |ids| ids[row as usize]);
+        self.complete(work, &order.par_iter().map(id_of).collect::<Vec<u64>>(), spread_entries(self.len()))?;
+        if self.len() > 0 {
+            self.mend(work)?;
+        }
+        let search =
+            |slots: &[u32], request: &_| Ok(self.probe(work, slots, request, Scope::Others)?.distances);
+        let effort = calibrate::default_effort(self.len(), search)?;
+        Ok((self, effort))
+    }
+
+    /// The space in which edges are chosen for rows like `sample`. It holds for as long as the buffer lives.
     pub(super) fn linking_space(
         &self,
         work: &Work,
-        rows: Vectors<'_>,
+        sample: Vectors<'_>,
     ) -> Result<(Option<DeviceBuffer>, Space)> {
         if self.metric != Metric::InnerProduct {
             return Ok((None, self.descriptor.row_space));
         }
-        Frame::inverted(Slots { rows, order: None }).upload(work).map(|(centre, space)| (Some(centre), space))
+        Frame::inverted(sample).upload(work).map(|(centre, space)| (Some(centre), space))
     }
 
     /// Gives the caller's row number for each slot.
-    fn order_and_link(&mut self, work: &Work, rows: Vectors<'_>, options: &BuildOptions) -> Result<Vec<u32>> {
-        let (count, index) = (rows.len(), self.descriptor);
-        let (_centre, space) = self.linking_space(work, rows)?;
-        let (_memory, at) = allocate(work, |carver| arrays(carver, count, rows.dim(), self.precision))?;
+    fn order_and_link(
+        &mut self,
+        work: &Work,
+        given: Option<Vectors<'_>>,
+        options: &BuildOptions,
+    ) -> Result<Vec<u32>> {
+        let (count, index) = (self.len(), self.descriptor);
+        let (_centre, space) = self.linking_space(work, self.sample(work)?.1.view())?;
+        let (_memory, at) =
+            allocate(work, |carver| arrays(carver, count, index.rows.dim as usize, self.precision))?;
         let encode = EncodeRows::all(index.rows, space, at.codes);
 
         let mut first_bad_row = u32::MAX;
         work.fill(at.first_bad_row, 0xff, size_of::<u32>())?;
         work.launch(&EncodeRows { first_bad_row: at.first_bad_row, ..encode }.launch())?;
         work.download(at.first_bad_row, bytemuck::bytes_of_mut(&mut first_bad_row))?;
-        if first_bad_row != u32::MAX {
+        if let Some(rows) = given.filter(|_| first_bad_row != u32::MAX) {
             rows.check_values("row")?;
         }
 
-        let cells =
-            cells::partition(work, space, at.codes, count, cells::cell_count(count), options.seed)?.bounded();
-        match &mut self.host_rows {
-            Some(pinned) => {
+        let cells = cells::partition(work, space, at.codes, count, cells::cell_count(count), options.seed)?
+            .bounded()
+            .staggered();
+        match self.host_rows.as_mut().zip(given) {
+            Some((pinned, rows)) => {
                 Arc::get_mut(pinned).expect("the rows are not shared yet").reorder(rows, &cells.members)?
             }
             None => reorder(work, &index.rows, &cells, &at)?,

@@ -43,3 +43,8 @@ pub(super) fn allocate<T>(work: &Work, layout: impl Fn(&mut Carver) -> T) -> Res
     let arrays = layout(&mut Carver::at(buffer.address()));
     Ok((buffer, arrays))
 }
+
+/// Lays `layout` out in the work's scratch. Its addresses hold until the scratch is next borrowed.
+pub(super) fn borrow<T>(work: &Work, layout: impl Fn(&mut Carver) -> T) -> Result<T> {
+    Ok(layout(&mut Carver::at(work.scratch(measure(&layout))?)))
+}

@@ -1,6 +1,6 @@
 //! Copies of rows within the device, and between chosen slots and the host.
 
-use super::carve::allocate;
+use super::carve::borrow;
 use super::records::{Rows, records};
 use crate::cuda::Work;
 use crate::cuda::kernels::{Kernel, Launch};
@@ -54,9 +54,8 @@ impl CopyColumns {
 /// Downloads the first `row_bytes` of the row in each of `slots`.
 pub(super) fn gather(work: &Work, rows: Rows, slots: &[u32], to: &mut [u8], row_bytes: usize) -> Result<()> {
     let step = (TRANSIT_BYTES / rows.stride as usize).min(slots.len()).max(1);
-    let (_memory, (sources, transit)) = allocate(work, |carver| {
-        (carver.array::<u32>(step), carver.array::<u8>(step * rows.stride as usize))
-    })?;
+    let (sources, transit) =
+        borrow(work, |carver| (carver.array::<u32>(step), carver.array::<u8>(step * rows.stride as usize)))?;
     for (slots, to) in slots.chunks(step).zip(to.chunks_mut(step * row_bytes)) {
         work.upload(sources, bytemuck::cast_slice(slots))?;
         work.launch(
@@ -70,8 +69,8 @@ pub(super) fn gather(work: &Work, rows: Rows, slots: &[u32], to: &mut [u8], row_
 
 /// Uploads a whole row to each of `slots`, which differ.
 pub(super) fn scatter(work: &Work, rows: Rows, slots: &[u32], from: &[u8]) -> Result<()> {
-    let (_memory, (targets, transit)) =
-        allocate(work, |carver| (carver.array::<u32>(slots.len()), carver.array::<u8>(from.len())))?;
+    let (targets, transit) =
+        borrow(work, |carver| (carver.array::<u32>(slots.len()), carver.array::<u8>(from.len())))?;
     work.upload(targets, bytemuck::cast_slice(slots))?;
     work.upload(transit, from)?;
     work.launch(

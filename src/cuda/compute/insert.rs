@@ -8,14 +8,13 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
-use super::carve::allocate;
+use super::carve::{allocate, borrow};
 use super::link::{Prune, SLACK};
-use super::mend::CHECKED;
-use super::precision::{self, FAR, NEAR};
+use super::precision::{self, FAR, NEAR, Precision};
 use super::probe::{Hits, Scope};
-use super::records::{Codes, Descriptor, Space, records};
+use super::records::{Descriptor, Space, records};
 use super::resident::Resident;
-use super::space::{EncodeRows, Slots};
+use super::space::EncodeRows;
 use super::sweep::TILE;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::cuda::{DeviceBuffer, Work};
@@ -24,14 +23,14 @@ use crate::graph::{DEGREE, NO_EDGE};
 use crate::plan::{Plan, Request};
 use crate::vectors::Vectors;
 
-const STEP: usize = 4096;
+const STEP: usize = 16_384;
 const AMONG_OLD: Request = Request { k: 80, effort: 1.0, plan: None };
 const AMONG_PEERS: Request = Request { k: 40, effort: 1.0, plan: Some(Plan::Exact) };
 
 /// The most device memory that the codes of candidates take at one time.
-const CODES_BYTES: usize = 64 << 20;
+const CODES_BYTES: usize = 32 << 20;
 
-/// The row itself, other slots, and then [`NO_EDGE`].
+/// The row itself, then other slots or [`NO_EDGE`].
 type Candidates = [u32; TILE];
 type List = [u32; DEGREE];
 
@@ -43,7 +42,6 @@ records! {
 struct Arrays {
     descriptor: u64,
     candidates: u64,
-    codes: Codes,
     new_edges: u64,
     offers: u64,
     starts: u64,
@@ -52,8 +50,6 @@ struct Arrays {
 pub(super) struct Inserter<'a> {
     rows: Vectors<'a>,
     step: usize,
-    /// Rows whose candidates are coded at once.
-    pruned_at_once: usize,
     space: Space,
     at: Arrays,
     _memory: (DeviceBuffer, Option<DeviceBuffer>),
@@ -63,19 +59,16 @@ impl<'a> Inserter<'a> {
     /// `rows` are stored in `index` after its last slot.
     pub fn new(work: &Work, index: &Resident, rows: Vectors<'a>) -> Result<Self> {
         let (centre, space) = index.linking_space(work, rows)?;
-        let (values, bits) = index.precision.linking_code(rows.dim());
         let step = STEP.min(index.probe_room()).min(rows.len());
-        let pruned_at_once = step.min(CODES_BYTES / (TILE * values * bits as usize / 8));
         let (memory, at) = allocate(work, |carver| Arrays {
             descriptor: carver.array::<Descriptor>(1),
             candidates: carver.array::<Candidates>(step),
-            codes: carver.codes(pruned_at_once * TILE, values, bits),
             new_edges: carver.array::<List>(step),
             offers: carver.array::<Offer>(step * DEGREE),
             starts: carver.array::<u32>(step * DEGREE + 1),
         })?;
         work.upload(at.descriptor, bytemuck::bytes_of(&index.descriptor))?;
-        Ok(Self { rows, step, pruned_at_once, space, at, _memory: (memory, centre) })
+        Ok(Self { rows, step, space, at, _memory: (memory, centre) })
     }
 
     /// Raises the index's count over the rows. Gives the slots whose edges changed.
@@ -87,46 +80,70 @@ impl<'a> Inserter<'a> {
             let slots: Vec<u32> = new.clone().collect();
             let old = index.probe(work, &slots, &AMONG_OLD, Scope::All)?;
             let peers = index.probe(work, &slots, &AMONG_PEERS, Scope::Peers)?;
-            let found = |at: usize| old.of(at).chain(peers.of(at)).map(|(slot, _)| slot);
-            let lists = self.prune(
-                work,
-                index,
-                (0..rows.len()).map(|at| candidates(slots[at], found(at))).collect(),
-            )?;
-            let lists = self.prune(work, index, with_incoming(&new, &lists))?;
+            let needs: Vec<Precision> = (0..rows.len())
+                .into_par_iter()
+                .map(|at| precision_needed(index, rows, at, [&old, &peers]))
+                .collect();
+            let found =
+                |at: usize| candidates(slots[at], old.of(at).chain(peers.of(at)).map(|(slot, _)| slot));
+            let lists = self.prune(work, index, &needs, found)?;
+            let incoming = incoming(&new, &lists);
+            let both = |at: usize| candidates(slots[at], lists[at].iter().chain(&incoming[at]).copied());
+            let lists = self.prune(work, index, &needs, both)?;
+            work.upload(self.at.new_edges, cast_slice(&lists))?;
             work.upload(index.edge_rows().slice(index.len(), rows.len()).data, cast_slice(&lists))?;
             changed.extend(self.offer(work, index, &new, &lists, &old)?);
             changed.extend(slots);
-            index.unresolved += CHECKED * count_unresolved(index, rows, [&old, &peers]);
+            index.unresolved += needs.iter().filter(|&&needed| needed > index.precision).count();
             index.descriptor.rows.count = new.end;
         }
         Ok(changed)
     }
 
-    /// Leaves the lists in `new_edges` too.
-    fn prune(&self, work: &Work, index: &Resident, all: Vec<Candidates>) -> Result<Vec<List>> {
-        let Arrays { codes, new_edges, .. } = self.at;
-        work.upload(self.at.candidates, cast_slice(&all))?;
-        for first in (0..all.len()).step_by(self.pruned_at_once) {
-            let count = self.pruned_at_once.min(all.len() - first);
+    /// Chooses the edges of each row of a step: from byte codes, unless it `needs` floats.
+    fn prune(
+        &self,
+        work: &Work,
+        index: &Resident,
+        needs: &[Precision],
+        candidates_of: impl Fn(usize) -> Candidates + Sync,
+    ) -> Result<Vec<List>> {
+        let mut lists = vec![[NO_EDGE; DEGREE]; needs.len()];
+        for precision in [Precision::Bytes, Precision::Floats] {
+            let rows: Vec<usize> =
+                (0..needs.len()).filter(|&at| needs[at].max(Precision::Bytes) == precision).collect();
+            let all: Vec<Candidates> = rows.par_iter().map(|&at| candidates_of(at)).collect();
+            rows.into_iter()
+                .zip(self.prune_in(work, index, precision, &all)?)
+                .for_each(|(at, list)| lists[at] = list);
+        }
+        Ok(lists)
+    }
+
+    fn prune_in(
+        &self,
+        work: &Work,
+        index: &Resident,
+        precision: Precision,
+        all: &[Candidates],
+    ) -> Result<Vec<List>> {
+        let (values, bits) = precision.linking_code(self.rows.dim());
+        let at_once = all.len().min(CODES_BYTES / (TILE * values * bits as usize / 8)).max(1);
+        let (codes, edges) =
+            (borrow(work, |carver| carver.codes(at_once * TILE, values, bits))?, self.at.new_edges);
+        work.upload(self.at.candidates, cast_slice(all))?;
+        for first in (0..all.len()).step_by(at_once) {
+            let count = at_once.min(all.len() - first);
             let candidates = self.at.candidates + (first * size_of::<Candidates>()) as u64;
             let encode = EncodeRows::all(index.descriptor.rows, self.space, codes);
             work.launch(&EncodeRows { chosen: candidates, count: (count * TILE) as u32, ..encode }.launch())?;
             let (first_row, most_edges) = (first as u32, DEGREE as u32 - 1);
-            let prune = Prune {
-                codes,
-                candidates,
-                edges: new_edges,
-                first_row,
-                most_edges,
-                slack: SLACK,
-                ..Prune::default()
-            };
+            let prune =
+                Prune { codes, candidates, edges, first_row, most_edges, slack: SLACK, ..Prune::default() };
             work.launch(&prune.launch(count))?;
         }
         let mut lists = vec![[NO_EDGE; DEGREE]; all.len()];
-        work.download(new_edges, cast_slice_mut(&mut lists))?;
-        Ok(lists)
+        work.download(edges, cast_slice_mut(&mut lists)).map(|()| lists)
     }
 
     /// A new row's parent is the nearest old row that its walk found. Gives the old rows that were asked.
@@ -149,7 +166,7 @@ impl<'a> Inserter<'a> {
                 to_parent: (Some(old_row) == parent).into(),
             }));
         }
-        offers.par_sort_unstable_by_key(|offer| (offer.old_row, offer.new_row));
+        offers.par_sort_unstable_by_key(|offer| u64::from(offer.old_row) << 32 | u64::from(offer.new_row));
         let (mut asked, mut starts) = (Vec::new(), vec![0]);
         for group in offers.chunk_by(|a, b| a.old_row == b.old_row) {
             asked.push(group[0].old_row);
@@ -177,32 +194,24 @@ fn candidates(own: u32, others: impl Iterator<Item = u32>) -> Candidates {
     all
 }
 
-/// Each new row's edges and the new rows that link to it, those that chose it early first.
-fn with_incoming(new: &Range<u32>, lists: &[List]) -> Vec<Candidates> {
+/// The new rows that link to each new row, those that chose it early first.
+fn incoming(new: &Range<u32>, lists: &[List]) -> Vec<Vec<u32>> {
     let mut incoming = vec![Vec::new(); lists.len()];
     for place in 0..DEGREE {
         for (from, list) in new.clone().zip(lists).filter(|(_, list)| new.contains(&list[place])) {
             incoming[(list[place] - new.start) as usize].push(from);
         }
     }
-    let both = |((own, list), incoming): ((u32, &List), Vec<u32>)| {
-        candidates(own, list.iter().copied().filter(|&slot| slot != NO_EDGE).chain(incoming))
-    };
-    new.clone().zip(lists).zip(incoming).map(both).collect()
+    incoming
 }
 
-/// How many of the checked `rows` have neighbours that the index's codes cannot tell apart.
-fn count_unresolved(index: &Resident, rows: Vectors<'_>, hits: [&Hits; 2]) -> usize {
-    let unresolved = |&at: &usize| {
-        let mut distances: Vec<f32> =
-            hits.iter().flat_map(|hits| hits.of(at)).map(|(_, distance)| distance).collect();
-        distances.sort_by(f32::total_cmp);
-        distances.get(FAR - 1).is_some_and(|&far| {
-            let exposure =
-                precision::exposure(index, Slots { rows, order: None }, at, distances[NEAR - 1], far);
-            precision::Precision::tolerating(exposure) > index.precision
-        })
-    };
-    let first = index.len().next_multiple_of(CHECKED) - index.len();
-    (first..rows.len()).step_by(CHECKED).filter(unresolved).count()
+/// The shortest code, from the index's own up, that tells apart the neighbours that row `at` has found.
+fn precision_needed(index: &Resident, rows: Vectors<'_>, at: usize, hits: [&Hits; 2]) -> Precision {
+    let mut distances: Vec<f32> =
+        hits.iter().flat_map(|hits| hits.of(at).take(FAR)).map(|(_, distance)| distance).collect();
+    distances.sort_by(f32::total_cmp);
+    let exposure = distances
+        .get(FAR - 1)
+        .map_or(0.0, |&far| precision::exposure(index, rows, at, distances[NEAR - 1], far));
+    Precision::tolerating(exposure).max(index.precision)
 }

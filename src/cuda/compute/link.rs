@@ -189,7 +189,7 @@ pub(super) fn working_bytes(codes: &Codes, rows: usize, cells: usize) -> usize {
 }
 
 /// Fills `edges`, and calls `progress` with the share of the work that is done. Gives each slot the
-/// least one among it and the copies of its row that it met.
+/// least one among the other copies of its row that it met, if any.
 pub(super) fn link(
     work: &Work,
     space: Space,

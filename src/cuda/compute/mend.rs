@@ -9,7 +9,6 @@ use super::lists::Lists;
 use super::probe::Scope;
 use super::records::{Descriptor, records};
 use super::resident::Resident;
-use super::space::{Slots, norm};
 use crate::cuda::Work;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::error::Result;
@@ -26,8 +25,14 @@ const WELL_LINKED: u32 = 2;
 /// Shorter than a default search, so that what this walk finds, a search finds too.
 const SHORT_WALK: Request = Request { k: 4, effort: 0.6, plan: Some(Plan::Graph) };
 
+const ITSELF: Request = Request { k: 1, effort: 1.0, plan: Some(Plan::Exact) };
+
 /// This many lost rows with neighbours in common are an island, and get an entry.
 const ISLAND: usize = 3;
+
+/// Every search measures every entry, so long rows get only this many: in one build or write, and in all.
+const LONG_ENTRIES_AT_ONCE: usize = 128;
+const MOST_LONG_ENTRIES: usize = 2048;
 
 /// Pruning links fewer copies than this to each other.
 const MANY_COPIES: usize = 8;
@@ -53,7 +58,7 @@ impl Resident {
     /// Joins the copies of each row in a ring. Where there are many, they all take the same few as candidates.
     pub(super) fn link_copies(&self, work: &Work, first_copies: &[u32]) -> Result<()> {
         let mut copies: Vec<(u32, u32)> =
-            first_copies.iter().copied().zip(0..).filter(|(first, slot)| first < slot).collect();
+            first_copies.iter().copied().zip(0..).filter(|&(first, _)| first != NO_EDGE).collect();
         copies.par_sort_unstable();
         let ring = |copies: &[(u32, u32)]| {
             [copies[0].0].into_iter().chain(copies.iter().map(|copy| copy.1)).chain([copies[0].0]).collect()
@@ -71,14 +76,15 @@ impl Resident {
     }
 
     /// The last step of a build. Afterwards every slot can be reached from the entries.
-    pub(super) fn mend(&mut self, work: &Work, rows: Slots<'_>) -> Result<()> {
+    pub(super) fn mend(&mut self, work: &Work) -> Result<()> {
+        self.enter_long_rows(work, 0)?;
         let visits = self.count_visits(work)?;
         let weak: Vec<u32> = slots_where(&visits, |visits| visits < WELL_LINKED);
-        let weak = weak.iter().copied().step_by(weak.len().div_ceil(rows.len().div_ceil(CHECKED)).max(1));
-        let suspects = (0..rows.len() as u32)
+        let weak = weak.iter().copied().step_by(weak.len().div_ceil(self.len().div_ceil(CHECKED)).max(1));
+        let suspects = (0..self.len() as u32)
             .step_by(CHECKED)
             .chain(weak.filter(|slot| !slot.is_multiple_of(CHECKED as u32)));
-        let lost = self.enter_islands(work, suspects.collect(), |slot| rows.row(slot as usize))?;
+        let lost = self.enter_islands(work, suspects.collect())?;
 
         let mut lists =
             Lists::download(work, self, lost.iter().flat_map(|lost| &lost.ends).copied().collect())?;
@@ -92,23 +98,32 @@ impl Resident {
         lists.upload(work, self)?;
 
         let unreached = slots_where(&self.count_visits(work)?, |visits| visits == 0);
-        let detours = detours(&unreached, rows.len() as u32);
+        let detours = detours(&unreached, self.len() as u32);
         let mut lists = Lists::download(work, self, detours.iter().flatten().copied().collect())?;
         detours.iter().for_each(|detour| splice(&mut lists, detour));
         lists.upload(work, self)
     }
 
-    /// Searches for each of `suspects`, whose values `row` gives, and gives an entry to each island among
+    /// Under the inner product, a row far longer than the rest answers queries from all sides, but gets
+    /// edges only from its own. So the longest rows in the slots from `first` on become entries.
+    pub(super) fn enter_long_rows(&mut self, work: &Work, first: usize) -> Result<()> {
+        if self.metric != Metric::InnerProduct {
+            return Ok(());
+        }
+        let (slots, bar) = (Vec::from_iter(first as u32..self.len() as u32), -self.frame.long.powi(2) as f32);
+        let own = self.probe(work, &slots, &ITSELF, Scope::Itself)?.distances;
+        let mut long: Vec<(f32, u32)> = own.into_iter().zip(slots).filter(|&(own, _)| own < bar).collect();
+        long.sort_by(|a, b| a.0.total_cmp(&b.0));
+        long.truncate(MOST_LONG_ENTRIES.saturating_sub(self.entries.len()).min(LONG_ENTRIES_AT_ONCE));
+        self.add_entries(work, long.into_iter().map(|(_, slot)| slot).collect())
+    }
+
+    /// Searches for each of `suspects`, and gives an entry to each island among
     /// those that are missed. Returns the rest of them.
-    pub(super) fn enter_islands(
-        &mut self,
-        work: &Work,
-        mut suspects: Vec<u32>,
-        row: impl Fn(u32) -> Vec<f32> + Sync,
-    ) -> Result<Vec<Lost>> {
+    pub(super) fn enter_islands(&mut self, work: &Work, mut suspects: Vec<u32>) -> Result<Vec<Lost>> {
         // Islands that have a neighbour in common pass for one, until that one is entered.
         for rounds_left in (0..4).rev() {
-            let lost = self.find_lost(work, &suspects, &row)?;
+            let lost = self.find_lost(work, &suspects)?;
             suspects = lost.iter().map(|lost| lost.slot).collect();
             let mut entries = if rounds_left == 0 {
                 Vec::new()
@@ -119,32 +134,25 @@ impl Resident {
             if entries.is_empty() {
                 return Ok(lost);
             }
-            entries.extend(self.entries.iter());
-            entries.sort_unstable();
-            entries.dedup();
-            self.set_entries(work, entries)?;
+            self.add_entries(work, entries)?;
         }
         unreachable!("the last round adds no entry")
     }
 
-    fn find_lost(
-        &self,
-        work: &Work,
-        slots: &[u32],
-        row: &(impl Fn(u32) -> Vec<f32> + Sync),
-    ) -> Result<Vec<Lost>> {
-        let (hits, metric) = (self.probe(work, slots, &SHORT_WALK, Scope::All)?, self.metric);
+    fn find_lost(&self, work: &Work, slots: &[u32]) -> Result<Vec<Lost>> {
+        let hits = self.probe(work, slots, &SHORT_WALK, Scope::All)?;
+        let missed: Vec<usize> =
+            (0..slots.len()).filter(|&at| hits.of(at).all(|(slot, _)| slot != slots[at])).collect();
+        let own =
+            self.probe(work, &Vec::from_iter(missed.iter().map(|&at| slots[at])), &ITSELF, Scope::Itself)?;
         // A copy of the row is as good as the row, and so is a larger product.
-        let own_distance = |slot: u32| match metric {
-            Metric::SquaredL2 => 0.0,
-            Metric::Cosine => 1e-6,
-            Metric::InnerProduct => (-0.999_999 * norm(&row(slot)).powi(2)) as f32,
-        };
-        let missed = |(at, &slot): (usize, &u32)| {
-            let found = hits.of(at).any(|hit| hit.0 == slot) || hits.of(at).next()?.1 <= own_distance(slot);
-            (!found).then(|| Lost { slot, ends: hits.of(at).map(|(end, _)| end).collect() })
-        };
-        Ok(slots.par_iter().enumerate().filter_map(missed).collect())
+        let lost = missed
+            .into_iter()
+            .zip(own.distances)
+            .filter(|&(at, own)| hits.of(at).all(|(_, found)| found > own));
+        Ok(lost
+            .map(|(at, _)| Lost { slot: slots[at], ends: hits.of(at).map(|(end, _)| end).collect() })
+            .collect())
     }
 
     /// How many edges lead to each slot from those that the entries reach.

@@ -5,11 +5,12 @@
 
 use super::probe::Scope;
 use super::resident::Resident;
-use super::space::{Slots, norm, padded_dim};
+use super::space::{norm, padded_dim};
 use crate::cuda::Work;
 use crate::error::Result;
 use crate::metric::Metric;
 use crate::plan::{Plan, Request};
+use crate::vectors::Vectors;
 
 const SAMPLE: usize = 128;
 pub(super) const NEAR: usize = 10;
@@ -23,7 +24,7 @@ const BYTE_ERROR: f64 = 0.011;
 const TOLERATED: f64 = 0.6;
 
 /// The shortest form of a row that still tells its neighbours apart.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Precision {
     Nibbles,
     Bytes,
@@ -45,17 +46,15 @@ impl Precision {
     }
 }
 
-/// `index` has the same `rows`, in the same order; it needs no graph, codes or ids yet.
-pub(super) fn measure(work: &Work, index: &Resident, rows: Slots<'_>) -> Result<Precision> {
+/// `rows` are those in `slots`, a fair sample of the index, which needs no graph, codes or ids yet.
+pub(super) fn measure(work: &Work, index: &Resident, slots: &[u32], rows: Vectors<'_>) -> Result<Precision> {
     if rows.len() < SAMPLE {
         return Ok(Precision::Floats);
     }
-    let sample: Vec<u32> = (0..SAMPLE).map(|i| (i * rows.len() / SAMPLE) as u32).collect();
     let request = Request { k: FAR + 1, effort: 1.0, plan: Some(Plan::Exact) };
-    let found = index.probe(work, &sample, &request, Scope::All)?.distances;
-    let of_row =
-        |(found, &slot): (&[f32], &u32)| exposure(index, rows, slot as usize, found[NEAR], found[FAR]);
-    let mut exposures: Vec<f64> = found.chunks(request.k).zip(&sample).map(of_row).collect();
+    let found = index.probe(work, &slots[..SAMPLE], &request, Scope::All)?.distances;
+    let of_row = |(row, found): (usize, &[f32])| exposure(index, rows, row, found[NEAR], found[FAR]);
+    let mut exposures: Vec<f64> = found.chunks(request.k).enumerate().map(of_row).collect();
     let exposure = *exposures.select_nth_unstable_by(SAMPLE * 19 / 20, f64::total_cmp).1;
     let precision = Precision::tolerating(exposure);
     tracing::debug!(exposure, ?precision, "measured the coding error");
@@ -63,14 +62,14 @@ pub(super) fn measure(work: &Work, index: &Resident, rows: Slots<'_>) -> Result<
 }
 
 /// By how many gaps a row's `near` distance changes, for a coding error as long as the row's own point.
-pub(super) fn exposure(index: &Resident, rows: Slots<'_>, row: usize, near: f32, far: f32) -> f64 {
+pub(super) fn exposure(index: &Resident, rows: Vectors<'_>, row: usize, near: f32, far: f32) -> f64 {
     // Ties leave no gap, yet any of the tied rows is a right answer.
     const LEAST_GAP: f64 = 0.03;
     let (near, far) = (f64::from(near), f64::from(far));
     let (slope, gap) = match index.metric {
         Metric::SquaredL2 => (2.0 * near.sqrt(), (far - near).max(LEAST_GAP * near)),
         Metric::Cosine => ((2.0 * near).sqrt(), (far - near).max(LEAST_GAP * near)),
-        Metric::InnerProduct => (norm(&rows.row(row)), far - near),
+        Metric::InnerProduct => (norm(&rows.wide_row(row)), far - near),
     };
     // Only the part of the error that lies along the line to the neighbour counts.
     let error = norm(&index.frame.point(rows, row)) / f64::from(index.descriptor.row_space.padded_dim).sqrt();

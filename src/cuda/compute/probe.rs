@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::carve::allocate;
+use super::carve::borrow;
 use super::copy::CopyColumns;
 use super::pipeline::{Io, Pipeline, Sieve};
 use super::records::{Among, Descriptor};
@@ -23,6 +23,8 @@ pub(super) enum Scope {
     Others,
     /// The other rows that are searched for, which must fit one launch.
     Peers,
+    /// Only its own, which gives a row's distance from itself.
+    Itself,
 }
 
 /// `k` places for each row searched for; those left over hold `u64::MAX` and infinity.
@@ -53,7 +55,7 @@ impl Resident {
         let mut hits = Hits { slots: vec![0; slots.len() * k], distances: vec![0.0; slots.len() * k], k };
         let room = if scope == Scope::Others { GraphWalk::most_block_walks(self.limits) } else { usize::MAX };
         let step = slots.len().min(room).min(self.probe_room()).max(1);
-        let pipeline = |count: usize, chosen: u64| {
+        let pipeline = |count: usize, chosen: u64, spans: u64| {
             let whole = Sieve::whole(rows.count as usize);
             let sieve = match scope {
                 Scope::All => whole,
@@ -62,11 +64,13 @@ impl Resident {
                     let listed = Sieve::listed(chosen, count);
                     Sieve { among: Among { shunned: chosen, ..listed.among }, ..listed }
                 }
+                Scope::Itself => Sieve::for_each_query(spans, chosen, 1),
             };
             Pipeline::new(self, request, sieve, count, self.element).with_query_stride(rows.stride)
         };
-        let scratch_bytes = slots.chunks(step).map(|part| pipeline(part.len(), 0).scratch_bytes()).max();
-        let (_memory, (descriptor, chosen, scratch, io)) = allocate(work, |carver| {
+        // Any addresses but null give the same plan.
+        let scratch_bytes = slots.chunks(step).map(|part| pipeline(part.len(), 1, 1).scratch_bytes()).max();
+        let (descriptor, chosen, spans, scratch, io) = borrow(work, |carver| {
             let io = Io {
                 queries: carver.array::<u8>(step * rows.stride as usize),
                 ids: carver.array::<u64>(step * k),
@@ -79,11 +83,15 @@ impl Resident {
             (
                 carver.array::<Descriptor>(1),
                 carver.array::<u32>(step),
+                carver.array::<[u32; 2]>(step),
                 carver.array::<u8>(scratch_bytes.unwrap_or(0)),
                 io,
             )
         })?;
         work.upload(descriptor, bytemuck::bytes_of(&Descriptor { ids: 0, ..self.descriptor }))?;
+        if scope == Scope::Itself {
+            work.upload(spans, cast_slice(&Vec::from_iter((0..step as u32).map(|at| [at, 1]))))?;
+        }
         let answers = hits.slots.chunks_mut(step * k).zip(hits.distances.chunks_mut(step * k));
         for (part, (found, distances)) in slots.chunks(step).zip(answers) {
             work.upload(chosen, cast_slice(part))?;
@@ -92,7 +100,7 @@ impl Resident {
                 ..CopyColumns::rows(rows.data, io.queries, rows.stride, part.len())
             };
             work.launch(&gather.launch())?;
-            pipeline(part.len(), chosen)
+            pipeline(part.len(), chosen, spans)
                 .launches(descriptor, scratch, &io)
                 .iter()
                 .try_for_each(|launch| work.launch(launch))?;

@@ -7,8 +7,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::carve::allocate;
 use super::copy::gather;
 use super::precision::{self, Precision};
-use super::records::{Descriptor, Rows, metric_tag};
-use super::space::{EncodeRows, Frame, Slots, padded_dim};
+use super::records::{Descriptor, Rows, Shuffle, metric_tag};
+use super::space::{EncodeRows, Frame, SAMPLE, padded_dim};
 use super::walk::{LINE, Scorer};
 use crate::contents::{Contents, Settings};
 use crate::cuda::{DeviceBuffer, HostRows, Limits, Work};
@@ -60,18 +60,35 @@ impl Resident {
         let rows = contents.rows.view();
         let mut index = Self::with_rows(work, rows, settings.metric, rows_on_host)?;
         work.upload(index.descriptor.edges, cast_slice(&contents.graph.edges))?;
+        index.fit_coding(work)?;
         index.complete(work, &contents.ids, contents.graph.entries.clone())?;
         Ok(index)
     }
 
     /// The rows where kernels can read them, in the order given, with room for their edges.
     pub(super) fn with_rows(work: &Work, rows: Vectors<'_>, metric: Metric, on_host: bool) -> Result<Self> {
-        let (count, element, slots) = (rows.len(), rows.element(), Slots { rows, order: None });
-        let stride = row_stride(rows.dim(), element, metric);
+        let stride = row_stride(rows.dim(), rows.element(), metric);
+        let host_rows = on_host.then(|| work.pin_rows(rows, stride)).transpose()?;
+        let index = Self::with_room(work, rows, rows.len(), metric, host_rows)?;
+        if !on_host {
+            work.upload_rows(index.descriptor.rows.data, stride, rows.bytes(), rows.row_bytes())?;
+        }
+        Ok(index)
+    }
+
+    /// Room for `count` rows like `model`, and their edges.
+    pub(super) fn with_room(
+        work: &Work,
+        model: Vectors<'_>,
+        count: usize,
+        metric: Metric,
+        host_rows: Option<HostRows>,
+    ) -> Result<Self> {
+        let (dim, element) = (model.dim(), model.element());
         let edges = Arc::new(work.alloc(count * size_of::<[u32; DEGREE]>())?);
         let mut index = Self {
             descriptor: Descriptor {
-                rows: Rows::new(0, count, rows.dim(), stride, element),
+                rows: Rows::new(0, count, dim, row_stride(dim, element, metric), element),
                 edges: edges.address(),
                 metric: metric_tag(metric),
                 ..Descriptor::default()
@@ -84,16 +101,11 @@ impl Resident {
             capacity: count,
             unresolved: 0,
             entries: Arc::default(),
-            host_rows: on_host.then(|| work.pin_rows(rows, stride).map(Arc::new)).transpose()?,
+            host_rows: host_rows.map(Arc::new),
             edges,
             memory: Memory::default(),
         };
-        index.allocate_rows(work)?;
-        if !on_host {
-            work.upload_rows(index.descriptor.rows.data, stride, rows.bytes(), rows.row_bytes())?;
-        }
-        index.fit_coding(work, slots)?;
-        Ok(index)
+        index.allocate_rows(work).map(|()| index)
     }
 
     pub(super) fn allocate_rows(&mut self, work: &Work) -> Result<()> {
@@ -118,15 +130,24 @@ impl Resident {
         Ok(())
     }
 
+    /// Some slots from all over the index, and their rows.
+    pub(super) fn sample(&self, work: &Work) -> Result<(Vec<u32>, vectors::Rows)> {
+        let order = Shuffle::new(self.len(), 0);
+        let slots: Vec<u32> = (0..self.len().min(SAMPLE)).map(|at| order.row(at, self.len())).collect();
+        let mut rows = vectors::Rows::zeroed(slots.len(), self.descriptor.rows.dim as usize, self.element);
+        self.fetch(work, &slots, rows.bytes_mut()).map(|()| (slots, rows))
+    }
+
     /// Chooses the spaces and the precision from a sample of slots. A build does so again once the rows
     /// are in order, so that it ends with the very codes that a load of its file will derive.
-    pub(super) fn fit_coding(&mut self, work: &Work, slots: Slots<'_>) -> Result<()> {
-        self.frame = Arc::new(Frame::of_rows(slots, self.metric));
+    pub(super) fn fit_coding(&mut self, work: &Work) -> Result<()> {
+        let (slots, rows) = self.sample(work)?;
+        self.frame = Arc::new(Frame::of_rows(rows.view(), self.metric));
         let (centre, space) = self.frame.upload(work)?;
         self.memory.centre = Some(centre.into());
         (self.descriptor.row_space, self.descriptor.query_space) =
-            self.frame.for_search(space, slots, self.metric);
-        self.precision = precision::measure(work, self, slots)?;
+            self.frame.for_search(space, rows.view(), self.metric);
+        self.precision = precision::measure(work, self, &slots, rows.view())?;
         Ok(())
     }
 
@@ -141,7 +162,17 @@ impl Resident {
         self.set_entries(work, entries)
     }
 
-    pub(super) fn set_entries(&mut self, work: &Work, entries: Vec<u32>) -> Result<()> {
+    pub(super) fn add_entries(&mut self, work: &Work, mut entries: Vec<u32>) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        entries.extend(self.entries.iter());
+        entries.sort_unstable();
+        entries.dedup();
+        self.set_entries(work, entries)
+    }
+
+    fn set_entries(&mut self, work: &Work, entries: Vec<u32>) -> Result<()> {
         let (index, count) = (&mut self.descriptor, entries.len());
         let (memory, arrays) = allocate(work, |carver| {
             (carver.array::<u32>(count), carver.codes(count, padded_dim(index.rows.dim as usize), 8))

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::carve::allocate;
-use super::records::{Codes, Rows, Shuffle, Space, Transform, records};
+use super::records::{Codes, Rows, Space, Transform, records};
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::cuda::{DeviceBuffer, Work};
 use crate::error::Result;
@@ -15,23 +15,13 @@ pub(super) fn padded_dim(dim: usize) -> usize {
     dim.next_multiple_of(128)
 }
 
-/// The host's rows, in the order that they have on the device.
-#[derive(Clone, Copy)]
-pub(super) struct Slots<'a> {
-    pub rows: Vectors<'a>,
-    /// The row in each slot, unless that is the slot's own number.
-    pub order: Option<&'a [u32]>,
-}
+/// Under the inner product, edges are chosen between rows divided by this power of their length. That draws
+/// the long rows, which are the answers, towards the middle. With 2, every row would link to the few longest
+/// and none to a fairly long one; with 1, a walk could not climb to them.
+const INVERSION: f64 = 1.375;
 
-impl Slots<'_> {
-    pub fn len(&self) -> usize {
-        self.rows.len()
-    }
-
-    pub fn row(&self, slot: usize) -> Vec<f32> {
-        self.rows.wide_row(self.order.map_or(slot, |order| order[slot] as usize)).into_owned()
-    }
-}
+/// The rows that a frame is fitted to.
+pub(super) const SAMPLE: usize = 511;
 
 /// Where rows lie after a transform, judged from a sample.
 #[derive(Default)]
@@ -39,43 +29,44 @@ pub(super) struct Frame {
     transform: Transform,
     /// Medians, so that outliers do not move it.
     centre: Vec<f32>,
+    /// Few rows are longer than this.
+    pub long: f64,
 }
 
 impl Frame {
     /// The frame for searching.
-    pub fn of_rows(rows: Slots<'_>, metric: Metric) -> Self {
-        Self::fit(rows, if metric == Metric::Cosine { Transform::TO_LENGTH } else { Transform::KEEP })
+    pub fn of_rows(sample: Vectors<'_>, metric: Metric) -> Self {
+        Self::fit(sample, if metric == Metric::Cosine { Transform::TO_LENGTH } else { Transform::KEEP })
     }
 
-    /// The frame for building under the inner product. Dividing each row by its squared norm draws the
-    /// long rows, which are the answers, together in the middle, where they link to each other.
-    pub fn inverted(rows: Slots<'_>) -> Self {
-        Self::fit(rows, Transform::INVERT)
+    /// The frame for choosing edges under the inner product.
+    pub fn inverted(sample: Vectors<'_>) -> Self {
+        Self::fit(sample, Transform::INVERT)
     }
 
-    fn fit(rows: Slots<'_>, transform: Transform) -> Self {
-        const SAMPLE: usize = 511;
-        let dim = rows.rows.dim();
-        let mut frame = Self { transform, centre: vec![0.0; padded_dim(dim)] };
-        let order = Shuffle::new(rows.len(), 0);
-        let sample: Vec<Vec<f32>> = (0..rows.len().min(SAMPLE))
-            .map(|i| frame.point(rows, order.row(i, rows.len()) as usize))
-            .collect();
-        if !sample.is_empty() {
-            frame.centre[..dim].par_iter_mut().enumerate().for_each(|(column, centre)| {
-                let mut values: Vec<f32> = sample.iter().map(|point| point[column]).collect();
-                *centre = *values.select_nth_unstable_by(sample.len() / 2, f32::total_cmp).1;
+    fn fit(sample: Vectors<'_>, transform: Transform) -> Self {
+        let mut lengths: Vec<f64> =
+            (0..sample.len().min(SAMPLE)).map(|row| norm(&sample.wide_row(row))).collect();
+        lengths.sort_by(f64::total_cmp);
+        let long = lengths.get(lengths.len() * 19 / 20).map_or(0.0, |length| 1.5 * length);
+        let mut frame = Self { transform, centre: vec![0.0; padded_dim(sample.dim())], long };
+        let points: Vec<Vec<f32>> =
+            (0..sample.len().min(SAMPLE)).map(|row| frame.point(sample, row)).collect();
+        if !points.is_empty() {
+            frame.centre[..sample.dim()].par_iter_mut().enumerate().for_each(|(column, centre)| {
+                let mut values: Vec<f32> = points.iter().map(|point| point[column]).collect();
+                *centre = *values.select_nth_unstable_by(points.len() / 2, f32::total_cmp).1;
             });
         }
         frame
     }
 
     /// One row, transformed and centred.
-    pub fn point(&self, rows: Slots<'_>, row: usize) -> Vec<f32> {
-        let mut point = rows.row(row);
+    pub fn point(&self, rows: Vectors<'_>, row: usize) -> Vec<f32> {
+        let mut point = rows.wide_row(row).into_owned();
         let gain = match self.transform {
             Transform::TO_LENGTH => 1.0 / norm(&point).max(f64::MIN_POSITIVE),
-            Transform::INVERT => 1.0 / norm(&point).powi(2).max(1e-30),
+            Transform::INVERT => norm(&point).max(1e-15).powf(-INVERSION),
             _ => 1.0,
         };
         for (x, centre) in point.iter_mut().zip(&self.centre) {
@@ -93,19 +84,18 @@ impl Frame {
     }
 
     /// The spaces of rows and of queries in a search, given this frame's `space`.
-    pub fn for_search(&self, space: Space, rows: Slots<'_>, metric: Metric) -> (Space, Space) {
+    pub fn for_search(&self, space: Space, sample: Vectors<'_>, metric: Metric) -> (Space, Space) {
         if metric != Metric::InnerProduct {
             return (space, space);
         }
         // A query's length changes no ranking, and the exact scan's bound is tightest when it is
         // about a row's. Centring the rows shifts all of a query's products alike.
-        let mut lengths: Vec<f64> =
-            (0..rows.len()).step_by(rows.len() / 63 + 1).map(|row| norm(&self.point(rows, row))).collect();
+        let mut lengths: Vec<f64> = (0..sample.len()).map(|row| norm(&self.point(sample, row))).collect();
         lengths.retain(|&length| length > 0.0);
         lengths.sort_by(f64::total_cmp);
         let length = lengths.get(lengths.len() / 2).map_or(1.0, |&median| median as f32);
-        let row_space = Space { norm_weight: 0.0, ..space };
-        (row_space, Space { centre: 0, transform: Transform::TO_LENGTH, length, ..row_space })
+        let row_space = Space { norm_weight: 0.0, length, ..space };
+        (row_space, Space { centre: 0, transform: Transform::TO_LENGTH, ..row_space })
     }
 }
 

@@ -219,7 +219,7 @@ impl GraphWalk {
             floor: self.rule.floor as u32,
             reach: self.rule.reach,
             doubt: DOUBT,
-            blur: std::env::var("BLUR").map_or(BLUR, |v| v.parse().unwrap()),
+            blur: BLUR,
             visited_bits,
             unused: 0,
             code_at: code_at as u32,
