@@ -1,0 +1,47 @@
+//! The command line's own parsers: any bytes are refused, or give whole rows with an id for each.
+
+#![no_main]
+
+/// The command line has no library to link to. These modules need none of its heavy dependencies.
+#[allow(dead_code)]
+#[path = "../../cli/src/readers"]
+mod readers {
+    pub mod bin;
+    pub mod choice;
+    pub mod ids;
+    pub mod jsonl;
+    pub mod matrix;
+    pub mod npy;
+    pub mod packed;
+    pub mod table;
+    pub mod vecs;
+}
+
+use readers::choice::{Choice, IdChoice};
+use readers::packed::{Scalar, Source};
+use readers::{bin, ids, jsonl, npy, table, vecs};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let source = || Source::Memory(bytes.to_vec());
+    let arrays = [npy::open(source()), vecs::open(source(), Scalar::U8), bin::open(source(), Scalar::F32)];
+    for array in arrays.into_iter().chain([bin::open_truth(source())]).flatten() {
+        let _ = array.ids();
+        if let Ok(matrix) = array.matrix()
+            && let Ok(vectors) = matrix.vectors()
+        {
+            assert_eq!(vectors.len(), matrix.rows);
+        }
+    }
+
+    // What follows a NUL stands for `--column`, and what follows another for `--id-column`.
+    let text = String::from_utf8_lossy(bytes);
+    let mut parts = text.split('\0');
+    let (text, column) = (parts.next().unwrap_or_default(), parts.next().filter(|name| !name.is_empty()));
+    let choice =
+        Choice { column, ids: parts.next().map_or(IdChoice::Usual, IdChoice::Named), ..Choice::default() };
+    let _ = ids::parse_distinct(text);
+    for rows in [table::parse(text, &choice), jsonl::parse(text, &choice)].into_iter().flatten() {
+        assert_eq!(rows.matrix.bytes().len(), 4 * rows.matrix.rows * rows.matrix.dim);
+        assert!(rows.ids.is_none_or(|ids| ids.len() == rows.matrix.rows));
+    }
+});
