@@ -8,12 +8,21 @@ use crate::work::{raise, run};
 
 pub type Ids<'py> = PyReadonlyArray1<'py, u64>;
 
-#[derive(FromPyObject)]
 pub enum Rows<'py> {
     F32(PyReadonlyArray2<'py, f32>),
     F16(PyReadonlyArray2<'py, f16>),
     I8(PyReadonlyArray2<'py, i8>),
     U8(PyReadonlyArray2<'py, u8>),
+}
+
+// The derived one formats an error for each variant that it passes over, which takes microseconds.
+impl<'py> FromPyObject<'_, 'py> for Rows<'py> {
+    type Error = PyErr;
+
+    fn extract(array: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let rows = array.extract().map(Self::F32).or_else(|_| array.extract().map(Self::F16));
+        Ok(rows.or_else(|_| array.extract().map(Self::I8)).or_else(|_| array.extract().map(Self::U8))?)
+    }
 }
 
 impl Rows<'_> {

@@ -42,7 +42,8 @@ def as_rows(values: ArrayLike, name: str) -> tuple[NDArray[Any], bool]:
     lone = given.ndim == 1
     rows = given[np.newaxis] if lone else given
     if rows.dtype.type in ELEMENTS:
-        return np.require(rows, rows.dtype.type, ["C", "A"]), lone
+        in_place = rows.flags.c_contiguous and rows.flags.aligned and rows.dtype.isnative
+        return (rows if in_place else rows.astype(rows.dtype.type, order="C")), lone
     try:
         with np.errstate(over="raise"):
             return rows.astype(np.float32, order="C"), lone
