@@ -16,21 +16,18 @@ use crate::plan::Walk;
 /// Shorter than a default search, so that what this walk finds, a search finds too.
 const RULE: Walk = Walk { beam: 12, floor: 12, reach: 0.0 };
 
-const GREEDY: Walk = Walk { beam: 1, floor: 1, reach: 0.0 };
-
-/// A row is on an island if a walk to it ends this many times farther off than its own neighbours are,
+/// A row is on an island if a walk to it ends this many times farther off than a few of its neighbours are,
 const ISLAND: f32 = 2.0;
-/// or a greedy one this many times: then it is found by luck, and a query beside it may have none.
+/// or starts this many times farther off than many are. Then a walk finds it only by luck.
 const FAR_ISLAND: f32 = 32.0;
 
-/// Where a walk from the entries towards `probe` ends, and how near it came before it first turned back.
+/// Where a walk from the entries towards `probe` ends, and how far off it starts.
 pub fn approach(probe: &Probe<'_>, router: &Router, edges: &[List]) -> (Vec<Hit>, f32) {
     with_walker(|walker| {
         walker.start(probe, router, RULE.beam);
-        walker.settle(probe, edges, GREEDY, 1);
-        let greedy = walker.hits()[0].distance();
+        let start = walker.hits()[0].distance();
         walker.settle(probe, edges, RULE, 1);
-        (walker.hits().to_vec(), greedy)
+        (walker.hits().to_vec(), start)
     })
 }
 
@@ -39,10 +36,15 @@ pub fn approach(probe: &Probe<'_>, router: &Router, edges: &[List]) -> (Vec<Hit>
 pub fn make_findable(space: &Space<'_>, router: &Router, draft: &mut Draft, slots: &[u32]) -> Vec<u32> {
     let missed = |&slot: &u32| {
         let probe = space.at(slot);
-        let (ends, greedy) = approach(&probe, router, draft.edges());
-        let (within, mut near) = ((ends[0].distance() / ISLAND).max(greedy / FAR_ISLAND), 0);
-        probe.score(draft.list(slot), |_, score| near += usize::from(score < within));
-        let (on_island, found) = (near >= 4, ends.iter().any(|end| end.slot() == slot));
+        let (ends, start) = approach(&probe, router, draft.edges());
+        let (mut inside_end, mut inside_start) = (0, 0);
+        probe.score(draft.list(slot), |_, score| {
+            inside_end += usize::from(ISLAND * score < ends[0].distance());
+            inside_start += usize::from(FAR_ISLAND * score < start);
+        });
+        // In few dimensions most walks start far off, but there lists are short.
+        let on_island = inside_end >= 4 || inside_start >= 12;
+        let found = ends.iter().any(|end| end.slot() == slot);
         (on_island || !found).then(|| (slot, if found { Vec::new() } else { ends }, on_island))
     };
     let lost: Vec<_> = slots.par_iter().filter_map(missed).collect();
