@@ -21,7 +21,7 @@ impl<'py> FromPyObject<'_, 'py> for Rows<'py> {
 
     fn extract(array: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let rows = array.extract().map(Self::F32).or_else(|_| array.extract().map(Self::F16));
-        Ok(rows.or_else(|_| array.extract().map(Self::I8)).or_else(|_| array.extract().map(Self::U8))?)
+        rows.or_else(|_| array.extract().map(Self::I8)).or_else(|_| array.extract().map(Self::U8))
     }
 }
 
