@@ -72,7 +72,7 @@ INLINE void sweep_cell(const NearestInCells& job, u32 cell) {
   auto asker_at = [&](u32 i) { return job.first_row + probes[min(i, count - 1)] / job.probes_a_row; };
   Finalists found;
   sweep<Tile>(job.operands, asker_at,
-              {job.cell_starts[cell], 1, job.cell_starts[cell + 1] - job.cell_starts[cell]}, found);
+              {job.cell_starts[cell], 1, job.cell_starts[cell + 1] - job.cell_starts[cell], true}, found);
 #pragma unroll
   for (u32 a = 0; a < 4; a++)
     if (own_asker(a) < count) found.store(a, job.finalists + u64(probes[own_asker(a)]) * FINALISTS);
@@ -104,7 +104,7 @@ extern "C" __global__ void select_nearest(const __grid_constant__ SelectNearest 
   u64 row = warp_in_grid();
   if (row >= job.count) return;
   u32 own = job.probed_cells ? job.first_row + row : job.home_cells[job.first_row + row];
-  u32 step = job.probed_cells ? 1 : job.runs;
+  auto offset_of = [&](u32 place) { return job.probed_cells ? staggered(place) : place * job.runs; };
   auto start_of = [&](u32 run) {
     if (!job.probed_cells || run >= job.runs) return run;
     u32 cell = job.probed_cells[row * job.runs + run];
@@ -121,7 +121,7 @@ extern "C" __global__ void select_nearest(const __grid_constant__ SelectNearest 
   for (u32 run = 0; run < job.runs; run++) {
     u32 start = start_of_run(run);
     float finalist = start == NONE ? FAR : job.finalists[(row * job.runs + run) * FINALISTS + lane_id()];
-    bool wanted = finalist < FARTHEST_REAL && start + place_of(finalist) * step != own;
+    bool wanted = finalist < FARTHEST_REAL && start + offset_of(place_of(finalist)) != own;
     ranks[run * WARP] = wanted ? (ordered(finalist) & ~PLACE_MASK) | place_of(finalist) : NONE;
   }
 
@@ -138,7 +138,7 @@ extern "C" __global__ void select_nearest(const __grid_constant__ SelectNearest 
   u32* chosen = job.chosen + row * job.keep;
   u32 next_below = 1, next_tied = 1 + below_limit;
   for (u32 run = 0; run < job.runs; run++) {
-    u32 rank = ranks[run * WARP], id = start_of_run(run) + (rank & PLACE_MASK) * step;
+    u32 rank = ranks[run * WARP], id = start_of_run(run) + offset_of(rank & PLACE_MASK);
     bool below = rank < limit, tied = rank != NONE && (rank & ~PLACE_MASK) == limit;
     u32 lanes_below = __ballot_sync(ALL_LANES, below), lanes_tied = __ballot_sync(ALL_LANES, tied);
     u32 at = below ? next_below + lanes_before(lanes_below) : next_tied + lanes_before(lanes_tied);

@@ -8,10 +8,16 @@ struct Operands {
   Codes askers, members;
 };
 
+// Shuffles each run of eight places in its own way. Finalists are kept by place, so rows that come from a
+// few sources in turn would otherwise compete for the same few.
+INLINE u32 staggered(u32 place) { return place ^ place / 8 * 0x9e3779b9u >> 29; }
+
 // `count` rows, `step` apart.
 struct Run {
   u32 first, step, count;
+  bool is_staggered = false;
 
+  INLINE u32 member_at(u32 place) const { return is_staggered ? staggered(place) : place; }
   INLINE u32 row(u32 i) const { return first + i * step; }
 };
 
@@ -20,7 +26,7 @@ INLINE Run part_of(u32 rows, u32 part, u32 parts) { return {part, parts, (rows +
 
 // Shared memory holds STAGES x TILE factors, STAGES member slabs, and up to STAGES asker slabs.
 // That is all that some cards have, so a kernel which sweeps may declare none of its own.
-// `asker_at(i)` is the row of the tile's i-th asker. `sink.take(a, m, member, distance)` gets every
+// `asker_at(i)` is the row of the tile's i-th asker. `sink.take(a, m, place, distance)` gets every
 // distance that the thread owns, at FAR for members past the run; `sink.end_tile(tile)` follows.
 template <class Tile, class AskerAt, class Sink>
 INLINE void sweep(const Operands& operands, AskerAt asker_at, Run members, Sink& sink) {
@@ -44,14 +50,14 @@ INLINE void sweep(const Operands& operands, AskerAt asker_at, Run members, Sink&
       u32 rows[4];
 #pragma unroll
       for (u32 i = 0; i < 4; i++)
-        rows[i] = members.row(min(next_tile * TILE + copied_row(i), members.count - 1));
+        rows[i] = members.row(min(members.member_at(next_tile * TILE + copied_row(i)), members.count - 1));
       start_slab_copy(member_slabs + stage * SLAB_BYTES, operands.members, rows, next_slice);
       if (!askers_stay || next_tile == 0)
         start_slab_copy(asker_slabs + (askers_stay ? next_slice : stage) * SLAB_BYTES, operands.askers,
                         copied_askers, next_slice);
       if (next_slice == 0 && threadIdx.x < TILE) {
         Factors* to = member_factors + next_tile % STAGES * TILE + threadIdx.x;
-        u32 member = next_tile * TILE + threadIdx.x;
+        u32 member = members.member_at(next_tile * TILE + threadIdx.x);
         if (member < members.count) copy_async_8(to, operands.members.factors + members.row(member));
         else *to = {FAR, 0};
       }

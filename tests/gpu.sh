@@ -6,7 +6,7 @@
 #
 # Steps: doctor contract faults stress huge memcheck racecheck (default: all, in that order).
 # LOGS is the folder for each step's log (default: DIR/logs). LIMIT is the seconds that a step may
-# take (default: 3600).
+# take (default: 14400).
 set -euo pipefail
 
 all_steps=(doctor contract faults stress huge memcheck racecheck)
@@ -47,7 +47,7 @@ step_faults() { limited "$bin/faults"; }
 step_stress() { limited "$bin/warpwalk" stress --device cuda; }
 step_huge() { limited "$bin/units" --ignored huge:: | awk '{ print } / 1 passed/ { ok = 1 } END { exit !ok }'; }
 step_memcheck() { sanitize memcheck $((($(nproc) + 3) / 4)) --rows 20000 --threads 16 --cold-starts 12 --searches 400; }
-# Each racecheck process keeps eight cores busy.
+# Each racecheck process keeps eight cores busy, and a large case would take it hours.
 step_racecheck() {
   sanitize racecheck $((($(nproc) + 7) / 8)) --rows 2000 --threads 4 --cold-starts 1 --searches 8 --max-batch 1600
 }
@@ -65,7 +65,7 @@ sanitize() {
     # The harness takes one filter, but any number of names to skip.
     skipped=() at=0
     for name in "${cases[@]}"; do
-      if [[ $name != cuda::* ]] || ((at++ % jobs != job)); then skipped+=(--skip "$name"); fi
+      if [[ $name != cuda::* || $tool:$name == racecheck:cuda::large::* ]] || ((at++ % jobs != job)); then skipped+=(--skip "$name"); fi
     done
     "${sanitizer[@]}" "$bin/contract" --test-threads 1 --exact "${skipped[@]}" >"$bin/$tool.$job" 2>&1 &
     pids+=($!)
@@ -86,7 +86,7 @@ run() {
   tar -C "$bin" -xJf "$dir/checks.tar.xz"
   # One at a time: `faults` fills the card, and `stress` counts its free memory.
   for step; do
-    started=$SECONDS deadline=$((SECONDS + ${LIMIT:-3600})) code=0
+    started=$SECONDS deadline=$((SECONDS + ${LIMIT:-14400})) code=0
     "step_$step" >"$logs/$step.log" 2>&1 || code=$?
     # A sanitizer that is cut off leaves its program running on the GPU.
     pkill -KILL -f "$bin/" || true

@@ -127,7 +127,7 @@ impl CudaIndex {
         let (count, row_bytes, width) = (queries.len(), queries.row_bytes(), found.width);
         let step = Layout::queries_in(SLICE_BYTES, row_bytes, width).max(1);
         for slice in (0..count).step_by(step).map(|start| start..count.min(start + step)) {
-            let sieve = sieve.from_query(slice.start);
+            let sieve = sieve.starting_at(slice.start);
             let (pipeline, operation) = self.plan("host", request, sieve, slice.len(), queries.element());
             let (port, layout) =
                 (self.gpu.borrow_port(operation)?, Layout::new(slice.len(), row_bytes, width));

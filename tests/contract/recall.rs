@@ -8,7 +8,7 @@ use crate::support::oracle::Oracle;
 use crate::{build, search};
 
 pub fn add(suite: &mut Suite) {
-    cases!(suite, follows_effort_and_not_batch_size);
+    suite.add("large::recall_follows_effort_and_not_batch_size", follows_effort_and_not_batch_size);
 }
 
 /// One case, since the build is most of its cost.

@@ -85,7 +85,7 @@ fn k_above_the_row_count(device: Device) {
 
 /// The largest sums that 8-bit rows can make.
 fn widest_rows_of_extreme_bytes(device: Device) {
-    let signs = Data::normal(12, 8192, 10).map(|row, _, x| 9.0 * (x + row as f32 - 5.5).signum());
+    let signs = Data::normal(3, 8192, 10).map(|row, _, x| 9.0 * (x + 5.5 * (row as f32 - 1.0)).signum());
     for element in [ElementType::I8, ElementType::U8] {
         let rows = signs.stored_as(element);
         for metric in METRICS {

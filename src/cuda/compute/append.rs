@@ -8,7 +8,6 @@ use bytemuck::cast_slice;
 use super::carve::borrow;
 use super::copy::CopyColumns;
 use super::insert::Inserter;
-use super::mend::CHECKED;
 use super::records::{Codes, Rows};
 use super::resident::Resident;
 use super::space::EncodeRows;
@@ -46,12 +45,11 @@ impl Resident {
         }
         work.upload(index.ids + (first * size_of::<u64>()) as u64, cast_slice(ids))?;
         if next.scorer().code_bits().is_some() {
-            work.launch(&EncodeRows::all(new, index.row_space, index.codes.from(first)).launch())?;
+            work.launch(&EncodeRows::all(new, index.row_space, index.codes.starting_at(first)).launch())?;
         }
         let changed = Inserter::new(work, &next, rows)?.insert(work, &mut next)?;
         next.enter_long_rows(work, first)?;
-        let suspects = (first.next_multiple_of(CHECKED) as u32..count as u32).step_by(CHECKED).collect();
-        next.enter_islands(work, suspects)?;
+        next.enter_islands(work, first, &Vec::from_iter(next.checked_slots(first)))?;
         Ok((next, changed))
     }
 

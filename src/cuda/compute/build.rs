@@ -151,9 +151,8 @@ impl Resident {
             rows.check_values("row")?;
         }
 
-        let cells = cells::partition(work, space, at.codes, count, cells::cell_count(count), options.seed)?
-            .bounded()
-            .staggered();
+        let cells =
+            cells::partition(work, space, at.codes, count, cells::cell_count(count), options.seed)?.bounded();
         match self.host_rows.as_mut().zip(given) {
             Some((pinned, rows)) => {
                 Arc::get_mut(pinned).expect("the rows are not shared yet").reorder(rows, &cells.members)?

@@ -98,19 +98,6 @@ impl Cells {
         Self { starts, ..self }
     }
 
-    /// A sweep keeps only two members from each place in a run of eight. Rows that come from a few sources
-    /// in turn would put all of a source's at one place, so each run is turned by its own amount.
-    pub fn staggered(mut self) -> Self {
-        for cell in self.starts.windows(2) {
-            for (run, number) in
-                self.members[cell[0] as usize..cell[1] as usize].chunks_exact_mut(8).zip(0u32..)
-            {
-                run.rotate_left((number.wrapping_mul(0x9e37_79b9) >> 29) as usize);
-            }
-        }
-        self
-    }
-
     /// The cell at each place of `members`.
     pub fn homes(&self) -> Vec<u32> {
         let mut homes = Vec::with_capacity(self.members.len());
@@ -211,14 +198,6 @@ mod tests {
         let cells = Cells::from_homes(&[2, 0, 2, 0, 3], 4);
         assert_eq!(cells, Cells { members: vec![1, 3, 0, 2, 4], starts: vec![0, 2, 2, 4, 5] });
         assert_eq!(cells.bounded().homes(), [0, 0, 1, 1, 2]);
-    }
-
-    #[test]
-    fn rows_that_come_in_turn_are_spread_over_the_places() {
-        let cells = Cells::from_homes(&[0; 256], 1).staggered();
-        let places =
-            cells.members.iter().zip(0..).filter(|&(row, _)| row % 8 == 3).map(|(_, place)| 1 << (place % 8));
-        assert_eq!(places.fold(0, |all, place| all | place), 0xff);
     }
 
     #[test]

@@ -5,34 +5,20 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::carve::allocate;
+use super::entries::Lost;
 use super::lists::Lists;
-use super::probe::Scope;
 use super::records::{Descriptor, records};
 use super::resident::Resident;
 use crate::cuda::Work;
 use crate::cuda::kernels::{Kernel, Launch};
 use crate::error::Result;
-use crate::graph::{DEGREE, MAX_ENTRIES, NO_EDGE};
-use crate::metric::Metric;
-use crate::plan::{Plan, Request};
+use crate::graph::{DEGREE, NO_EDGE};
 
 /// One slot in this many is searched for. A cluster too large for any edge to leave it has several.
-pub(super) const CHECKED: usize = 16;
+const CHECKED: usize = 16;
 
 /// So is a slot that fewer edges than this lead to, as few do to an outlier.
 const WELL_LINKED: u32 = 2;
-
-/// Shorter than a default search, so that what this walk finds, a search finds too.
-const SHORT_WALK: Request = Request { k: 4, effort: 0.6, plan: Some(Plan::Graph) };
-
-const ITSELF: Request = Request { k: 1, effort: 1.0, plan: Some(Plan::Exact) };
-
-/// This many lost rows with neighbours in common are an island, and get an entry.
-const ISLAND: usize = 3;
-
-/// Every search measures every entry, so long rows get only this many: in one build or write, and in all.
-const LONG_ENTRIES_AT_ONCE: usize = 128;
-const MOST_LONG_ENTRIES: usize = 2048;
 
 /// Pruning links fewer copies than this to each other.
 const MANY_COPIES: usize = 8;
@@ -46,12 +32,6 @@ const MOST_LEVELS: u32 = 512;
 
 records! {
     struct Spread { index: u64, levels: u64, visits: u64, deepest: u64, level: u32, entry_visits: u32 }
-}
-
-/// A row that a walk missed, and the slots where that walk ended.
-pub(super) struct Lost {
-    slot: u32,
-    ends: Vec<u32>,
 }
 
 impl Resident {
@@ -81,15 +61,15 @@ impl Resident {
         let visits = self.count_visits(work)?;
         let weak: Vec<u32> = slots_where(&visits, |visits| visits < WELL_LINKED);
         let weak = weak.iter().copied().step_by(weak.len().div_ceil(self.len().div_ceil(CHECKED)).max(1));
-        let suspects = (0..self.len() as u32)
-            .step_by(CHECKED)
-            .chain(weak.filter(|slot| !slot.is_multiple_of(CHECKED as u32)));
-        let lost = self.enter_islands(work, suspects.collect())?;
+        let mut suspects: Vec<u32> = self.checked_slots(0).chain(weak).collect();
+        suspects.par_sort_unstable();
+        suspects.dedup();
+        let lost = self.enter_islands(work, 0, &suspects)?;
 
         let mut lists =
             Lists::download(work, self, lost.iter().flat_map(|lost| &lost.ends).copied().collect())?;
         let mut taken = HashMap::<u32, usize>::new();
-        for Lost { slot, ends } in lost {
+        for Lost { slot, ends, .. } in lost {
             if let Some(end) = ends.into_iter().find(|end| taken.get(end) != Some(&PLACES_FOR_LOST)) {
                 let taken = taken.entry(end).and_modify(|taken| *taken += 1).or_insert(1);
                 lists.link(end, slot, DEGREE - *taken);
@@ -104,55 +84,10 @@ impl Resident {
         lists.upload(work, self)
     }
 
-    /// Under the inner product, a row far longer than the rest answers queries from all sides, but gets
-    /// edges only from its own. So the longest rows in the slots from `first` on become entries.
-    pub(super) fn enter_long_rows(&mut self, work: &Work, first: usize) -> Result<()> {
-        if self.metric != Metric::InnerProduct {
-            return Ok(());
-        }
-        let (slots, bar) = (Vec::from_iter(first as u32..self.len() as u32), -self.frame.long.powi(2) as f32);
-        let own = self.probe(work, &slots, &ITSELF, Scope::Itself)?.distances;
-        let mut long: Vec<(f32, u32)> = own.into_iter().zip(slots).filter(|&(own, _)| own < bar).collect();
-        long.sort_by(|a, b| a.0.total_cmp(&b.0));
-        long.truncate(MOST_LONG_ENTRIES.saturating_sub(self.entries.len()).min(LONG_ENTRIES_AT_ONCE));
-        self.add_entries(work, long.into_iter().map(|(_, slot)| slot).collect())
-    }
-
-    /// Searches for each of `suspects`, and gives an entry to each island among
-    /// those that are missed. Returns the rest of them.
-    pub(super) fn enter_islands(&mut self, work: &Work, mut suspects: Vec<u32>) -> Result<Vec<Lost>> {
-        // Islands that have a neighbour in common pass for one, until that one is entered.
-        for rounds_left in (0..4).rev() {
-            let lost = self.find_lost(work, &suspects)?;
-            suspects = lost.iter().map(|lost| lost.slot).collect();
-            let mut entries = if rounds_left == 0 {
-                Vec::new()
-            } else {
-                islands(&Lists::download(work, self, suspects.clone())?)
-            };
-            entries.truncate(MAX_ENTRIES - self.entries.len());
-            if entries.is_empty() {
-                return Ok(lost);
-            }
-            self.add_entries(work, entries)?;
-        }
-        unreachable!("the last round adds no entry")
-    }
-
-    fn find_lost(&self, work: &Work, slots: &[u32]) -> Result<Vec<Lost>> {
-        let hits = self.probe(work, slots, &SHORT_WALK, Scope::All)?;
-        let missed: Vec<usize> =
-            (0..slots.len()).filter(|&at| hits.of(at).all(|(slot, _)| slot != slots[at])).collect();
-        let own =
-            self.probe(work, &Vec::from_iter(missed.iter().map(|&at| slots[at])), &ITSELF, Scope::Itself)?;
-        // A copy of the row is as good as the row, and so is a larger product.
-        let lost = missed
-            .into_iter()
-            .zip(own.distances)
-            .filter(|&(at, own)| hits.of(at).all(|(_, found)| found > own));
-        Ok(lost
-            .map(|(at, _)| Lost { slot: slots[at], ends: hits.of(at).map(|(end, _)| end).collect() })
-            .collect())
+    /// A sample of the slots from `first` on. Even steps would miss some sources of rows that come in turn.
+    pub(super) fn checked_slots(&self, first: usize) -> impl Iterator<Item = u32> + use<> {
+        (first as u32..self.len() as u32)
+            .filter(|slot| slot.wrapping_mul(0x9e37_79b9) <= u32::MAX / CHECKED as u32)
     }
 
     /// How many edges lead to each slot from those that the entries reach.
@@ -189,27 +124,6 @@ fn slots_where(visits: &[u32], holds: impl Fn(u32) -> bool) -> Vec<u32> {
     (0..).zip(visits).filter(|&(_, &visits)| holds(visits)).map(|(slot, _)| slot).collect()
 }
 
-/// Groups lost rows that have a neighbour in common, and gives one row of each large group.
-fn islands(lost: &Lists) -> Vec<u32> {
-    fn root(parents: &mut [usize], mut at: usize) -> usize {
-        while parents[at] != at {
-            parents[at] = parents[parents[at]];
-            at = parents[at];
-        }
-        at
-    }
-    let (mut parents, mut first_to_link): (Vec<usize>, _) = ((0..lost.slots.len()).collect(), HashMap::new());
-    for (at, list) in lost.edges.iter().enumerate() {
-        for &neighbour in list.iter().take_while(|&&edge| edge != NO_EDGE) {
-            let [a, b] = [*first_to_link.entry(neighbour).or_insert(at), at].map(|at| root(&mut parents, at));
-            parents[a.max(b)] = a.min(b);
-        }
-    }
-    let mut sizes = vec![0; parents.len()];
-    (0..parents.len()).for_each(|at| sizes[root(&mut parents, at)] += 1);
-    lost.slots.iter().zip(sizes).filter(|&(_, size)| size >= ISLAND).map(|(&slot, _)| slot).collect()
-}
-
 /// Each run of `unreached` slots, after a reached slot beside it: near slots hold near rows.
 fn detours(unreached: &[u32], slots: u32) -> Vec<Vec<u32>> {
     let detour = |run: &[u32]| {
@@ -231,12 +145,6 @@ fn splice(lists: &mut Lists, detour: &[u32]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn lists(edges: impl IntoIterator<Item = (u32, Vec<u32>)>) -> Lists {
-        let padded = |list: Vec<u32>| std::array::from_fn(|at| list.get(at).copied().unwrap_or(NO_EDGE));
-        let (slots, edges) = edges.into_iter().map(|(slot, list)| (slot, padded(list))).unzip();
-        Lists { slots, edges }
-    }
 
     fn reached(lists: &Lists, entry: u32) -> Vec<u32> {
         let (mut visits, mut pending) = (vec![0; lists.slots.len()], vec![entry]);
@@ -260,18 +168,11 @@ mod tests {
             let next = |slot| path.windows(2).find(|pair| pair[0] == slot).map(|pair| pair[1]);
             let list =
                 |slot| hubs.clone().filter(|&hub| hub != slot).take(DEGREE - 1).chain(next(slot)).collect();
-            let mut lists = lists((0..slots).map(|slot| (slot, list(slot))));
+            let mut lists = Lists::of((0..slots).map(|slot| (slot, list(slot))));
             let unreached = slots_where(&reached(&lists, 100), |visits| visits == 0);
             assert!(unreached.len() > 50);
             detours(&unreached, slots).iter().for_each(|detour| splice(&mut lists, detour));
             assert_eq!(reached(&lists, 100), [1; 200]);
         }
-    }
-
-    #[test]
-    fn each_island_gets_one_entry_and_stray_rows_none() {
-        let lost =
-            [(1, vec![10]), (2, vec![20]), (3, vec![11]), (4, vec![11, 10]), (5, vec![20]), (6, vec![])];
-        assert_eq!(islands(&lists(lost)), [1]);
     }
 }

@@ -6,6 +6,7 @@ mod build;
 mod carve;
 mod cells;
 mod copy;
+mod entries;
 #[cfg(all(test, not(loom)))]
 mod huge;
 mod insert;

@@ -54,7 +54,7 @@ impl Sieve {
     }
 
     /// The same, for the queries from `first` on.
-    pub fn from_query(self, first: usize) -> Self {
+    pub fn starting_at(self, first: usize) -> Self {
         let spans =
             if self.among.spans == 0 { 0 } else { self.among.spans + (first * size_of::<[u32; 2]>()) as u64 };
         Self { among: Among { spans, ..self.among }, ..self }

@@ -25,6 +25,7 @@ pub(super) enum Scope {
     Peers,
     /// Only its own, which gives a row's distance from itself.
     Itself,
+    Entries,
 }
 
 /// `k` places for each row searched for; those left over hold `u64::MAX` and infinity.
@@ -64,6 +65,7 @@ impl Resident {
                     let listed = Sieve::listed(chosen, count);
                     Sieve { among: Among { shunned: chosen, ..listed.among }, ..listed }
                 }
+                Scope::Entries => Sieve::listed(self.descriptor.entries, self.entries.len()),
                 Scope::Itself => Sieve::for_each_query(spans, chosen, 1),
             };
             Pipeline::new(self, request, sieve, count, self.element).with_query_stride(rows.stride)

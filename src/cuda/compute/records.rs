@@ -91,7 +91,7 @@ impl Codes {
     pub const FACTORS_BYTES: usize = size_of::<[f32; 2]>();
 
     /// The codes from `first` on.
-    pub fn from(self, first: usize) -> Self {
+    pub fn starting_at(self, first: usize) -> Self {
         let data = self.data + first as u64 * u64::from(self.stride);
         Self { data, factors: self.factors + (first * Self::FACTORS_BYTES) as u64, ..self }
     }

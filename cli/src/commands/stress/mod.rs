@@ -21,6 +21,9 @@ use crate::output;
 /// The driver grows its own tables in pages of 2 MiB, and never shrinks them.
 const DRIVER_SLACK: usize = 4 << 20;
 
+/// The pool of streams grows to the most calls that were ever in flight, which a warm-up may not reach.
+const MOST_PASSES: usize = 3;
+
 /// The warm-up is this many times shorter than the run.
 const WARM_UP_SHARE: usize = 20;
 
@@ -115,20 +118,22 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         run_phases(&crowd, &fresh, gpu, cold_starts, searches, |_| ()).context("in the warm-up")?;
         beside_writer(searches).context("in the warm-up")?;
     }
-    let free_bytes_before = free_bytes()?;
-    let phases = run_phases(&crowd, &fresh, gpu, cold_starts, searches, |phase| {
-        let Phase { name, searches, queries, seconds } = phase;
-        output::note(format_args!("{name}: {searches} searches of {queries} queries in {seconds:.1} s"));
-    })?;
-    let beside_writer = beside_writer(searches)?;
-    let free_bytes_after = free_bytes()?;
-    if let Some((before, after)) = free_bytes_before.zip(free_bytes_after) {
-        ensure!(
-            after + DRIVER_SLACK >= before,
-            "{before} bytes were free on {backend}, and now only {after}; \
-             if another process took them, pass --shared-gpu"
-        );
-    }
+    let mut passes = 0;
+    let (phases, beside_writer, free_bytes_before, free_bytes_after) = loop {
+        let before = free_bytes()?;
+        let phases = run_phases(&crowd, &fresh, gpu, cold_starts, searches, |phase| {
+            let Phase { name, searches, queries, seconds } = phase;
+            output::note(format_args!("{name}: {searches} searches of {queries} queries in {seconds:.1} s"));
+        })?;
+        let (beside_writer, after) = (beside_writer(searches)?, free_bytes()?);
+        let Some((was, now)) = before.zip(after).filter(|(was, now)| now + DRIVER_SLACK < *was) else {
+            break (phases, beside_writer, before, after);
+        };
+        let shortfall = format!("{was} bytes were free on {backend}, and now only {now}");
+        passes += 1;
+        ensure!(passes < MOST_PASSES, "{shortfall}; if another process took them, pass --shared-gpu");
+        output::note(format_args!("{shortfall}; running again, since a leak would recur"));
+    };
 
     let backend = backend.to_string();
     let report = Report {
