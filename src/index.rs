@@ -135,7 +135,8 @@ impl Index {
         format::write(path.as_ref(), &settings, &contents, &edits)
     }
 
-    /// Finds the nearest rows to each of `queries`, which may have any element type.
+    /// Finds the nearest rows to each of `queries`, which may have any element type. On a GPU, the
+    /// calling thread stays busy while it waits, since a wake-up takes longer than a small search.
     pub fn search(&self, queries: Vectors<'_>, options: &SearchOptions) -> Result<Neighbors> {
         let _span = span!("search", queries = queries.len());
         let snapshot = self.pin();
@@ -159,7 +160,8 @@ impl Index {
     }
 
     /// Queues a search on `stream`, a `CUstream` or `cudaStream_t` of the index's GPU, and returns
-    /// without waiting. The [`gpu`](crate::gpu) module has an example.
+    /// without waiting, except that a filter's first use on a snapshot looks up and uploads its ids.
+    /// The [`gpu`](crate::gpu) module has an example.
     ///
     /// Device, pool and pinned memory work. Managed and pageable memory, another GPU's, and an array that
     /// is misaligned, overlaps another or overruns its allocation are refused before anything is queued.

@@ -32,7 +32,7 @@ impl fmt::Display for Plan {
 /// A checked search, with the index's defaults filled in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Request {
-    /// From 1 to [`MAX_K`]; it may exceed the number of rows.
+    /// From 1 to one past [`MAX_K`]; it may exceed the number of rows.
     pub k: usize,
     pub effort: f32,
     /// The caller's choice, if any.

@@ -21,8 +21,9 @@ impl Index {
     /// Adds `rows` under new `ids`. An id that the index has, or that is given twice, is an error.
     ///
     /// Like every write, it is all or nothing, and every search that starts after it returns sees it.
-    /// Searches go on meanwhile; writes take turns. Its cost follows the rows written, except that
-    /// now and then a write rebuilds the index, as [`compact`](Self::compact) does.
+    /// Searches go on meanwhile; writes take turns. Its cost follows the rows written, on average:
+    /// the first write sorts the ids, and now and then one moves the rows to more room, or rebuilds the
+    /// index as [`compact`](Self::compact) does.
     ///
     /// Rows of another element type are rounded to an index of `f16`, and must fit one of bytes exactly.
     pub fn add(&self, ids: &[u64], rows: Vectors<'_>) -> Result<()> {
@@ -37,6 +38,7 @@ impl Index {
     }
 
     /// Removes the rows with these ids, and says how many there were. Other ids are ignored.
+    /// A call also copies one bit for each row of the index.
     ///
     /// No later search returns them, but their values stay in memory and in saved files until the next
     /// rebuild. [`compact`](Self::compact) erases them at once.

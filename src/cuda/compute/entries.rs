@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use super::lists::Lists;
 use super::probe::Scope;
+use super::records::Shuffle;
 use super::resident::Resident;
 use crate::cuda::Work;
 use crate::error::Result;
-use crate::graph::{DEGREE, MAX_ENTRIES, NO_EDGE};
+use crate::graph::{MAX_ENTRIES, NO_EDGE};
 use crate::metric::Metric;
 use crate::plan::{Plan, Request};
 
@@ -18,11 +19,14 @@ const NEAREST: Request = Request { k: 1, effort: 1.0, plan: Some(Plan::Exact) };
 /// This many lost rows with neighbours in common are an island.
 const ISLAND: usize = 3;
 
-/// A distance is far if it is this many times the usual one between neighbours.
+/// Clusters lie far apart if walks end this many times the usual distance between neighbours from their rows,
 const FAR: f32 = 16.0;
+/// or if the entries are this many times as far.
+const VERY_FAR: f32 = 512.0;
 
-/// A row's first edges stay within its cluster, however small that is.
-const NEAREST_EDGES: usize = 3;
+/// Far rows that are grouped into clusters at one time, each by its nearest few among them.
+const FAR_SAMPLE: usize = 8192;
+const PEERS: Request = Request { k: 8, ..NEAREST };
 
 /// Every search measures every entry, so long rows get only this many: in one build or write, and in all.
 const LONG_ENTRIES_AT_ONCE: usize = 128;
@@ -55,13 +59,21 @@ impl Resident {
     pub(super) fn enter_islands(&mut self, work: &Work, first: usize, suspects: &[u32]) -> Result<Vec<Lost>> {
         let slots_of = |lost: &[Lost]| Vec::from_iter(lost.iter().map(|lost| lost.slot));
         let (mut lost, usual) = self.find_lost(work, suspects)?;
-        if usual > 0.0 && lost.iter().filter(|lost| lost.distance > FAR * usual).count() >= ISLAND {
-            self.enter_far_clusters(work, first, FAR * usual)?;
+        let few = Vec::from_iter(suspects.iter().copied().step_by(suspects.len() / 1024 + 1));
+        let to_entry = self.probe(work, &few, &NEAREST, Scope::Entries)?.distances;
+        let signs =
+            [(FAR * usual, lost.iter().map(|lost| lost.distance).collect()), (VERY_FAR * usual, to_entry)];
+        let shown =
+            |(far, distances): &(f32, Vec<f32>)| distances.iter().filter(|&to| to > far).count() >= ISLAND;
+        if let Some((far, _)) = signs.into_iter().find(shown).filter(|_| usual > 0.0) {
+            self.enter_far_clusters(work, first, far)?;
             lost = self.find_lost(work, &slots_of(&lost))?.0;
         }
         // Islands that have a neighbour in common pass for one, until that one is entered.
         for _ in 0..3 {
-            if !self.enter_groups(work, slots_of(&lost), DEGREE)? {
+            let Lists { slots, edges } = Lists::download(work, self, slots_of(&lost))?;
+            let neighbours = |at: usize| edges[at].into_iter().take_while(|&edge| edge != NO_EDGE);
+            if !self.enter_groups(work, groups(&slots, neighbours, ISLAND))? {
                 break;
             }
             lost = self.find_lost(work, &slots_of(&lost))?.0;
@@ -72,15 +84,26 @@ impl Resident {
     /// Where clusters lie far apart, the edges between them lead nowhere in particular, and a sample would
     /// pass those that it finds by luck. So every cluster that is `far` from all entries gets one.
     fn enter_far_clusters(&mut self, work: &Work, first: usize, far: f32) -> Result<()> {
-        let slots = Vec::from_iter(first as u32..self.len() as u32);
-        let to_entry = self.probe(work, &slots, &NEAREST, Scope::Entries)?.distances;
-        let apart = slots.into_iter().zip(to_entry).filter(|&(_, distance)| distance > far);
-        self.enter_groups(work, apart.map(|(slot, _)| slot).collect(), NEAREST_EDGES).map(drop)
+        let mut apart = Vec::from_iter(first as u32..self.len() as u32);
+        // Each round samples the clusters that the last has left.
+        for _ in 0..8 {
+            let to_entry = self.probe(work, &apart, &NEAREST, Scope::Entries)?.distances;
+            apart =
+                apart.into_iter().zip(to_entry).filter(|&(_, to)| to > far).map(|(slot, _)| slot).collect();
+            let order = Shuffle::new(apart.len(), 0);
+            let sampled = 0..apart.len().min(FAR_SAMPLE).min(self.probe_room());
+            let sample = Vec::from_iter(sampled.map(|at| apart[order.row(at, apart.len()) as usize]));
+            let peers = self.probe(work, &sample, &PEERS, Scope::Peers)?;
+            let near = |at| peers.of(at).filter(|&(_, distance)| distance <= far).map(|(slot, _)| slot);
+            if !self.enter_groups(work, groups(&sample, near, 1))? {
+                break;
+            }
+        }
+        Ok(())
     }
 
-    /// Groups `slots` by their first `edges`, and enters the largest groups. Says whether there were any.
-    fn enter_groups(&mut self, work: &Work, slots: Vec<u32>, edges: usize) -> Result<bool> {
-        let mut entries = islands(&Lists::download(work, self, slots)?, edges);
+    /// Says whether there was a group, and room for its entry.
+    fn enter_groups(&mut self, work: &Work, mut entries: Vec<u32>) -> Result<bool> {
         entries.truncate(MAX_ENTRIES - self.entries.len());
         let any = !entries.is_empty();
         self.add_entries(work, entries).map(|()| any)
@@ -107,8 +130,9 @@ impl Resident {
     }
 }
 
-/// Groups rows that have one of their first `edges` in common. Gives a row of each island, the largest first.
-fn islands(rows: &Lists, edges: usize) -> Vec<u32> {
+/// Groups `slots` that are neighbours, or have one in common. Gives a slot of each group of `least` or more,
+/// the largest first.
+fn groups<I: Iterator<Item = u32>>(slots: &[u32], neighbours: impl Fn(usize) -> I, least: usize) -> Vec<u32> {
     fn root(parents: &mut [usize], mut at: usize) -> usize {
         while parents[at] != at {
             parents[at] = parents[parents[at]];
@@ -116,16 +140,16 @@ fn islands(rows: &Lists, edges: usize) -> Vec<u32> {
         }
         at
     }
-    let (mut parents, mut first_to_link): (Vec<usize>, _) = ((0..rows.slots.len()).collect(), HashMap::new());
-    for (at, list) in rows.edges.iter().enumerate() {
-        for &neighbour in list[..edges].iter().take_while(|&&edge| edge != NO_EDGE).chain([&rows.slots[at]]) {
+    let (mut parents, mut first_to_link): (Vec<usize>, _) = ((0..slots.len()).collect(), HashMap::new());
+    for (at, &slot) in slots.iter().enumerate() {
+        for neighbour in neighbours(at).chain([slot]) {
             let [a, b] = [*first_to_link.entry(neighbour).or_insert(at), at].map(|at| root(&mut parents, at));
             parents[a.max(b)] = a.min(b);
         }
     }
     let mut sizes = vec![0; parents.len()];
     (0..parents.len()).for_each(|at| sizes[root(&mut parents, at)] += 1);
-    let mut islands: Vec<_> = rows.slots.iter().zip(sizes).filter(|&(_, size)| size >= ISLAND).collect();
+    let mut islands: Vec<_> = slots.iter().zip(sizes).filter(|&(_, size)| size >= least).collect();
     islands.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
     islands.into_iter().map(|(&slot, _)| slot).collect()
 }
@@ -136,8 +160,8 @@ mod tests {
 
     #[test]
     fn each_island_gets_one_entry_and_stray_rows_none() {
-        let lists = [vec![10], vec![20], vec![11], vec![11, 10], vec![20], vec![]];
-        let rows = Lists::of((1..).zip(lists));
-        assert_eq!([1, DEGREE].map(|edges| islands(&rows, edges)), [vec![], vec![1]]);
+        let lists: [&[u32]; 6] = [&[20], &[10], &[11], &[11, 10], &[1], &[]];
+        let grouped = |least| groups(&[1, 2, 3, 4, 5, 6], |at| lists[at].iter().copied(), least);
+        assert_eq!([ISLAND, 1].map(grouped), [vec![2], vec![2, 1, 6]]);
     }
 }

@@ -207,11 +207,12 @@ fn incoming(new: &Range<u32>, lists: &[List]) -> Vec<Vec<u32>> {
 
 /// The shortest code, from the index's own up, that tells apart the neighbours that row `at` has found.
 fn precision_needed(index: &Resident, rows: Vectors<'_>, at: usize, hits: [&Hits; 2]) -> Precision {
-    let mut distances: Vec<f32> =
-        hits.iter().flat_map(|hits| hits.of(at).take(FAR)).map(|(_, distance)| distance).collect();
-    distances.sort_by(f32::total_cmp);
-    let exposure = distances
-        .get(FAR - 1)
-        .map_or(0.0, |&far| precision::exposure(index, rows, at, distances[NEAR - 1], far));
+    let mut distances = [f32::INFINITY; 2 * FAR];
+    for (hits, half) in hits.iter().zip(distances.chunks_mut(FAR)) {
+        half.iter_mut().zip(hits.of(at)).for_each(|(place, (_, distance))| *place = distance);
+    }
+    distances.sort_unstable_by(f32::total_cmp);
+    let (near, far) = (distances[NEAR - 1], distances[FAR - 1]);
+    let exposure = if far.is_finite() { precision::exposure(index, rows, at, near, far) } else { 0.0 };
     Precision::tolerating(exposure).max(index.precision)
 }

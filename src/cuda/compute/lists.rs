@@ -30,13 +30,6 @@ impl Lists {
         Ok(Self { slots, edges })
     }
 
-    #[cfg(test)]
-    pub(super) fn of(lists: impl Iterator<Item = (u32, Vec<u32>)>) -> Self {
-        let padded = |list: Vec<u32>| std::array::from_fn(|at| list.get(at).copied().unwrap_or(NO_EDGE));
-        let (slots, edges) = lists.map(|(slot, list)| (slot, padded(list))).unzip();
-        Self { slots, edges }
-    }
-
     pub(super) fn upload(&self, work: &Work, index: &Resident) -> Result<()> {
         scatter(work, index.edge_rows(), &self.slots, bytemuck::cast_slice(&self.edges))
     }

@@ -146,6 +146,10 @@ fn splice(lists: &mut Lists, detour: &[u32]) {
 mod tests {
     use super::*;
 
+    fn padded(list: Vec<u32>) -> [u32; DEGREE] {
+        std::array::from_fn(|at| list.get(at).copied().unwrap_or(NO_EDGE))
+    }
+
     fn reached(lists: &Lists, entry: u32) -> Vec<u32> {
         let (mut visits, mut pending) = (vec![0; lists.slots.len()], vec![entry]);
         while let Some(slot) = pending.pop() {
@@ -168,7 +172,10 @@ mod tests {
             let next = |slot| path.windows(2).find(|pair| pair[0] == slot).map(|pair| pair[1]);
             let list =
                 |slot| hubs.clone().filter(|&hub| hub != slot).take(DEGREE - 1).chain(next(slot)).collect();
-            let mut lists = Lists::of((0..slots).map(|slot| (slot, list(slot))));
+            let mut lists = Lists {
+                slots: (0..slots).collect(),
+                edges: (0..slots).map(|slot| padded(list(slot))).collect(),
+            };
             let unreached = slots_where(&reached(&lists, 100), |visits| visits == 0);
             assert!(unreached.len() > 50);
             detours(&unreached, slots).iter().for_each(|detour| splice(&mut lists, detour));

@@ -65,13 +65,13 @@ pub(super) fn measure(work: &Work, index: &Resident, slots: &[u32], rows: Vector
 pub(super) fn exposure(index: &Resident, rows: Vectors<'_>, row: usize, near: f32, far: f32) -> f64 {
     // Ties leave no gap, yet any of the tied rows is a right answer.
     const LEAST_GAP: f64 = 0.03;
-    let (near, far) = (f64::from(near), f64::from(far));
+    let (row, near, far) = (rows.wide_row(row), f64::from(near), f64::from(far));
     let (slope, gap) = match index.metric {
         Metric::SquaredL2 => (2.0 * near.sqrt(), (far - near).max(LEAST_GAP * near)),
         Metric::Cosine => ((2.0 * near).sqrt(), (far - near).max(LEAST_GAP * near)),
-        Metric::InnerProduct => (norm(&rows.wide_row(row)), far - near),
+        Metric::InnerProduct => (norm(&row), far - near),
     };
     // Only the part of the error that lies along the line to the neighbour counts.
-    let error = norm(&index.frame.point(rows, row)) / f64::from(index.descriptor.row_space.padded_dim).sqrt();
+    let error = index.frame.radius(&row) / f64::from(index.descriptor.row_space.padded_dim).sqrt();
     if gap > 0.0 { error * slope / gap } else { 0.0 }
 }

@@ -51,7 +51,7 @@ impl Frame {
         let long = lengths.get(lengths.len() * 19 / 20).map_or(0.0, |length| 1.5 * length);
         let mut frame = Self { transform, centre: vec![0.0; padded_dim(sample.dim())], long };
         let points: Vec<Vec<f32>> =
-            (0..sample.len().min(SAMPLE)).map(|row| frame.point(sample, row)).collect();
+            (0..sample.len().min(SAMPLE)).map(|row| frame.point(&sample.wide_row(row)).collect()).collect();
         if !points.is_empty() {
             frame.centre[..sample.dim()].par_iter_mut().enumerate().for_each(|(column, centre)| {
                 let mut values: Vec<f32> = points.iter().map(|point| point[column]).collect();
@@ -62,17 +62,18 @@ impl Frame {
     }
 
     /// One row, transformed and centred.
-    pub fn point(&self, rows: Vectors<'_>, row: usize) -> Vec<f32> {
-        let mut point = rows.wide_row(row).into_owned();
+    fn point<'a>(&'a self, row: &'a [f32]) -> impl Iterator<Item = f32> + 'a {
         let gain = match self.transform {
-            Transform::TO_LENGTH => 1.0 / norm(&point).max(f64::MIN_POSITIVE),
-            Transform::INVERT => norm(&point).max(1e-15).powf(-INVERSION),
+            Transform::TO_LENGTH => 1.0 / norm(row).max(f64::MIN_POSITIVE),
+            Transform::INVERT => norm(row).max(1e-15).powf(-INVERSION),
             _ => 1.0,
         };
-        for (x, centre) in point.iter_mut().zip(&self.centre) {
-            *x = (f64::from(*x) * gain) as f32 - centre;
-        }
-        point
+        row.iter().zip(&self.centre).map(move |(&x, centre)| (f64::from(x) * gain) as f32 - centre)
+    }
+
+    /// The length of a row's point.
+    pub fn radius(&self, row: &[f32]) -> f64 {
+        self.point(row).map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt()
     }
 
     /// The space holds for as long as the buffer lives.
@@ -90,7 +91,7 @@ impl Frame {
         }
         // A query's length changes no ranking, and the exact scan's bound is tightest when it is
         // about a row's. Centring the rows shifts all of a query's products alike.
-        let mut lengths: Vec<f64> = (0..sample.len()).map(|row| norm(&self.point(sample, row))).collect();
+        let mut lengths: Vec<f64> = (0..sample.len()).map(|row| self.radius(&sample.wide_row(row))).collect();
         lengths.retain(|&length| length > 0.0);
         lengths.sort_by(f64::total_cmp);
         let length = lengths.get(lengths.len() / 2).map_or(1.0, |&median| median as f32);

@@ -67,6 +67,8 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         ensure!(args.modes.iter().any(|mode| matches!(mode, Mode::Batch)), "--plot needs the batch mode");
         files::check_target(plot, [path])?;
     }
+    let writes = args.modes.iter().any(|mode| matches!(mode, Mode::Writes));
+    ensure!(!(writes && args.placement.rows_on_host), "the writes mode does not take --rows-on-host");
     let stated = readers::read_metric(path)?;
     let metric = args.metric.or(stated).unwrap_or_default();
     if let Some(stated) = stated {
