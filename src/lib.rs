@@ -31,6 +31,7 @@ mod trace;
 mod tune;
 mod vectors;
 mod verify;
+mod writer_threads;
 mod writes;
 
 pub use device::{Backend, Device};

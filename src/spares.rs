@@ -21,12 +21,10 @@ impl<T> Default for Spares<T> {
 }
 
 impl<T> Spares<T> {
-    /// A copy that nothing else uses, and the slots at which it is out of date, rising.
+    /// The oldest copy that nothing else uses, so that none falls far behind, and the slots at which it is out of date, rising.
     pub fn take(&mut self) -> Option<(T, Vec<u32>)> {
-        let unused = self.copies.iter_mut().rposition(|(copy, _)| Arc::get_mut(copy).is_some())?;
+        let unused = self.copies.iter_mut().position(|(copy, _)| Arc::get_mut(copy).is_some())?;
         let (copy, mut stale) = self.copies.remove(unused)?;
-        // The older ones would only fall further behind.
-        self.copies.drain(..unused);
         stale.sort_unstable();
         stale.dedup();
         Some((Arc::into_inner(copy)?, stale))

@@ -18,6 +18,9 @@ use crate::vectors::{Rows, Vectors};
 /// to launch, so all such tenants share one.
 const FEW_PAIRS: usize = 1 << 14;
 
+/// Bounds their lists, which each call uploads, to 64 MiB.
+const TENANTS_A_LAUNCH: usize = 1024;
+
 struct Tenant {
     queries: Vec<usize>,
     among: Option<Arc<Selection>>,
@@ -60,13 +63,20 @@ pub(crate) fn search(
         Store::Cuda(index) => {
             let (small, large): (Vec<_>, Vec<_>) =
                 tenants.into_iter().partition(|tenant| tenant.short_list().is_some());
-            let lists: Vec<_> = small
-                .iter()
-                .filter_map(|tenant| Some((tenant.queries.len(), tenant.short_list()?)))
-                .collect();
-            let own: Vec<usize> = small.iter().flat_map(|tenant| &tenant.queries).copied().collect();
-            let together = index.scan_lists(Rows::gather(queries, &own).view(), request.k, &lists);
-            large.into_iter().map(alone).chain([together.map(|found| (own, found))]).collect::<Result<_>>()?
+            let together = |tenants: &[Tenant]| {
+                let lists = Vec::from_iter(
+                    tenants.iter().filter_map(|tenant| Some((tenant.queries.len(), tenant.short_list()?))),
+                );
+                let own: Vec<usize> = tenants.iter().flat_map(|tenant| &tenant.queries).copied().collect();
+                index
+                    .scan_lists(Rows::gather(queries, &own).view(), request.k, &lists)
+                    .map(|found| (own, found))
+            };
+            large
+                .into_iter()
+                .map(alone)
+                .chain(small.chunks(TENANTS_A_LAUNCH).map(together))
+                .collect::<Result<_>>()?
         }
     };
 

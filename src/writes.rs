@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::contents::Edits;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::index::{Index, check_ids, check_len};
 use crate::options::BuildOptions;
 use crate::selection::Selection;
@@ -11,6 +11,7 @@ use crate::snapshot::Snapshot;
 use crate::store::Store;
 use crate::trace::span;
 use crate::vectors::{Rows, Vectors};
+use crate::writer_threads::{in_own_pool, outside_pools};
 
 /// A write rebuilds the index once more than one slot in this many is removed,
 const SLOTS_A_REMOVED: usize = 12;
@@ -44,7 +45,7 @@ impl Index {
     /// rebuild. [`compact`](Self::compact) erases them at once.
     pub fn remove(&self, ids: &[u64]) -> Result<usize> {
         let _span = span!("remove", rows = ids.len());
-        self.0.snapshot.write(|old| {
+        self.write(|old| {
             let slots = old.slots_of(ids)?;
             let removed: Vec<u32> = slots.iter().flatten().copied().collect();
             if removed.is_empty() {
@@ -64,7 +65,7 @@ impl Index {
     pub fn compact(&self) -> Result<()> {
         let _span = span!("compact");
         let nothing = Rows::zeroed(0, self.0.dim, self.0.element);
-        self.0.snapshot.write(|old| {
+        self.write(|old| {
             let written = old.live.is_some() || old.appended > 0;
             Ok((
                 written.then(|| self.rebuilt(old, old.live.as_deref(), &[], nothing.view())).transpose()?,
@@ -96,6 +97,13 @@ impl Index {
         Ok(rows)
     }
 
+    fn write<R: Send>(
+        &self,
+        write: impl FnOnce(&Snapshot) -> Result<(Option<Snapshot>, R)> + Send,
+    ) -> Result<R> {
+        outside_pools(|| self.0.snapshot.write(|old| in_own_pool(|| write(old))))
+    }
+
     fn put(&self, ids: &[u64], rows: Vectors<'_>, replace: bool) -> Result<()> {
         self.check_dim("row", rows.dim())?;
         check_ids(ids, rows)?;
@@ -106,7 +114,7 @@ impl Index {
         if ids.is_empty() {
             return Ok(());
         }
-        self.0.snapshot.write(|old| {
+        self.write(|old| {
             let slots = old.slots_of(ids)?;
             if !replace && let Some(row) = slots.iter().position(Option::is_some) {
                 return Err(Error::invalid(format!(
@@ -137,14 +145,29 @@ impl Index {
         let (slots, appended) = (old.slots + ids.len(), old.appended + ids.len());
         let len = live.as_ref().map_or(slots, |live| live.len(slots));
         let worn = SLOTS_A_REMOVED * (slots - len) > slots || SLOTS_AN_APPENDED * appended > slots;
-        // A GPU that is too full for a rebuild can still take the write.
-        if 2 * ids.len() > old.slots || worn && old.store.has_room_to_build(len)? {
-            return self.rebuilt(old, live.as_deref(), ids, rows);
+        let rebuild = || self.rebuilt(old, live.as_deref(), ids, rows);
+        if 2 * ids.len() > old.slots {
+            return rebuild();
+        }
+        // A GPU that is too full for a rebuild may still take the write.
+        let rebuild_if_it_fits = || match old.store.has_room_to_build(len)?.then(rebuild).transpose() {
+            Ok(Some(rebuilt)) => Ok(Some(rebuilt)),
+            Err(error) if error.kind() != ErrorKind::OutOfMemory => Err(error),
+            _ => {
+                tracing::warn!("a rebuild is put off for lack of GPU memory");
+                Ok(None)
+            }
+        };
+        if worn && let Some(rebuilt) = rebuild_if_it_fits()? {
+            return Ok(rebuilt);
         }
         let store = if ids.is_empty() { old.store.clone() } else { old.store.append(ids, rows)? };
         if let Store::Cuda(index) = &store {
-            if index.is_coded_too_coarsely() && store.has_room_to_build(len)? {
-                return self.rebuilt(old, live.as_deref(), ids, rows);
+            if !worn
+                && index.is_coded_too_coarsely()
+                && let Some(rebuilt) = rebuild_if_it_fits()?
+            {
+                return Ok(rebuilt);
             }
             // Otherwise the first search would.
             live.as_ref().map(|live| index.upload_selection(live)).transpose()?;

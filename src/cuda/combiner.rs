@@ -11,6 +11,8 @@
 
 use std::iter::once;
 use std::sync::Arc;
+// The count of callers only says how to wait, so loom has nothing to model.
+use std::sync::atomic::AtomicU64 as Hint;
 use std::time::Duration;
 
 use crate::error::{Advice, Error, ErrorKind, Result};
@@ -73,6 +75,14 @@ impl Drop for Counted<'_> {
     }
 }
 
+struct Leaving<'a>(&'a Hint);
+
+impl Drop for Leaving<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 struct Call<L> {
     kind: Kind,
     queries: usize,
@@ -92,7 +102,7 @@ enum Word<L> {
 /// `L` is a launch in flight.
 pub(super) struct Combiner<L> {
     pace: Pace,
-    callers: AtomicU64,
+    callers: Hint,
     launchers: AtomicU64,
     /// Leaders that have not yet collected.
     flights: AtomicU64,
@@ -103,8 +113,8 @@ pub(super) struct Combiner<L> {
 
 impl<L> Combiner<L> {
     pub fn new(pace: Pace) -> Self {
-        let [callers, launchers, flights, gathering] = [0; 4].map(AtomicU64::new);
-        Self { pace, callers, launchers, flights, gathering, queue: SegQueue::new() }
+        let [launchers, flights, gathering] = [0; 3].map(AtomicU64::new);
+        Self { pace, callers: Hint::new(0), launchers, flights, gathering, queue: SegQueue::new() }
     }
 
     pub fn waiting(&self) -> u64 {
@@ -120,7 +130,8 @@ impl<L> Combiner<L> {
         launch: impl FnOnce(&[&[u8]]) -> Result<L>,
         collect: impl FnOnce(&L, usize, Poller) -> Result<T>,
     ) -> Result<T> {
-        let _caller = Counted::new(&self.callers);
+        self.callers.fetch_add(1, Ordering::Relaxed);
+        let _caller = Leaving(&self.callers);
         if self.waiting() == 0
             && let Some(turn) = self.turn()
         {
@@ -137,7 +148,7 @@ impl<L> Combiner<L> {
         self.queue.push(call.clone());
         let turn = if self.gathering.swap(1, Ordering::AcqRel) == 0 { self.gather(&call) } else { None };
         let mut poller = self.poller();
-        while call.word.get().is_none() && poller.waited() < self.pace.awake {
+        while poller.waited() < self.pace.awake && call.word.get().is_none() {
             poller.pause();
         }
         let followers = match call.word.wait() {

@@ -18,13 +18,13 @@ pub(crate) struct LazyDescriptor {
     /// Page-locked, because a copy from pageable memory may make the host wait for the stream.
     source: Pinned,
     published: OnceLock<Published>,
+    /// 1 once the host has seen an answer that was made from the record.
+    seen: AtomicU64,
 }
 
 pub(crate) struct Published {
     buffer: PoolBuffer,
     ready: Event,
-    /// 1 once the host has seen an answer that was made from the record.
-    seen: AtomicU64,
 }
 
 impl LazyDescriptor {
@@ -32,7 +32,7 @@ impl LazyDescriptor {
         let mut source = Pinned::zeroed(context, record.len())?;
         // SAFETY: the memory is new.
         unsafe { source.bytes_mut() }.copy_from_slice(record);
-        Ok(Self { source, published: OnceLock::new() })
+        Ok(Self { source, published: OnceLock::new(), seen: AtomicU64::new(0) })
     }
 
     pub fn get_or_set_up(&self, pool: &MemoryPool, stream: StreamRef<'_>) -> Result<&Published> {
@@ -46,15 +46,18 @@ impl LazyDescriptor {
         // SAFETY: the source lives until our owner has waited for this stream, also if we fail below.
         unsafe { stream.copy_in(buffer.address(), record) }?;
         stream.record(&ready)?;
-        let seen = AtomicU64::new(0);
-        Ok(self.published.get_or_init(|| Published { buffer: buffer.keep(), ready, seen }))
+        Ok(self.published.get_or_init(|| Published { buffer: buffer.keep(), ready }))
     }
 
     /// Call it after a search has answered.
     pub fn mark_seen(&self) {
-        if let Some(published) = self.published.get().filter(|published| !published.is_seen()) {
-            published.seen.store(1, Ordering::Release);
+        if !self.is_seen() {
+            self.seen.store(1, Ordering::Release);
         }
+    }
+
+    pub fn is_seen(&self) -> bool {
+        self.seen.load(Ordering::Acquire) == 1
     }
 
     /// Frees the record on the GPU.
@@ -70,10 +73,6 @@ impl Published {
 
     /// Puts later work on `stream` after the set-up.
     pub fn precede(&self, stream: StreamRef<'_>) -> Result<()> {
-        if self.is_seen() { Ok(()) } else { stream.wait(&self.ready) }
-    }
-
-    fn is_seen(&self) -> bool {
-        self.seen.load(Ordering::Acquire) == 1
+        stream.wait(&self.ready)
     }
 }

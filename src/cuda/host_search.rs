@@ -104,7 +104,9 @@ impl CudaIndex {
             let mailbox = Mailbox::new(port, Layout::new(count, row_bytes, width), calls, count);
             // It needs no scratch, and its callers keep the index until it ends, so it needs no lane.
             let descriptor = self.descriptor.get_or_set_up(&self.gpu.pool, mailbox.stream())?;
-            descriptor.precede(mailbox.stream())?;
+            if !self.descriptor.is_seen() {
+                descriptor.precede(mailbox.stream())?;
+            }
             self.gpu
                 .module
                 .launch_all(mailbox.stream(), &pipeline.launches(descriptor.address(), 0, &mailbox.io()))?;

@@ -32,6 +32,7 @@ pub fn add(suite: &mut Suite) {
         a_clone_outlives_its_source,
         searches_see_whole_writes_only,
         writers_lose_nothing,
+        writes_from_a_rayon_pool_end,
     );
 }
 
@@ -125,4 +126,16 @@ fn writers_lose_nothing(device: Device) {
     });
     assert_eq!(index.ids().unwrap(), ids(20..400));
     check_index(&index, &Oracle::new(Metric::SquaredL2, &rows, &queries).among(|id| id >= 20), &queries);
+}
+
+/// A pool's thread that waits inside one write takes up the next.
+fn writes_from_a_rayon_pool_end(device: Device) {
+    use rayon::prelude::*;
+
+    let rows = Data::embedded(900, 8, 77);
+    let index = build_first(device, Metric::SquaredL2, &rows, 300);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    let add = |part: usize| add_rows(&index, &rows, 300 + 50 * part..350 + 50 * part, 50);
+    pool.install(|| (0..12).into_par_iter().with_max_len(1).for_each(add));
+    assert_eq!(index.ids().unwrap(), ids(0..900));
 }

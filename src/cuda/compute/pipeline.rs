@@ -127,7 +127,9 @@ impl Pipeline {
     }
 
     fn scan(&self, index: &Resident, one_launch: bool) -> Scan {
-        let (rows, queries) = (self.sieve.among.count as usize, self.queries.count as usize);
+        // With nothing to return, there is no k-th distance for later chunks to beat.
+        let rows = if self.k == 0 { 0 } else { self.sieve.among.count as usize };
+        let queries = self.queries.count as usize;
         Scan::new(&index.descriptor, index.limits, rows, self.k, queries, one_launch)
     }
 

@@ -75,10 +75,9 @@ fn check(found: &Neighbors, first: u64, count: usize) {
 }
 
 fn contents(values: &[f32], dim: usize) -> Arc<Contents> {
-    let mut rows = Rows::zeroed(ROWS, dim, ElementType::F32);
-    rows.bytes_mut().copy_from_slice(bytemuck::cast_slice(values));
-    let graph = Graph { edges: vec![NO_EDGE; ROWS * DEGREE], entries: spread_entries(ROWS) };
-    Arc::new(Contents { rows, ids: (0..ROWS as u64).collect(), graph })
+    let (rows, len) = (Rows::copy_of(Vectors::new(values, dim).unwrap()), values.len() / dim);
+    let graph = Graph { edges: vec![NO_EDGE; len * DEGREE], entries: spread_entries(len) };
+    Arc::new(Contents { rows, ids: (0..len as u64).collect(), graph })
 }
 
 /// A GPU on a simulated driver.

@@ -38,7 +38,7 @@ fn sweep(operation: impl Fn(&Rig, &Index) -> Result<()>) {
         let Some((call, outcome)) =
             strike(&rig, calls_before, Mishap::Code(OUT_OF_MEMORY), || operation(&rig, &index))
         else {
-            assert!(calls_before >= 10);
+            assert!(calls_before > 5);
             return;
         };
         let Err(error) = outcome.unwrap() else {

@@ -93,6 +93,27 @@ fn a_warm_filter_creates_nothing() {
 }
 
 #[test]
+fn a_search_with_every_row_removed_scans_none() {
+    let rig = Rig::new();
+    let (len, batch) = (2000, rig.batch(10, 50));
+    let index = Index::place(
+        Some(rig.gpu.clone()),
+        contents(&rows(0, len), DIM),
+        SETTINGS,
+        &Default::default(),
+        &LoadOptions::new(),
+    )
+    .unwrap();
+    // There is no room for the rebuild that would drop them.
+    rig.driver.set_capacity(8 << 20);
+    index.remove(&Vec::from_iter(0..len as u64)).unwrap();
+    assert_eq!(index.info().removed, len);
+    let ((), calls) =
+        rig.driver.calls_in(|| batch.search(&index, rig.driver.stream()).unwrap().wait().unwrap());
+    assert_eq!(calls.into_iter().filter(|&call| call == "cuLaunchKernel").count(), 1);
+}
+
+#[test]
 fn small_tenants_share_one_launch() {
     let rig = Rig::new();
     let (index, values) = (rig.index(), rows(5, 12));
