@@ -123,7 +123,9 @@ class Tuner:
             rival = max(ranked, key=speed)[1] if ranked and work.batch >= 1000 else None
             ranked += self.climb(line, work, floor, rival)
         ranked.sort(key=speed, reverse=True)
-        for guess in [setting for _, setting in ranked if setting.algorithm == "single_cta"][:TWINS]:
+        # cuVS refuses the small table under a filter.
+        twins = TWINS if work.lots == ALL_LOTS else 0
+        for guess in [setting for _, setting in ranked if setting.algorithm == "single_cta"][:twins]:
             with suppress(Refused):
                 if twin := self.fewest_iterations(replace(guess, table="small"), work.sample(), floor):
                     ranked.append((self.measure(twin, work.brief(), 2)["qps"], twin))

@@ -20,6 +20,17 @@ fn a_second_stream_waits_for_the_descriptor_on_the_gpu() {
     rig.finish();
 }
 
+/// It takes no lane, and so has a wait of its own.
+#[test]
+fn a_small_walk_waits_for_another_streams_set_up() {
+    let rig = Rig::new();
+    let (index, batch) = (rig.index(), rig.batch(10, 3));
+    drop(batch.search(&index, rig.driver.stream()).unwrap());
+    walk(index.pin().store.on_gpu().unwrap(), &GRAPH, 20, 1).unwrap();
+    drop(index);
+    rig.finish();
+}
+
 /// The other search runs to its end while the first is inside a driver call, so it also shows that no lock
 /// is held there.
 #[test]
