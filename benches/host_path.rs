@@ -9,7 +9,8 @@ use self::common::{Fixture, K, QUERIES};
 
 fn main() {
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
-    let (fixture, options) = (Fixture::new(), SearchOptions::new(K));
+    let fixture = Fixture::new();
+    let options = SearchOptions::new(K);
     let mut group = criterion.benchmark_group(fixture.name("host_path"));
     group.sampling_mode(SamplingMode::Flat);
     for size in [10, 100, 1000, QUERIES] {

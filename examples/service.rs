@@ -36,7 +36,8 @@ impl Service {
 
 /// Stands in for a model's embedding of an item.
 fn embed(item: u64) -> [f32; DIM] {
-    let (mut topic, mut own) = (Rng::with_seed(item % 100), Rng::with_seed(ROWS + item));
+    let mut topic = Rng::with_seed(item % 100);
+    let mut own = Rng::with_seed(ROWS + item);
     std::array::from_fn(|_| topic.f32() + 0.3 * own.f32())
 }
 
@@ -59,9 +60,11 @@ fn client(service: &Service, stop: &AtomicBool, mut random: Rng) -> Result<Vec<A
     let mut answers = Vec::new();
     while !stop.load(Ordering::Relaxed) {
         let item = random.u64(..ROWS);
-        let (query, start) = (embed(item), Instant::now());
+        let query = embed(item);
+        let start = Instant::now();
         let found = service.search(&query)?;
-        let (took, ids) = (start.elapsed(), found.ids(0));
+        let took = start.elapsed();
+        let ids = found.ids(0);
         let edition = ids[0] / ROWS;
         assert!(ids.iter().all(|id| id / ROWS == edition), "an answer mixes two indexes");
         answers.push(Answer { edition, is_right: ids[0] % ROWS == item, took });
@@ -81,7 +84,8 @@ fn main() -> Result<()> {
     let device = std::env::args().nth(1).map_or(Ok(Device::Auto), |name| name.parse())?;
     let first = build(0, device)?;
     println!("serving {ROWS} rows on {} to {CLIENTS} threads", first.info().backend);
-    let (service, stop) = (&Service(RwLock::new(first)), &AtomicBool::new(false));
+    let service = &Service(RwLock::new(first));
+    let stop = &AtomicBool::new(false);
 
     let answers = thread::scope(|scope| {
         let spawn = |seed| scope.spawn(move || client(service, stop, Rng::with_seed(seed)));
@@ -95,7 +99,8 @@ fn main() -> Result<()> {
         let own = || answers.iter().flatten().filter(|answer| answer.edition == edition);
         let mut times: Vec<Duration> = own().map(|answer| answer.took).collect();
         times.sort_unstable();
-        let (all, right) = (times.len(), own().filter(|answer| answer.is_right).count());
+        let all = times.len();
+        let right = own().filter(|answer| answer.is_right).count();
         let [p50, p99] = [50, 99].map(|percent| times.get(all * percent / 100).copied().unwrap_or_default());
         println!(
             "index {edition}: {all} answers, {right} with their item first; p50 {p50:.0?}, p99 {p99:.0?}"

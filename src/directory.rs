@@ -49,7 +49,8 @@ impl Directory {
 
     /// Call it only after [`slots_of`](Self::slots_of).
     pub fn with(&self, changes: impl Iterator<Item = Change>) -> Self {
-        let (mut runs, mut newest) = (self.changes.clone(), changes.collect::<Vec<Change>>());
+        let mut runs = self.changes.clone();
+        let mut newest = changes.collect::<Vec<Change>>();
         while let Some(older) = runs.pop_if(|older| older.len() <= 2 * newest.len()) {
             newest.extend_from_slice(&older);
         }
@@ -71,12 +72,14 @@ mod tests {
 
     #[test]
     fn the_newest_change_wins_and_runs_stay_few() {
-        let (mut random, ids) = (fastrand::Rng::with_seed(5), Vec::from_iter(0..500));
+        let mut random = fastrand::Rng::with_seed(5);
+        let ids = Vec::from_iter(0..500);
         let mut model: Vec<Option<u32>> = (0..500).map(|id| (id < 300).then_some(id)).collect();
         let mut directory = Directory::new();
         directory.slots_of(&[], || Ok((0..300).rev().map(|id| (id.into(), id)).collect())).unwrap();
         for write in 0..400 {
-            let (first, slot) = (random.u64(..480), random.bool().then_some(1000 + write));
+            let first = random.u64(..480);
+            let slot = random.bool().then_some(1000 + write);
             let written = first..first + random.u64(1..20);
             written.clone().for_each(|id| model[id as usize] = slot);
             directory = directory.with(written.map(|id| (id, slot)));

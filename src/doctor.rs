@@ -133,7 +133,8 @@ fn probe(device: Device) -> Result<()> {
             index.search(Vectors::new(&queries, 3)?, &SearchOptions::new(NEAREST.len()).plan(plan))?;
         for (query, corner) in corners.iter().enumerate() {
             let expected = NEAREST.map(|(step, distance)| (corner + step, distance));
-            let (ids, distances) = (found.ids(query).iter().copied(), found.distances(query).iter().copied());
+            let ids = found.ids(query).iter().copied();
+            let distances = found.distances(query).iter().copied();
             let hits: Vec<_> = ids.zip(distances).collect();
             if hits != expected {
                 let message = format!("a test search by the {plan} plan gave {hits:?}, not {expected:?}");

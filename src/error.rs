@@ -89,7 +89,8 @@ pub struct Shortfall {
 impl Error {
     #[track_caller]
     pub(crate) fn new(kind: ErrorKind, advice: Advice, message: impl Into<String>) -> Self {
-        let (message, location) = (message.into(), Location::caller());
+        let message = message.into();
+        let location = Location::caller();
         Self(Arc::new(Details { kind, advice, message, location, driver: None, shortfall: None }))
     }
 
@@ -106,7 +107,8 @@ impl Error {
     /// The same cause, with other consequences.
     pub(crate) fn recast(mut self, kind: ErrorKind, advice: Advice) -> Self {
         let details = Arc::make_mut(&mut self.0);
-        (details.kind, details.advice) = (kind, advice);
+        details.kind = kind;
+        details.advice = advice;
         self
     }
 

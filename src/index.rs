@@ -96,7 +96,9 @@ impl Index {
         let Settings { metric, seed, effort, tuned, built_on } = settings;
         let tuned = AtomicU64::new(if tuned { effort.to_bits().into() } else { 0 });
         let snapshot = Published::new(Snapshot::new(store, rows.len(), edits, effort, built_on));
-        let (dim, element, placement) = (rows.dim(), rows.element(), placement.clone());
+        let dim = rows.dim();
+        let element = rows.element();
+        let placement = placement.clone();
         Self(Arc::new(Shared { dim, element, metric, seed, placement, tuned, snapshot }))
     }
 
@@ -180,7 +182,8 @@ impl Index {
     ) -> Result<PendingSearch> {
         let _span = span!("search_on_stream", queries = queries.len);
         let snapshot = self.pin();
-        let (request, index) = (self.request(&snapshot, queries.dim, options)?, snapshot.store.on_gpu()?);
+        let request = self.request(&snapshot, queries.dim, options)?;
+        let index = snapshot.store.on_gpu()?;
         let among = snapshot.selection(&options.filters)?;
         // SAFETY: the caller's promise is the same.
         unsafe { index.search_on_stream(queries, neighbors, &request, among.as_ref(), options.timed, stream) }
@@ -196,16 +199,19 @@ impl Index {
     ) -> Result<PreparedSearch> {
         let _span = span!("prepare", queries = queries.len);
         let snapshot = self.pin();
-        let (request, index) = (self.request(&snapshot, queries.dim, options)?, snapshot.store.on_gpu()?);
+        let request = self.request(&snapshot, queries.dim, options)?;
+        let index = snapshot.store.on_gpu()?;
         index.prepare(queries, neighbors, &request, snapshot.selection(&options.filters)?)
     }
 
     /// What the index holds, and where.
     pub fn info(&self) -> Info {
-        let (Shared { dim, element, .. }, snapshot) = (&*self.0, self.pin());
+        let Shared { dim, element, .. } = &*self.0;
+        let snapshot = self.pin();
         let Settings { metric, seed, effort, built_on, .. } = self.settings(&snapshot);
-        let (len, removed, backend) =
-            (snapshot.len(), snapshot.slots - snapshot.len(), snapshot.store.backend());
+        let len = snapshot.len();
+        let removed = snapshot.slots - snapshot.len();
+        let backend = snapshot.store.backend();
         Info {
             len,
             removed,
@@ -232,7 +238,8 @@ impl Index {
 
     fn settings(&self, snapshot: &Snapshot) -> Settings {
         let chosen = f32::from_bits(self.0.tuned.load(Ordering::Relaxed) as u32);
-        let (tuned, Shared { metric, seed, .. }) = (chosen > 0.0, &*self.0);
+        let tuned = chosen > 0.0;
+        let Shared { metric, seed, .. } = &*self.0;
         let effort = if tuned { chosen } else { snapshot.effort };
         Settings { metric: *metric, seed: *seed, effort, tuned, built_on: snapshot.built_on }
     }

@@ -35,7 +35,8 @@ pub(crate) struct Answers<'a> {
 impl Neighbors {
     /// Room for `width` hits for each of `queries`, with none filled.
     pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Self {
-        let (ids, distances) = (vec![u64::MAX; queries * width], vec![f32::INFINITY; queries * width]);
+        let ids = vec![u64::MAX; queries * width];
+        let distances = vec![f32::INFINITY; queries * width];
         Self { ids, distances, counts: vec![0; queries], width, backend, plan, spans: Vec::new() }
     }
 
@@ -46,7 +47,8 @@ impl Neighbors {
 
     /// Takes the first `count` hits of list `from` in `found` as the answer to `query`.
     pub(crate) fn push(&mut self, query: usize, found: &Self, from: usize, count: usize, cut_short: bool) {
-        (self.spans[query], self.counts[query]) = (Span { first: self.ids.len(), cut_short }, count as u32);
+        self.spans[query] = Span { first: self.ids.len(), cut_short };
+        self.counts[query] = count as u32;
         self.ids.extend(&found.ids(from)[..count]);
         self.distances.extend(&found.distances(from)[..count]);
         if found.plan == Plan::Graph {
@@ -72,7 +74,8 @@ impl Neighbors {
     /// The room for some of the queries' answers.
     pub(crate) fn answers(&mut self, queries: Range<usize>) -> Answers<'_> {
         let hits = queries.start * self.width..queries.end * self.width;
-        let (ids, distances) = (&mut self.ids[hits.clone()], &mut self.distances[hits]);
+        let ids = &mut self.ids[hits.clone()];
+        let distances = &mut self.distances[hits];
         Answers { ids, distances, counts: &mut self.counts[queries] }
     }
 

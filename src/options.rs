@@ -177,7 +177,8 @@ impl SearchOptions {
     }
 
     pub(crate) fn checked(&self, default_effort: f32) -> Result<Request> {
-        let (k, effort) = (self.k, self.effort.unwrap_or(default_effort));
+        let k = self.k;
+        let effort = self.effort.unwrap_or(default_effort);
         if !(1..=MAX_K).contains(&k) {
             return Err(Error::invalid(format!("k is {k}, but must be from 1 to {MAX_K}")));
         }

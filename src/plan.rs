@@ -72,9 +72,12 @@ impl Request {
             return None;
         }
         // The mean and the deviation of the k-th allowed row's place, if the rows were allowed at random.
-        let (wanted, share) = (self.k as f64, allowed as f64 / rows as f64);
-        let (mean, deviation) = (wanted / share, (wanted * (1.0 - share)).sqrt() / share);
-        let (k, depth) = (mean.round() as usize, (mean + 6.0 * deviation) as usize + 8);
+        let wanted = self.k as f64;
+        let share = allowed as f64 / rows as f64;
+        let mean = wanted / share;
+        let deviation = (wanted * (1.0 - share)).sqrt() / share;
+        let k = mean.round() as usize;
+        let depth = (mean + 6.0 * deviation) as usize + 8;
         let rule = Self { k, ..*self }.walk(metric, allowed, rows_per_step).filter(|_| depth <= MAX_BEAM)?;
         let depth = depth.max(rule.beam / 2);
         Some(SiftedWalk { rule: Walk { beam: rule.beam.max(depth), ..rule }, k, depth })

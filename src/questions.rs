@@ -44,7 +44,8 @@ impl Index {
         if let Filters::Each(filters) = &options.filters
             && filters.len() != queries.len()
         {
-            let (filters, queries) = (filters.len(), queries.len());
+            let filters = filters.len();
+            let queries = queries.len();
             return Err(Error::invalid(format!("there are {filters} filters for {queries} queries")));
         }
 

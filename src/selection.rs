@@ -48,7 +48,8 @@ impl Selection {
             allowed.iter().map(|&slot| place_of(slot)).for_each(|(word, bit)| barred[word] &= !bit);
             barred
         });
-        let (barred_count, listed) = (slots - allowed.len(), (2 * allowed.len() < slots).then_some(allowed));
+        let barred_count = slots - allowed.len();
+        let listed = (2 * allowed.len() < slots).then_some(allowed);
         Self { barred, barred_count, listed, filtered: true, on_gpu: OnceLock::new() }
     }
 
@@ -89,7 +90,8 @@ mod tests {
 
     #[test]
     fn allowing_some_and_denying_the_rest_agree_at_every_share() {
-        let (slots, mut random) = (203, fastrand::Rng::with_seed(1));
+        let slots = 203;
+        let mut random = fastrand::Rng::with_seed(1);
         for percent in [0, 2, 10, 49, 51, 90, 100] {
             let (allowed, denied): (Vec<u32>, Vec<u32>) =
                 (0..slots as u32).partition(|_| random.u8(..100) < percent);

@@ -32,7 +32,9 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     pub fn new(store: Store, slots: usize, edits: &Edits, effort: f32, built_on: Backend) -> Self {
         let live = (!edits.removed.is_empty()).then(|| Arc::new(Selection::without(None, &edits.removed)));
-        let (appended, directory, identity) = (edits.appended, Directory::new(), Arc::new(()));
+        let appended = edits.appended;
+        let directory = Directory::new();
+        let identity = Arc::new(());
         Self { store, slots, appended, live, directory, effort, built_on, identity }
     }
 

@@ -46,7 +46,9 @@ mod tests {
 
     #[test]
     fn a_copy_is_handed_out_only_when_unused_and_with_every_change_since() {
-        let (mut spares, first, second) = (Spares::default(), Arc::new("first"), Arc::new("second"));
+        let mut spares = Spares::default();
+        let first = Arc::new("first");
+        let second = Arc::new("second");
         spares.retire(&first, &[7, 3]);
         assert_eq!(spares.take(), None);
         spares.retire(&second, &[3, 5]);

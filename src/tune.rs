@@ -34,7 +34,8 @@ pub(crate) fn tune(index: &Index, queries: Vectors<'_>, k: usize, wanted: f64) -
     let truth = index.search(queries, &SearchOptions::new(k).plan(Plan::Exact))?;
     least_effort(wanted, |effort| {
         let found = index.search(queries, &SearchOptions::new(k).effort(effort))?;
-        let (mut hits, mut possible) = (0, 0);
+        let mut hits = 0;
+        let mut possible = 0;
         for query in 0..queries.len() {
             let nearest = truth.distances(query);
             hits += found.distances(query).iter().filter(|&hit| Some(hit) <= nearest.last()).count();
@@ -48,7 +49,8 @@ pub(crate) fn tune(index: &Index, queries: Vectors<'_>, k: usize, wanted: f64) -
 
 /// Large efforts take the exact plan, so the doubling ends.
 fn least_effort(wanted: f64, measure: impl Fn(f32) -> Result<Tuning>) -> Result<Tuning> {
-    let (mut short, mut best) = (None, measure(1.0)?);
+    let mut short = None;
+    let mut best = measure(1.0)?;
     while best.recall < wanted {
         short = Some(best.effort);
         best = measure(2.0 * best.effort)?;

@@ -83,7 +83,8 @@ impl<'a> Vectors<'a> {
     pub fn new<T: Element>(values: &'a [T], dim: usize) -> Result<Self> {
         check_dim(dim)?;
         if !values.len().is_multiple_of(dim) {
-            let (row, has) = (values.len() / dim, values.len() % dim);
+            let row = values.len() / dim;
+            let has = values.len() % dim;
             return Err(Error::invalid(format!("row {row} has {has} values, but the dimension is {dim}")));
         }
         Ok(Self { bytes: bytemuck::cast_slice(values), dim, element: T::TYPE })

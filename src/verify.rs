@@ -33,7 +33,8 @@ impl Index {
 /// For each slot of a valid graph, whether a path leads to it from an entry.
 fn reachable(graph: &Graph) -> Vec<bool> {
     let lists = graph.edges.as_chunks::<DEGREE>().0;
-    let (mut reached, mut pending) = (vec![false; lists.len()], graph.entries.clone());
+    let mut reached = vec![false; lists.len()];
+    let mut pending = graph.entries.clone();
     pending.iter().for_each(|&entry| reached[entry as usize] = true);
     while let Some(from) = pending.pop() {
         for &to in lists[from as usize].iter().take_while(|&&to| to != NO_EDGE) {

@@ -29,7 +29,8 @@ pub(crate) fn in_own_pool<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> R
 }
 
 fn pool() -> Result<Arc<ThreadPool>> {
-    let (mut kept, process) = (POOL.lock(), std::process::id());
+    let mut kept = POOL.lock();
+    let process = std::process::id();
     if let Some((_, pool)) = kept.as_ref().filter(|(owner, _)| *owner == process) {
         return Ok(pool.clone());
     }

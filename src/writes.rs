@@ -142,7 +142,8 @@ impl Index {
             [] => old.live.clone(),
             _ => Some(Arc::new(Selection::without(old.live.as_deref(), removed))),
         };
-        let (slots, appended) = (old.slots + ids.len(), old.appended + ids.len());
+        let slots = old.slots + ids.len();
+        let appended = old.appended + ids.len();
         let len = live.as_ref().map_or(slots, |live| live.len(slots));
         let worn = SLOTS_A_REMOVED * (slots - len) > slots || SLOTS_AN_APPENDED * appended > slots;
         let rebuild = || self.rebuilt(old, live.as_deref(), ids, rows);
@@ -172,7 +173,8 @@ impl Index {
             // Otherwise the first search would.
             live.as_ref().map(|live| index.upload_selection(live)).transpose()?;
         }
-        let (directory, identity) = (old.directory.with(moves), Arc::new(()));
+        let directory = old.directory.with(moves);
+        let identity = Arc::new(());
         Ok(Snapshot { store, slots, appended, live, directory, identity, ..*old })
     }
 

@@ -46,7 +46,8 @@ fn check(host: Host, status: &str, cause: &str, remedy: &str) {
 
     let host = host.file("rows.u8bin", "\x02\0\0\0\x01\0\0\0ab");
     let build = |device| run(&host, &format!("build rows.u8bin rows.warpwalk --device {device}"));
-    let (auto, cuda) = (build("auto"), build("cuda"));
+    let auto = build("auto");
+    let cuda = build("cuda");
     assert_eq!(cuda.status.code(), Some(1), "{cuda:?}");
     assert_has(text(&cuda.stderr), said_cause);
     if status == "absent" {
@@ -182,7 +183,8 @@ fn the_cpu_works_beside_a_broken_gpu() {
 fn versions_are_given_where_known() {
     let kernel = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  535.183.01  Release Build\n";
     let host = Host::with_gpu().file("proc/driver/nvidia/version", kernel).failing("cuModuleLoadData", 209);
-    let (report, plain) = (doctor(&host, "auto", "mismatched"), run(&host, "doctor"));
+    let report = doctor(&host, "auto", "mismatched");
+    let plain = run(&host, "doctor");
     let expected = [
         ("status", "mismatched"),
         ("gpu", "Stand-in GPU"),
@@ -209,7 +211,8 @@ fn a_closed_pipe_does_not_hide_the_verdict() {
 #[test]
 fn a_forked_child_is_told_to_spawn() {
     if std::env::var_os("STAND_IN_ROOT").is_none() {
-        let (host, this) = (Host::with_gpu(), std::env::current_exe().unwrap());
+        let host = Host::with_gpu();
+        let this = std::env::current_exe().unwrap();
         let output =
             host.command(this).args(["--exact", "a_forked_child_is_told_to_spawn"]).output().unwrap();
         return assert_has(text(&output.stdout), "ok. 1 passed");

@@ -43,14 +43,19 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 fn assemble(input: &[u8]) -> Vec<u8> {
     let mut bytes = input.iter().copied().cycle();
     let mut next = || u32::from(bytes.next().unwrap_or(0));
-    let (len, dim, element, metric) = (next() % 64, 1 + next() % 20, next() % 4, next() % 3);
-    let (appended, effort) = (next() % (len + 1), f32::from_bits(next() << 23));
+    let len = next() % 64;
+    let dim = 1 + next() % 20;
+    let element = next() % 4;
+    let metric = next() % 3;
+    let appended = next() % (len + 1);
+    let effort = f32::from_bits(next() << 23);
     let entries: Vec<u32> = (0..len).filter(|_| next() % 8 == 0).collect();
     let removed: Vec<u32> = (0..len).filter(|_| next() > 240).collect();
     let head = [len, 0, 0, 0, dim, element, metric, 32, entries.len() as u32, effort.to_bits(), 0, 0];
     let mut edges = Vec::new();
     for slot in 0..len {
-        let (count, first) = (next() % 33, next());
+        let count = next() % 33;
+        let first = next();
         let others = (0..count.min(len)).map(|at| (first + at) % len).filter(|&to| to != slot);
         edges.extend(others.chain([u32::MAX; 32]).take(32));
     }

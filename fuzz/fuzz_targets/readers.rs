@@ -36,7 +36,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // What follows a NUL stands for `--column`, and what follows another for `--id-column`.
     let text = String::from_utf8_lossy(bytes);
     let mut parts = text.split('\0');
-    let (text, column) = (parts.next().unwrap_or_default(), parts.next().filter(|name| !name.is_empty()));
+    let text = parts.next().unwrap_or_default();
+    let column = parts.next().filter(|name| !name.is_empty());
     let choice =
         Choice { column, ids: parts.next().map_or(IdChoice::Usual, IdChoice::Named), ..Choice::default() };
     let _ = ids::parse_distinct(text);

@@ -8,7 +8,8 @@ pub fn on_cpu() -> LoadOptions {
 
 /// Whatever its file held, an index must answer, take writes, and survive a save.
 pub fn exercise(index: &Index) {
-    let (mut ids, dim) = (index.ids().unwrap(), index.info().dim);
+    let mut ids = index.ids().unwrap();
+    let dim = index.info().dim;
     let ones = vec![1u8; dim];
     let row = Vectors::new(&ones, dim).unwrap();
     let search = |ids: &[u64]| {

@@ -32,7 +32,8 @@ fn refuse(reason: impl ToString) -> PyErr {
 /// The address of a tensor that is `bytes` long, with no gaps.
 fn address(tensor: &ImportedDlpack, bytes: usize) -> PyResult<u64> {
     let tensor = tensor.validate().map_err(refuse)?;
-    let (shape, strides) = (tensor.shape(), tensor.strides_or_compact().map_err(refuse)?);
+    let shape = tensor.shape();
+    let strides = tensor.strides_or_compact().map_err(refuse)?;
     // Libraries give an axis of length 1 any stride, which `is_compact` would refuse.
     let packed = |axis: usize| shape[axis] == 1 || strides[axis] == shape[axis + 1..].iter().product::<i64>();
     if tensor.num_bytes() != bytes || !(bytes == 0 || (0..shape.len()).all(packed)) {
@@ -49,7 +50,8 @@ fn import(capsules: &Capsules<'_>, k: usize) -> PyResult<(DeviceQueries, DeviceN
     let (&[len, dim], Some(&(element, _))) = (rows.shape(), element) else {
         return Err(refuse("the queries are not a matrix of f32, f16, i8 or u8"));
     };
-    let (len, dim) = (len as usize, dim as usize);
+    let len = len as usize;
+    let dim = dim as usize;
     let queries = DeviceQueries::new(address(&tensors[0], rows.num_bytes())?, len, dim, element);
     let neighbors = DeviceNeighbors::new(
         address(&tensors[1], len * k * size_of::<u64>())?,

@@ -26,7 +26,8 @@ impl Index {
         placement: Placement,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let (rows, ids) = (rows.view()?, ids.as_ref().map(Ids::as_slice).transpose()?);
+        let rows = rows.view()?;
+        let ids = ids.as_ref().map(Ids::as_slice).transpose()?;
         let built = run_build(py, placement.to_build(metric)?.seed(seed), progress, |options| match ids {
             Some(ids) => warpwalk::Index::build_with_ids(ids, rows, options),
             None => warpwalk::Index::build(rows, options),
@@ -93,7 +94,8 @@ impl Index {
     }
 
     fn search<'py>(&self, py: Python<'py>, queries: Rows<'_>, search: Search) -> PyResult<Columns<'py>> {
-        let (queries, options) = (queries.view()?, search.options());
+        let queries = queries.view()?;
+        let options = search.options();
         columns(py, &run(py, || self.0.search(queries, &options))?, Some(search.k))
     }
 
@@ -104,7 +106,8 @@ impl Index {
         radius: f32,
         search: Search,
     ) -> PyResult<(Columns<'py>, Array<'py, bool>)> {
-        let (queries, options) = (queries.view()?, search.options());
+        let queries = queries.view()?;
+        let options = search.options();
         let found = run(py, || self.0.search_radius(queries, radius, &options))?;
         let cut_short = (0..found.num_queries()).map(|query| found.is_cut_short(query));
         Ok((columns(py, &found, None)?, cut_short.collect::<Vec<_>>().into_pyarray(py)))
@@ -146,12 +149,14 @@ impl Index {
     }
 
     fn add(&self, py: Python<'_>, rows: Rows<'_>, ids: Ids<'_>) -> PyResult<()> {
-        let (rows, ids) = (rows.view()?, ids.as_slice()?);
+        let rows = rows.view()?;
+        let ids = ids.as_slice()?;
         run(py, || self.0.add(ids, rows))
     }
 
     fn upsert(&self, py: Python<'_>, rows: Rows<'_>, ids: Ids<'_>) -> PyResult<()> {
-        let (rows, ids) = (rows.view()?, ids.as_slice()?);
+        let rows = rows.view()?;
+        let ids = ids.as_slice()?;
         run(py, || self.0.upsert(ids, rows))
     }
 

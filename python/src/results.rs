@@ -18,7 +18,8 @@ pub fn columns<'py>(py: Python<'py>, found: &Neighbors, width: Option<usize>) ->
     let queries = 0..found.num_queries();
     let counts: Vec<u32> = queries.clone().map(|query| found.ids(query).len() as u32).collect();
     let room = |query: usize| width.unwrap_or(counts[query] as usize);
-    let (mut ids, mut distances) = (Vec::new(), Vec::new());
+    let mut ids = Vec::new();
+    let mut distances = Vec::new();
     let total = queries.clone().map(room).sum();
     let reserved = ids.try_reserve_exact(total).and(distances.try_reserve_exact(total));
     reserved.map_err(|_| PyMemoryError::new_err(format!("there is no room for {total} hits")))?;
@@ -29,7 +30,8 @@ pub fn columns<'py>(py: Python<'py>, found: &Neighbors, width: Option<usize>) ->
         distances.extend_from_slice(found.distances(query));
         distances.resize(end, f32::INFINITY);
     }
-    let (backend, plan) = (found.backend().to_string(), found.plan().to_string());
+    let backend = found.backend().to_string();
+    let plan = found.plan().to_string();
     Ok((ids.into_pyarray(py), distances.into_pyarray(py), counts.into_pyarray(py), backend, plan))
 }
 
@@ -52,7 +54,8 @@ pub fn info(py: Python<'_>, info: Info) -> PyResult<Bound<'_, PyDict>> {
 pub fn doctor<'py>(py: Python<'py>, device: &str) -> PyResult<Bound<'py, PyDict>> {
     let device = device.parse().map_err(raise)?;
     let found = run(py, || Ok(warpwalk::doctor(device)))?;
-    let (fields, problem) = (PyDict::new(py), found.problem.as_ref());
+    let fields = PyDict::new(py);
+    let problem = found.problem.as_ref();
     fields.set_item("status", found.status.to_string())?;
     fields.set_item("backend", found.backend.to_string())?;
     fields.set_item("cause", problem.map(|problem| &problem.cause))?;

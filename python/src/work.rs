@@ -56,7 +56,8 @@ pub fn run_build<T: Send>(
     }
     let (sender, events) = mpsc::channel();
     let cancelled = Arc::new(AtomicBool::new(false));
-    let (reporter, flag) = (sender.clone(), cancelled.clone());
+    let reporter = sender.clone();
+    let flag = cancelled.clone();
     // A send fails only once the build is cancelled.
     let options = options
         .progress(move |share| drop(reporter.send(Event::Progress(share))))
@@ -100,7 +101,8 @@ pub fn raise(error: Error) -> PyErr {
 }
 
 pub fn exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Bound<'py, PyAny>> {
-    let (kind, advice) = (format!("{:?}", error.kind()), format!("{:?}", error.advice()));
+    let kind = format!("{:?}", error.kind());
+    let advice = format!("{:?}", error.advice());
     let driver = error.driver().map(|failure| (failure.code, &failure.name, failure.operation));
     let shortfall = error.shortfall().map(|bytes| (bytes.wanted, bytes.free));
     let details = (kind, error.to_string(), advice, driver, shortfall, error.location().to_string());

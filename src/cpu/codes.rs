@@ -31,9 +31,10 @@ pub(super) struct Codes {
 
 impl Codes {
     pub fn new(rows: Vectors<'_>, geometry: Geometry) -> Self {
-        let (centre, width) = (centre(rows, geometry), rows.dim().next_multiple_of(CODE_STEP));
-        let (codes, scales) =
-            (Growing::with_room_past(rows.len() * width), Growing::with_room_past(rows.len()));
+        let centre = centre(rows, geometry);
+        let width = rows.dim().next_multiple_of(CODE_STEP);
+        let codes = Growing::with_room_past(rows.len() * width);
+        let scales = Growing::with_room_past(rows.len());
         Self { geometry, centre, codes, width, scales }.followed_by(rows)
     }
 

@@ -13,14 +13,17 @@ use crate::vectors::Rows;
 impl CpuIndex {
     /// `originals` are the slots that do not repeat the one before.
     pub(super) fn default_effort(&self, originals: &[u32], progress: &Progress) -> Result<f32> {
-        let (space, entries, slots) = (self.space(), self.stored.entries(), self.ids().len());
+        let space = self.space();
+        let entries = self.stored.entries();
+        let slots = self.ids().len();
         // A row and its copies are left out together. An entry may be the only way into its cluster.
         let ends = originals.iter().skip(1).copied().chain([slots as u32]);
         let groups = originals.iter().zip(ends).map(|(&first, end)| first..end);
         let groups: Vec<_> = groups.filter(|group| entries.binary_search(&group.start).is_err()).collect();
         calibrate::default_effort(groups.len(), |sample, request| {
             progress.report(0.98)?;
-            let (rule, k) = (request.walk(self.metric, slots, ROWS_PER_STEP), request.k);
+            let rule = request.walk(self.metric, slots, ROWS_PER_STEP);
+            let k = request.k;
             let search_tile = |sample: &[u32]| {
                 let own: Vec<_> = sample.iter().map(|&at| &groups[at as usize]).collect();
                 let firsts: Vec<usize> = own.iter().map(|group| group.start as usize).collect();

@@ -64,7 +64,8 @@ impl Geometry {
             Self::Inverted => match (dot(a, a), dot(b, b)) {
                 (..TINY, _) | (_, ..TINY) => TINY.recip(),
                 (a_squared, b_squared) => {
-                    let (a_weight, b_weight) = (inversion(a_squared), inversion(b_squared));
+                    let a_weight = inversion(a_squared);
+                    let b_weight = inversion(b_squared);
                     sum_pairs(a, b, |a, b| (a_weight * f64::from(a) - b_weight * f64::from(b)).powi(2))
                 }
             },

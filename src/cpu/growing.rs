@@ -45,7 +45,8 @@ impl<T: Pod> Growing<T> {
         const { assert!(align_of::<T>() <= align_of::<Line>()) };
         let capacity = len + len / 2;
         let mut lines = huge_pages::<Line>((capacity * size_of::<T>()).div_ceil(size_of::<Line>()));
-        let (start, claimed) = (lines.as_mut_ptr().cast(), AtomicUsize::new(0));
+        let start = lines.as_mut_ptr().cast();
+        let claimed = AtomicUsize::new(0);
         Self { buffer: Arc::new(Buffer { _lines: lines, start, capacity, claimed }), len: 0 }
     }
 
@@ -59,7 +60,8 @@ impl<T: Pod> Growing<T> {
 
     /// This table and then `count` more values, which are zero until `fill` writes them.
     pub fn extended(&self, count: usize, fill: impl FnOnce(&mut [T])) -> Self {
-        let (Buffer { start, capacity, claimed, .. }, len) = (&*self.buffer, self.len + count);
+        let Buffer { start, capacity, claimed, .. } = &*self.buffer;
+        let len = self.len + count;
         // The count orders no memory: the values reach another thread only along with a table.
         let claim = || claimed.compare_exchange(self.len, len, Ordering::Relaxed, Ordering::Relaxed).is_ok();
         if count > capacity - self.len || !claim() {
@@ -90,7 +92,8 @@ mod tests {
     #[test]
     fn only_the_first_to_extend_a_table_shares_its_memory() {
         let base = Growing::copy_of(&[1u64, 2, 3, 4]);
-        let (first, second) = (base.followed_by(&[5]), base.followed_by(&[6, 7]));
+        let first = base.followed_by(&[5]);
+        let second = base.followed_by(&[6, 7]);
         let outgrown = first.extended(2, |new| new[1] = 9);
         assert_eq!((&base[..], &first[4..], &second[3..]), (&[1, 2, 3, 4][..], &[5][..], &[4, 6, 7][..]));
         assert_eq!(outgrown[..], [1, 2, 3, 4, 5, 0, 9]);

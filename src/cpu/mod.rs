@@ -76,12 +76,14 @@ impl CpuIndex {
                 .map(|walk| Course::Sifted(walk, among)),
         };
         let plan = if course.is_some() { Plan::Graph } else { Plan::Exact };
-        let (width, k) = (request.k.min(slots), request.k.min(allowed));
+        let width = request.k.min(slots);
+        let k = request.k.min(allowed);
         let mut found = Neighbors::unfilled(queries.len(), width, Backend::Cpu, plan);
         if k == 0 || queries.is_empty() {
             return found;
         }
-        let (space, tile) = (self.space(), if course.is_some() { 1 } else { scan::TILE });
+        let space = self.space();
+        let tile = if course.is_some() { 1 } else { scan::TILE };
         let tiles = queries.len().div_ceil(tile);
         let fill = |(at, (ids, distances)): (usize, (&mut [u64], &mut [f32]))| {
             let queries = queries.slice(at * tile..at * tile + ids.len() / width);
@@ -93,7 +95,8 @@ impl CpuIndex {
             let room = ids.chunks_mut(width).zip(distances.chunks_mut(width));
             for (hits, (ids, distances)) in hits.chunks(k).zip(room) {
                 for (at, hit) in hits.iter().enumerate() {
-                    (ids[at], distances[at]) = (self.ids()[hit.slot() as usize], hit.distance());
+                    ids[at] = self.ids()[hit.slot() as usize];
+                    distances[at] = hit.distance();
                 }
             }
         };

@@ -24,7 +24,9 @@ pub(super) enum Course<'a> {
 impl CpuIndex {
     /// Up to `k` hits for the one row of `query`: fewer only if the walk cannot vouch for so many.
     pub(super) fn walk(&self, query: Vectors<'_>, course: Course<'_>, k: usize) -> Vec<Hit> {
-        let (space, wide, mut code) = (self.space(), query.wide_row(0), Vec::new());
+        let space = self.space();
+        let wide = query.wide_row(0);
+        let mut code = Vec::new();
         let query = Vectors::new(&wide, wide.len()).expect("a query has a valid dimension");
         let mut probe = space.query(query, 0, &mut code);
         with_walker(|walker| {
@@ -73,7 +75,8 @@ fn typical_share(probe: &Probe<'_>) -> f32 {
 /// Whether coding error, more than the data, ordered the farther half of `hits`. Other geometries
 /// notice this row by row, but the size of one inner product says nothing.
 fn products_are_blurred(probe: &Probe<'_>, hits: &[Hit]) -> bool {
-    let (middle, last) = (hits[hits.len() / 2], hits[hits.len() - 1]);
+    let middle = hits[hits.len() / 2];
+    let last = hits[hits.len() - 1];
     probe.space().geometry == Geometry::Dot
         && typical_share(probe) * probe.product_error(middle.slot()) > last.distance() - middle.distance()
 }

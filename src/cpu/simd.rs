@@ -19,7 +19,8 @@ pub(super) fn widest<T>(work: impl FnOnce() -> T) -> T {
 #[inline(always)]
 pub(super) fn sum_pairs<A: Copy, B: Copy>(a: &[A], b: &[B], term: impl Fn(A, B) -> f64) -> f64 {
     const LANES: usize = 16;
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let (a, a_rest) = a.as_chunks::<LANES>();
+    let (b, b_rest) = b.as_chunks::<LANES>();
     let sums = widest(
         #[inline(always)]
         || {
@@ -86,10 +87,12 @@ mod avx2 {
 
     #[target_feature(enable = "avx2")]
     pub fn dots(a: &[i8], codes: &[i8], slots: &[u32], out: &mut [i32]) {
-        let (a, codes) = (a.as_chunks::<CODE_STEP>().0, codes.as_chunks::<CODE_STEP>().0);
+        let a = a.as_chunks::<CODE_STEP>().0;
+        let codes = codes.as_chunks::<CODE_STEP>().0;
         for (slots, out) in slots.chunks(4).zip(out.as_chunks_mut::<4>().0) {
             let code = |at: usize| &codes[slots[at.min(slots.len() - 1)] as usize * a.len()..][..a.len()];
-            let (four, mut sums) = ([code(0), code(1), code(2), code(3)], [_mm256_setzero_si256(); 4]);
+            let four = [code(0), code(1), code(2), code(3)];
+            let mut sums = [_mm256_setzero_si256(); 4];
             for step in 0..a.len() {
                 // The multiply takes one side unsigned, so that side's signs move to the other.
                 let signs: __m256i = bytemuck::cast(a[step]);
@@ -119,7 +122,8 @@ mod tests {
         let mixed: Vec<i8> = (0..8192).map(|i| (i * 37 % 255 - 127) as i8).collect();
         let four = [&mixed[..], &[127; 8192], &[-127; 8192], &[0; 8192]];
         for a in four {
-            let (slots, mut out) = ([3, 1, 0, 2, 1], [0; 8]);
+            let slots = [3, 1, 0, 2, 1];
+            let mut out = [0; 8];
             dots(a, &four.concat(), &slots, &mut out);
             assert_eq!(out[..5], slots.map(|slot| dot(a, four[slot as usize])));
         }

@@ -43,7 +43,9 @@ impl<'a> Space<'a> {
     /// Measures from a stored row.
     #[inline(always)]
     pub fn at(&self, slot: u32) -> Probe<'_> {
-        let (row, code, scale) = (slot as usize, self.code(slot), self.scales[slot as usize]);
+        let row = slot as usize;
+        let code = self.code(slot);
+        let scale = self.scales[slot as usize];
         Probe { space: self, source: self.rows, row, code, scale, offset: 0.0, wary: false }
     }
 
@@ -92,7 +94,8 @@ impl<'a> Probe<'a> {
     /// Calls `each` with every one of `slots` and its score by the codes alone.
     #[inline(always)]
     pub fn estimate(&self, slots: &[u32], mut each: impl FnMut(u32, f32)) {
-        let (space, own) = (self.space, self.scale);
+        let space = self.space;
+        let own = self.scale;
         let mut levels = [0; 32];
         for slots in slots.chunks(levels.len()) {
             dots(self.code, space.codes, slots, &mut levels);
@@ -127,7 +130,8 @@ impl<'a> Probe<'a> {
     /// Whether `estimate` is small beside the codes' errors.
     #[inline(always)]
     fn is_blurred(&self, slot: u32, estimate: f32) -> bool {
-        let (own, other) = (self.scale, self.space.scales[slot as usize]);
+        let own = self.scale;
+        let other = self.space.scales[slot as usize];
         if self.space.geometry != Geometry::Dot {
             return estimate < (TRUST * (own.error + other.error)).powi(2);
         }
@@ -157,7 +161,8 @@ impl<'a> Probe<'a> {
     /// The most that a coded inner product with `slot` can be off by.
     #[inline(always)]
     pub fn product_error(&self, slot: u32) -> f32 {
-        let (own, other) = (self.scale, self.space.scales[slot as usize]);
+        let own = self.scale;
+        let other = self.space.scales[slot as usize];
         own.squared.sqrt() * other.error + own.error * (other.squared.sqrt() + other.error)
     }
 }

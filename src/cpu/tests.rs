@@ -54,7 +54,8 @@ impl<'a> Case<'a> {
     fn recall(&self, queries: &[f32], k: usize, plan: Plan) -> f64 {
         let request = Request { k, effort: 1.0, plan: Some(plan) };
         let found = self.index.search(Vectors::new(queries, self.dim).unwrap(), &request, None);
-        let (k, mut right) = (k.min(self.rows.len() / self.dim), 0);
+        let k = k.min(self.rows.len() / self.dim);
+        let mut right = 0;
         for (at, query) in queries.chunks(self.dim).enumerate() {
             let all = self.rows.chunks(self.dim).map(|row| plain_distance(self.index.metric, query, row));
             let all: Vec<f64> = all.collect();
@@ -74,7 +75,8 @@ impl<'a> Case<'a> {
 
     #[track_caller]
     fn reaches(&self, queries: &[f32], k: usize, wanted: f64) {
-        let (metric, recall) = (self.index.metric, self.recall(queries, k, Plan::Graph));
+        let metric = self.index.metric;
+        let recall = self.recall(queries, k, Plan::Graph);
         assert!(recall >= wanted, "recall is {recall} under {metric} at dimension {}", self.dim);
         assert_eq!(self.recall(queries, k, Plan::Exact), 1.0, "under {metric} at dimension {}", self.dim);
     }
@@ -83,7 +85,8 @@ impl<'a> Case<'a> {
 /// The invariants of [`Graph`], and that every slot is reachable.
 fn assert_sound(graph: &Graph) {
     assert!(graph.entries.is_sorted_by(|a, b| a < b) && graph.entries.len() <= MAX_ENTRIES);
-    let (mut reached, mut pending) = (vec![false; graph.edges.len() / DEGREE], graph.entries.clone());
+    let mut reached = vec![false; graph.edges.len() / DEGREE];
+    let mut pending = graph.entries.clone();
     while let Some(slot) = pending.pop() {
         if !std::mem::replace(&mut reached[slot as usize], true) {
             let list = &graph.edges[slot as usize * DEGREE..][..DEGREE];
@@ -161,14 +164,16 @@ fn large_offsets_and_extreme_scales() {
 
 #[test]
 fn skewed_norms_under_inner_product() {
-    let (mut rows, norms) = (normal(8000 * 48, 1), normal(8000, 3));
+    let mut rows = normal(8000 * 48, 1);
+    let norms = normal(8000, 3);
     rows.iter_mut().enumerate().for_each(|(at, x)| *x *= norms[at / 48].exp());
     Case::new(&rows, 48, Metric::InnerProduct).reaches(&normal(50 * 48, 2), 10, 0.95);
 }
 
 #[test]
 fn zero_rows() {
-    let (mut rows, mut queries) = (normal(3000 * 16, 1), normal(50 * 16, 2));
+    let mut rows = normal(3000 * 16, 1);
+    let mut queries = normal(50 * 16, 2);
     rows[..300 * 16].fill(0.0);
     queries[..16].fill(0.0);
     for metric in METRICS {
@@ -193,7 +198,8 @@ fn a_stranded_walk_still_gives_k_hits() {
 
 #[test]
 fn threads_change_neither_the_index_nor_a_scan() {
-    let (rows, query) = (normal(2800 * 768, 1), normal(768, 2));
+    let rows = normal(2800 * 768, 1);
+    let query = normal(768, 2);
     let with_threads = |threads: usize| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let case = Case::new(&rows, 768, Metric::Cosine);
@@ -219,7 +225,8 @@ fn appends_depend_on_neither_threads_nor_which_snapshots_are_kept() {
     for metric in METRICS {
         let grown = |threads: usize, kept_for: usize| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-                let (mut index, mut kept) = (Case::new(&rows[..1000 * 16], 16, metric).index, Vec::new());
+                let mut index = Case::new(&rows[..1000 * 16], 16, metric).index;
+                let mut kept = Vec::new();
                 for end in [1001, 1002, 1010, 1200, 1201, 1310, 1400, 1600, 1601, 2100] {
                     let before = index.contents();
                     let next = appended(&index, all, before.ids.len()..end);
@@ -239,8 +246,8 @@ fn appends_depend_on_neither_threads_nor_which_snapshots_are_kept() {
 #[test]
 fn an_append_reuses_memory_unless_another_has() {
     let rows = normal(420 * 8, 1);
-    let (all, mut index) =
-        (Vectors::new(&rows, 8).unwrap(), Case::new(&rows[..400 * 8], 8, Metric::SquaredL2).index);
+    let all = Vectors::new(&rows, 8).unwrap();
+    let mut index = Case::new(&rows[..400 * 8], 8, Metric::SquaredL2).index;
     let mut places = Vec::new();
     for row in 400..404 {
         index = appended(&index, all, row..row + 1);
@@ -252,7 +259,8 @@ fn an_append_reuses_memory_unless_another_has() {
     }
     assert!(places[..2] == places[2..] && places[0].0 == places[1].0);
 
-    let (first, second) = (appended(&index, all, 404..410), appended(&index, all, 410..420));
+    let first = appended(&index, all, 404..410);
+    let second = appended(&index, all, 410..420);
     for (index, range) in [(first, 404..410), (second, 410..420)] {
         assert!(index.stored.rows().bytes().ends_with(all.slice(range).bytes()));
         assert_sound(&index.contents().graph);

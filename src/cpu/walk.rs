@@ -78,7 +78,8 @@ impl Walker {
         self.seen.resize(self.seen.len().max(probe.space().rows.len().div_ceil(64)), 0);
         self.copies.clear();
         self.beam.hits.clear();
-        (self.beam.room, self.beam.next) = (STARTS.min(room), 0);
+        self.beam.room = STARTS.min(room);
+        self.beam.next = 0;
         router.route(probe, |hit| _ = self.beam.offer(hit));
         self.beam.room = room;
         for slot in self.beam.hits.iter().map(|hit| hit.slot()).chain(avoided) {
@@ -152,13 +153,16 @@ impl Walker {
     fn see(&mut self, probe: &Probe<'_>, slots: &[u32]) -> usize {
         let first = self.trail.len();
         self.trail.extend_from_slice(slots);
-        let (fresh, seen, mut count) = (&mut self.trail[first..], &mut self.seen[..], 0);
+        let fresh = &mut self.trail[first..];
+        let seen = &mut self.seen[..];
+        let mut count = 0;
         // No branch on the bit, which no predictor can guess.
         for &slot in slots {
             if slot == NO_EDGE {
                 break;
             }
-            let (word, bit) = (&mut seen[slot as usize / 64], 1 << (slot % 64));
+            let word = &mut seen[slot as usize / 64];
+            let bit = 1 << (slot % 64);
             fresh[count] = slot;
             count += usize::from(*word & bit == 0);
             *word |= bit;

@@ -18,7 +18,9 @@ pub(crate) trait GraphOwned: Send + Sync + 'static {
 
 /// Keeps `owned` alive until the graph that `stream` is capturing, and every copy and replay of it, is gone.
 pub(crate) fn give_to_graph<T: GraphOwned>(stream: StreamRef<'_>, owned: &Arc<T>) -> Result<()> {
-    let (context, mut status, mut graph) = (stream.context, 0, Handle::NULL);
+    let context = stream.context;
+    let mut status = 0;
+    let mut graph = Handle::NULL;
     // SAFETY: the stream is live, and the outputs that are null are optional.
     unsafe {
         call!(
@@ -30,7 +32,8 @@ pub(crate) fn give_to_graph<T: GraphOwned>(stream: StreamRef<'_>, owned: &Arc<T>
         let message = "an earlier error invalidated the stream's capture: end it, and capture again";
         return Err(Error::new(ErrorKind::Capture, Advice::FixCall, message));
     }
-    let (mut raw, payload) = (Handle::NULL, Arc::as_ptr(owned).cast_mut().cast());
+    let mut raw = Handle::NULL;
+    let payload = Arc::as_ptr(owned).cast_mut().cast();
     let flags = CUuserObject_flags::CU_USER_OBJECT_NO_DESTRUCTOR_SYNC as u32;
     // SAFETY: the destructor cannot run before `object` is dropped, and by then it has its reference.
     unsafe { call!(context, cuUserObjectCreate(&mut raw, payload, orphan::<T>, 1, flags)) }?;

@@ -135,7 +135,8 @@ impl<L> Combiner<L> {
         if self.waiting() == 0
             && let Some(turn) = self.turn()
         {
-            let (_flight, launched) = (Counted::new(&self.flights), launch(&[queries.bytes()])?);
+            let _flight = Counted::new(&self.flights);
+            let launched = launch(&[queries.bytes()])?;
             drop(turn);
             return collect(&launched, 0, self.poller());
         }
@@ -157,8 +158,8 @@ impl<L> Combiner<L> {
             Word::Lead { followers } => Followers(followers),
         };
 
-        let (_flight, turn) =
-            (Counted::new(&self.flights), turn.unwrap_or_else(|| Counted::new(&self.launchers)));
+        let _flight = Counted::new(&self.flights);
+        let turn = turn.unwrap_or_else(|| Counted::new(&self.launchers));
         let calls: Vec<&[u8]> = once(&call).chain(followers.0).map(|call| &*call.bytes).collect();
         let launched = launch(&calls).map(Arc::new);
         drop(turn);
@@ -213,7 +214,8 @@ impl<L> Combiner<L> {
         const SOON: Duration = Duration::from_micros(20);
         let mut poller = self.poller();
         loop {
-            let (turn, waited) = (self.turn(), poller.waited());
+            let turn = self.turn();
+            let waited = poller.waited();
             if turn.is_some() || waited >= self.pace.patience || own.word.get().is_some() {
                 return turn;
             }

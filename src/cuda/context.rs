@@ -35,7 +35,8 @@ pub(crate) struct Context {
 impl Context {
     /// Shares the primary context with the rest of the process, so it sets no flag and never resets it.
     pub fn retain(driver: Arc<dyn Driver>, ordinal: u32) -> Result<Arc<Self>> {
-        let (mut device, mut raw) = (0, Handle::NULL);
+        let mut device = 0;
+        let mut raw = Handle::NULL;
         // SAFETY: the driver has started, and checks the ordinal.
         unsafe {
             codes::check(&*driver, "cuDeviceGet", driver.cuDeviceGet(&mut device, ordinal as i32))?;

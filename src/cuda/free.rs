@@ -15,7 +15,8 @@ pub fn free_bytes(device: Device) -> Result<usize> {
 impl Gpu {
     pub(super) fn free_bytes(&self) -> Result<usize> {
         let _entered = self.context.enter()?;
-        let (mut free, mut total) = (0, 0);
+        let mut free = 0;
+        let mut total = 0;
         // SAFETY: the call only writes the two counts.
         unsafe { call!(self.context, cuMemGetInfo(&mut free, &mut total)) }?;
         Ok(free)

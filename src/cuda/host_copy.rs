@@ -39,8 +39,9 @@ impl HostCopy {
         if patches.is_empty() {
             return self.base.clone();
         }
-        let (mut ids, mut graph, base) =
-            (self.base.ids.clone(), self.base.graph.clone(), self.base.rows.view());
+        let mut ids = self.base.ids.clone();
+        let mut graph = self.base.graph.clone();
+        let base = self.base.rows.view();
         ids.extend(patches.iter().flat_map(|patch| &patch.ids));
         graph.entries = entries.to_vec();
         graph.edges.resize(ids.len() * DEGREE, NO_EDGE);
@@ -48,7 +49,8 @@ impl HostCopy {
         {
             graph.edges.as_chunks_mut().0[slot as usize] = *list;
         }
-        let (mut rows, mut end) = (Rows::zeroed(ids.len(), base.dim(), base.element()), 0);
+        let mut rows = Rows::zeroed(ids.len(), base.dim(), base.element());
+        let mut end = 0;
         for part in [base].into_iter().chain(patches.iter().map(|patch| patch.rows.view())) {
             rows.bytes_mut()[end..][..part.bytes().len()].copy_from_slice(part.bytes());
             end += part.bytes().len();

@@ -34,7 +34,8 @@ impl CudaIndex {
     ) -> Result<Neighbors> {
         // A forked child must not wait in the combiner for threads that it does not have.
         self.gpu.context.usable()?;
-        let (sieve, element) = (self.sieve(among.map(Arc::as_ref))?, queries.element());
+        let sieve = self.sieve(among.map(Arc::as_ref))?;
+        let element = queries.element();
         let (lone, _) = self.plan("host", request, sieve, 1, element);
         let mut found =
             Neighbors::unfilled(queries.len(), request.k.min(sieve.allowed), self.backend(), lone.plan());
@@ -67,7 +68,8 @@ impl CudaIndex {
         if longest == 0 {
             return Ok(found);
         }
-        let (mut spans, mut listed) = (Vec::new(), Vec::new());
+        let mut spans = Vec::new();
+        let mut listed = Vec::new();
         for &(queries, slots) in lists {
             spans.extend([listed.len() as u32, slots.len() as u32].repeat(queries));
             listed.extend(slots);
@@ -95,7 +97,8 @@ impl CudaIndex {
         sieve: Sieve,
         found: &mut Neighbors,
     ) -> Result<()> {
-        let (row_bytes, width) = (queries.row_bytes(), found.width);
+        let row_bytes = queries.row_bytes();
+        let width = found.width;
         let launch = |calls: &[&[u8]]| {
             let _entered = self.gpu.context.enter()?;
             let count = calls.iter().map(|call| call.len()).sum::<usize>() / row_bytes;
@@ -126,14 +129,17 @@ impl CudaIndex {
         found: &mut Neighbors,
     ) -> Result<()> {
         let _entered = self.gpu.context.enter()?;
-        let (count, row_bytes, width) = (queries.len(), queries.row_bytes(), found.width);
+        let count = queries.len();
+        let row_bytes = queries.row_bytes();
+        let width = found.width;
         let step = Layout::queries_in(SLICE_BYTES, row_bytes, width).max(1);
         for slice in (0..count).step_by(step).map(|start| start..count.min(start + step)) {
             let sieve = sieve.starting_at(slice.start);
             let (pipeline, operation) = self.plan("host", request, sieve, slice.len(), queries.element());
-            let (port, layout) =
-                (self.gpu.borrow_port(operation)?, Layout::new(slice.len(), row_bytes, width));
-            let (bytes, answers) = (queries.slice(slice.clone()).bytes(), found.answers(slice.clone()));
+            let port = self.gpu.borrow_port(operation)?;
+            let layout = Layout::new(slice.len(), row_bytes, width);
+            let bytes = queries.slice(slice.clone()).bytes();
+            let answers = found.answers(slice.clone());
             if layout.bytes <= MAILBOX_BYTES {
                 self.search_in_mailbox(
                     &pipeline,

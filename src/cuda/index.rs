@@ -88,7 +88,8 @@ impl CudaIndex {
         let (resident, changed) = self.resident.append(&work, &mut spares, ids, rows)?;
         self.resident.retire(&mut spares, &resident, &changed);
         let patched = |copy: &HostCopy| {
-            let (lists, rows) = (Lists::download(&work, &resident, changed)?, Rows::copy_of(rows));
+            let lists = Lists::download(&work, &resident, changed)?;
+            let rows = Rows::copy_of(rows);
             Ok(copy.with(Patch { rows, ids: ids.to_vec(), lists }))
         };
         let host_copy = self.host_copy.as_ref().map(patched).transpose()?;
@@ -101,7 +102,9 @@ impl CudaIndex {
         let descriptor = LazyDescriptor::new(&gpu.context, bytemuck::bytes_of(&resident.descriptor()))?;
         // From here on, any stream may read the rows.
         work.finish()?;
-        let (combiner, lanes, spares) = (Combiner::new(Pace::default()), Lanes::new(), Mutex::default());
+        let combiner = Combiner::new(Pace::default());
+        let lanes = Lanes::new();
+        let spares = Mutex::default();
         Ok(Self {
             gpu: gpu.clone(),
             descriptor,

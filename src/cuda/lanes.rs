@@ -175,7 +175,8 @@ impl Lease<'_> {
         selection: Option<&Arc<Selection>>,
         queue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let (stream, held) = (self.stream, &mut self.lane().held);
+        let stream = self.stream;
+        let held = &mut self.lane().held;
         let is_ours = |held: &Arc<Selection>| selection.is_some_and(|ours| Arc::ptr_eq(ours, held));
         while let Some((oldest, used)) = held.front()
             && !is_ours(oldest)
@@ -196,9 +197,11 @@ impl Lease<'_> {
 
     /// Ends the lease with its work still queued.
     pub fn detach(mut self) -> Result<()> {
-        let (stream, id) = (self.stream, self.id);
+        let stream = self.stream;
+        let id = self.id;
         stream.record(&self.lane().done)?;
-        (self.lane().busy_on, self.unfenced) = (Some(id), false);
+        self.lane().busy_on = Some(id);
+        self.unfenced = false;
         Ok(())
     }
 
@@ -209,7 +212,8 @@ impl Lease<'_> {
 
     /// Ends the lease, once the host has seen the last thing that its work writes.
     pub fn finish_seen(mut self) {
-        (self.lane().busy_on, self.unfenced) = (None, false);
+        self.lane().busy_on = None;
+        self.unfenced = false;
     }
 }
 

@@ -28,8 +28,10 @@ impl Layout {
         };
         place(size_of::<u32>());
         let hits = count * width;
-        let (queries, ids, distances, counts) =
-            (place(count * row_bytes), place(hits * 8), place(hits * 4), place(count * 4));
+        let queries = place(count * row_bytes);
+        let ids = place(hits * 8);
+        let distances = place(hits * 4);
+        let counts = place(count * 4);
         Self { queries, ids, distances, counts, bytes: end, width }
     }
 

@@ -35,7 +35,8 @@ impl Mailbox {
     /// Fills an idle port with the `count` queries of `calls`.
     pub fn new(mut port: Loan, layout: Layout, calls: &[&[u8]], count: usize) -> Self {
         // SAFETY: nothing has been queued on the port yet.
-        let (memory, mut at) = (unsafe { port.mailbox.bytes_mut() }, layout.queries);
+        let memory = unsafe { port.mailbox.bytes_mut() };
+        let mut at = layout.queries;
         for queries in calls {
             memory[at..][..queries.len()].copy_from_slice(queries);
             at += queries.len();
@@ -58,7 +59,8 @@ impl Mailbox {
 
     /// Waits for the answers to the queries from `first` on, and copies them. Each is collected once.
     pub fn collect(&self, first: usize, to: Answers<'_>, poller: Poller) -> Result<()> {
-        let (Io { ids, distances, counts, width, .. }, queries) = (self.io(), to.counts.len());
+        let Io { ids, distances, counts, width, .. } = self.io();
+        let queries = to.counts.len();
         // SAFETY: the words are aligned and ours, and the GPU writes each of them whole.
         let counts = unsafe { std::slice::from_raw_parts(at::<AtomicU32>(counts, first), queries) };
         if !all_written_within(counts, PATIENCE, poller) {

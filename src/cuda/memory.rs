@@ -14,7 +14,8 @@ pub(crate) fn explain_shortfall(context: &Context, wanted: usize, error: Error) 
     if error.kind() != ErrorKind::OutOfMemory {
         return error;
     }
-    let (mut free, mut total) = (0, 0);
+    let mut free = 0;
+    let mut total = 0;
     // SAFETY: the call only writes the two counts.
     match unsafe { call!(context, cuMemGetInfo(&mut free, &mut total)) } {
         Ok(()) => error
@@ -34,7 +35,8 @@ pub(crate) struct DeviceBuffer {
 
 impl DeviceBuffer {
     pub(super) fn new(stream: &Arc<Stream>, len: usize) -> Result<Self> {
-        let (context, mut address) = (stream.get().context, 0);
+        let context = stream.get().context;
+        let mut address = 0;
         if len > 0 {
             // SAFETY: the call only writes the address.
             unsafe { call!(context, cuMemAlloc(&mut address, len)) }

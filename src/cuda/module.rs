@@ -36,7 +36,9 @@ impl Module {
     }
 
     fn function(&self, kernel: Kernel, shared_per_block: usize) -> Result<RawFunction> {
-        let (context, mut function, mut fixed) = (&self.context, Handle::NULL, 0);
+        let context = &self.context;
+        let mut function = Handle::NULL;
+        let mut fixed = 0;
         // SAFETY: the module is live, and the name ends in a zero.
         unsafe {
             call!(context, cuModuleGetFunction(&mut function, self.raw, kernel.name().as_ptr()))?;
@@ -73,9 +75,11 @@ impl Module {
         if x == 0 || y == 0 {
             return Ok(());
         }
-        let (function, stream) = (self.functions[kernel as usize], stream.raw());
+        let function = self.functions[kernel as usize];
+        let stream = stream.raw();
         let mut arguments = [argument.as_ptr().cast_mut().cast()];
-        let (arguments, extra) = (arguments.as_mut_ptr(), std::ptr::null_mut());
+        let arguments = arguments.as_mut_ptr();
+        let extra = std::ptr::null_mut();
         // SAFETY: every kernel takes one struct, which the driver copies from `argument` before it returns.
         unsafe {
             call!(

@@ -96,7 +96,8 @@ impl Array {
         }
         if found.memory_type == CU_MEMORYTYPE_DEVICE as u32 {
             if found.ordinal != context.ordinal {
-                let (theirs, ours) = (found.ordinal, context.ordinal);
+                let theirs = found.ordinal;
+                let ours = context.ordinal;
                 return Err(
                     self.refuse(format_args!("are on cuda:{theirs}, but the index is on cuda:{ours}"))
                 );
@@ -151,7 +152,8 @@ impl Allocation {
             (Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (&raw mut found.start).cast()),
             (Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut found.len).cast()),
         ];
-        let (mut names, mut values) = (wanted.map(|(name, _)| name), wanted.map(|(_, value)| value));
+        let mut names = wanted.map(|(name, _)| name);
+        let mut values = wanted.map(|(_, value)| value);
         // SAFETY: each value has the size of its attribute, and the address is never read.
         unsafe {
             call!(

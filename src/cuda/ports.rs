@@ -29,7 +29,8 @@ pub(crate) struct Port {
 impl Port {
     fn new(context: &Arc<Context>) -> Result<Self> {
         let stream = Stream::new(context)?;
-        let (stream_id, mailbox) = (stream.get().id()?, Pinned::zeroed(context, MAILBOX_BYTES)?);
+        let stream_id = stream.get().id()?;
+        let mailbox = Pinned::zeroed(context, MAILBOX_BYTES)?;
         Ok(Self { stream, stream_id, mailbox, flight: context.flights.register() })
     }
 }

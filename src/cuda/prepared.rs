@@ -89,7 +89,8 @@ impl PreparedSearch {
     /// replay does not overlap another replay or a launch of this search: they share its scratch.
     pub unsafe fn launch(&mut self, stream: usize) -> Result<()> {
         let _span = span!("launch_prepared");
-        let (Used { ticket, .. }, gpu) = (&*self.used, self.used.gpu());
+        let Used { ticket, .. } = &*self.used;
+        let gpu = self.used.gpu();
         let _entered = gpu.context.enter()?;
         // SAFETY: the caller keeps the stream alive.
         let (stream, capturing) = unsafe { StreamRef::foreign(&gpu.context, stream) }?;

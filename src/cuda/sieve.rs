@@ -19,7 +19,8 @@ pub(crate) struct Uploaded {
 impl Uploaded {
     /// Puts `parts` one after another. It waits for a stream of its own, and so for no other work.
     pub(super) fn new(gpu: &Arc<Gpu>, parts: [&[u32]; 2]) -> Result<Self> {
-        let (_entered, words) = (gpu.context.enter()?, parts.concat());
+        let _entered = gpu.context.enter()?;
+        let words = parts.concat();
         let mut uploaded = Self { buffer: None, gpu: gpu.clone() };
         let loan = gpu.borrow_port(Operation::Work(None))?;
         let stream = loan.stream.get();

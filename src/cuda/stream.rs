@@ -24,7 +24,8 @@ impl<'a> StreamRef<'a> {
     /// `handle` is a `CUstream` that lives for `'a`.
     pub unsafe fn foreign(context: &'a Arc<Context>, handle: usize) -> Result<(Self, bool)> {
         let raw = Handle(std::ptr::with_exposed_provenance_mut(handle));
-        let (mut status, mut owner) = (0, Handle::NULL);
+        let mut status = 0;
+        let mut owner = Handle::NULL;
         // SAFETY: the stream is live, and neither call disturbs a capture.
         unsafe {
             call!(context, cuStreamIsCapturing(raw, &mut status))?;

@@ -62,7 +62,8 @@ impl<'a> Image<'a> {
             TableRow { tag: *tag, flags: REQUIRED, bytes: bytes.len() as u64, crc }
         };
         let table: Vec<TableRow> = sections.iter().map(describe).collect();
-        let (count, table_crc) = (table.len() as u32, crc32fast::hash(cast_slice(&table)));
+        let count = table.len() as u32;
+        let table_crc = crc32fast::hash(cast_slice(&table));
         let mut preamble = Preamble { magic: MAGIC, version: VERSION, sections: count, table_crc, crc: 0 };
         preamble.crc = preamble.computed_crc();
         let front = [bytes_of(&preamble), cast_slice(&table)].concat();

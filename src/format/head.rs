@@ -63,7 +63,9 @@ impl Head {
 
     pub fn decode(self, tuned: bool) -> Result<(Settings, Shape), String> {
         let Self { seed, effort, degree, .. } = self;
-        let (len, dim, entries) = (self.len as usize, self.dim as usize, self.entries as usize);
+        let len = self.len as usize;
+        let dim = self.dim as usize;
+        let entries = self.entries as usize;
         let element = match self.element {
             0 => ElementType::F32,
             1 => ElementType::F16,

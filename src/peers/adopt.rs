@@ -56,7 +56,8 @@ fn entries(closest: &[[u32; CLOSEST]]) -> Vec<u32> {
     let mut parents: Vec<u32> = rows.clone().collect();
     for row in rows.clone() {
         for &near in filled(&closest[row as usize]) {
-            let (own, other) = (root(&mut parents, row), root(&mut parents, near));
+            let own = root(&mut parents, row);
+            let other = root(&mut parents, near);
             parents[own] = other as u32;
         }
     }
@@ -73,7 +74,8 @@ fn entries(closest: &[[u32; CLOSEST]]) -> Vec<u32> {
 
 /// Adds edges until `entries` lead to every row. Returns each row's cell: the entry that gets there first.
 fn connect(edges: &mut [[u32; DEGREE]], entries: &[u32]) -> Vec<u32> {
-    let (mut cells, mut spare_taken) = (vec![NO_EDGE; edges.len()], vec![false; edges.len()]);
+    let mut cells = vec![NO_EDGE; edges.len()];
+    let mut spare_taken = vec![false; edges.len()];
     entries.iter().for_each(|&entry| cells[entry as usize] = entry);
     let mut latest = flood(edges, &mut cells, entries);
     for row in 0..edges.len() {
@@ -83,7 +85,9 @@ fn connect(edges: &mut [[u32; DEGREE]], entries: &[u32]) -> Vec<u32> {
         let mut neighbours = filled(&edges[row]).iter().map(|&near| near as usize);
         let from = neighbours.find(|&near| cells[near] != NO_EDGE && !spare_taken[near]).unwrap_or(latest);
         let place = filled(&edges[from]).len().min(SPARE);
-        (edges[from][place], spare_taken[from], cells[row]) = (row as u32, place == SPARE, cells[from]);
+        edges[from][place] = row as u32;
+        spare_taken[from] = place == SPARE;
+        cells[row] = cells[from];
         latest = flood(edges, &mut cells, &[row as u32]);
     }
     cells
@@ -91,7 +95,8 @@ fn connect(edges: &mut [[u32; DEGREE]], entries: &[u32]) -> Vec<u32> {
 
 /// Spreads the cells of `starts` to the rows that have none, and returns the last row that it came to.
 fn flood(edges: &[[u32; DEGREE]], cells: &mut [u32], starts: &[u32]) -> usize {
-    let (mut pending, mut latest) = (VecDeque::from_iter(starts.iter().copied()), 0);
+    let mut pending = VecDeque::from_iter(starts.iter().copied());
+    let mut latest = 0;
     while let Some(from) = pending.pop_front() {
         latest = from as usize;
         for &to in filled(&edges[latest][..SPARE]) {

@@ -113,7 +113,8 @@ fn record(input: &mut Input<'_>, types: &[&str], shape: &str, what: &str) -> Res
     let expected = |name| format!("{{'descr': '{name}', 'fortran_order': False, 'shape': ({shape})");
     if !types.iter().any(|name| header.starts_with(expected(name).as_bytes())) {
         let found = String::from_utf8_lossy(&header);
-        let (found, wanted) = (found.trim_end(), types[0]);
+        let found = found.trim_end();
+        let wanted = types[0];
         return Err(input.damaged(format!("{what} should be {wanted} of shape ({shape}), not {found:.100}")));
     }
     Ok(())

@@ -55,7 +55,8 @@ pub(super) fn recognises(start: &[u8]) -> bool {
 /// Reads a file that [`recognises`] accepted.
 pub(super) fn read(input: &mut Input<'_>, metric: Metric) -> Result<Foreign> {
     let header: Header = input.value("the header")?;
-    let (len, degree) = (header.len as usize, header.degree as usize);
+    let len = header.len as usize;
+    let degree = header.degree as usize;
     let row_bytes = (header.label_offset - header.row_offset) as usize;
     if !row_bytes.is_multiple_of(4) {
         return Err(input.unusable(format!("its rows have {row_bytes} bytes each, so they are not f32")));
@@ -64,9 +65,12 @@ pub(super) fn read(input: &mut Input<'_>, metric: Metric) -> Result<Foreign> {
     input.check_holds(len, header.record_bytes as usize, "the rows")?;
 
     let mut rows = Rows::zeroed(len, row_bytes / 4, ElementType::F32);
-    let (mut lists, mut ids, mut removed) = (vec![0; len * degree], Vec::with_capacity(len), Vec::new());
+    let mut lists = vec![0; len * degree];
+    let mut ids = Vec::with_capacity(len);
+    let mut removed = Vec::new();
     for (at, row) in rows.bytes_mut().chunks_mut(row_bytes).enumerate() {
-        let (word, list) = (input.value::<u32>("the rows")?, &mut lists[at * degree..][..degree]);
+        let word = input.value::<u32>("the rows")?;
+        let list = &mut lists[at * degree..][..degree];
         let used = usize::from(word as u16);
         if used > degree {
             return Err(input.damaged(format!("row {at} claims {used} edges, but has room for {degree}")));
@@ -95,7 +99,9 @@ pub(super) fn write(
     upper: &Levels,
 ) -> io::Result<()> {
     let rows = contents.rows.view();
-    let (len, row_offset, links) = (rows.len() as u64, 4 + 4 * EXPORTED_DEGREE as u64, DEGREE as u64 / 2);
+    let len = rows.len() as u64;
+    let row_offset = 4 + 4 * EXPORTED_DEGREE as u64;
+    let links = DEGREE as u64 / 2;
     let label_offset = row_offset + 4 * rows.dim() as u64;
     let header = Header {
         level_0_offset: 0,

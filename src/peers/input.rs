@@ -29,7 +29,8 @@ impl<'a> Input<'a> {
 
     /// Checks that `count` items of `size` bytes are left. Call it before allocating for them.
     pub fn check_holds(&self, count: usize, size: usize, what: &str) -> Result<()> {
-        let (wanted, left) = (count as u128 * size as u128, self.left);
+        let wanted = count as u128 * size as u128;
+        let left = self.left;
         if wanted > left.into() {
             return Err(
                 self.damaged(format_args!("it is cut short, at {left} of the {wanted} bytes of {what}"))

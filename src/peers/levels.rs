@@ -44,7 +44,8 @@ pub(super) struct Levels(Vec<Level>);
 impl Levels {
     /// Each level's graph is an index of its own. The CPU's builder leaves edges between far clusters.
     pub fn build(contents: &Contents, metric: Metric) -> Result<Self> {
-        let (rows, options) = (contents.rows.view(), BuildOptions::new(metric).device(Device::Cpu));
+        let rows = contents.rows.view();
+        let options = BuildOptions::new(metric).device(Device::Cpu);
         let mut slots: Vec<u32> = (0..rows.len() as u32).step_by(THINNING).collect();
         slots.extend(&contents.graph.entries);
         slots.sort_unstable();

@@ -99,7 +99,8 @@ impl Foreign {
         }
         let len = foreign.ids.len();
         if let Some(at) = foreign.lists.iter().position(|&to| to != NO_EDGE && to as usize >= len) {
-            let (row, to) = (at / foreign.degree, foreign.lists[at]);
+            let row = at / foreign.degree;
+            let to = foreign.lists[at];
             return Err(input.damaged(format!("row {row} has an edge to {to}, past the {len} rows")));
         }
         validate::distinct_ids("row", &foreign.ids, &foreign.removed)
@@ -123,7 +124,8 @@ impl Index {
         let _span = span!("import");
         let gpu = crate::cuda::select(options.placement.device)?;
         let foreign = Foreign::read(path.as_ref(), options.metric)?;
-        let (metric, built_on) = (foreign.metric, Backend::Cpu);
+        let metric = foreign.metric;
+        let built_on = Backend::Cpu;
         let (contents, edits) = adopt::adopt(foreign);
         let mut settings = Settings { metric, seed: 0, effort: 1.0, tuned: false, built_on };
         settings.effort = effort::default_effort(&contents, &settings)?;

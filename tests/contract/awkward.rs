@@ -37,7 +37,8 @@ pub fn add(suite: &mut Suite) {
 
 fn stays_exact(device: Device, metric: Metric, make: Make) {
     let (rows, queries) = make();
-    let (index, oracle) = (build(device, metric, &rows), Oracle::new(metric, &rows, &queries));
+    let index = build(device, metric, &rows);
+    let oracle = Oracle::new(metric, &rows, &queries);
     oracle.assert_exact(&search(&index, queries.vectors(), 10, Plan::Exact), 10);
     // A walk may miss rows here, but what it reports must be true.
     oracle.recall(&search(&index, queries.vectors(), 10, Plan::Graph), 10);

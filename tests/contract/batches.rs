@@ -36,7 +36,8 @@ pub fn add(suite: &mut Suite) {
 
 fn large_k(device: Device) {
     let (rows, queries) = Data::embedded(1000 + QUERIES, 16, 38).split(QUERIES);
-    let (index, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+    let index = build(device, SquaredL2, &rows);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
     for k in [100, 300] {
         oracle.assert_exact(&search(&index, queries.vectors(), k, Plan::Exact), k);
         let recall = oracle.recall(&search(&index, queries.vectors(), k, Plan::Graph), k);

@@ -75,7 +75,8 @@ fn an_index_moves_to_and_from_the_host(device: Device) {
     let (rows, queries) = Data::embedded(310, 19, 24).split(10);
     let ids: Vec<u64> = (0..300).map(|row| u64::MAX - 3 * row).collect();
     for (element, metric) in ELEMENTS.into_iter().zip(METRICS.into_iter().cycle()) {
-        let (rows, queries) = (rows.stored_as(element), queries.stored_as(element));
+        let rows = rows.stored_as(element);
+        let queries = queries.stored_as(element);
         let oracle = Oracle::new(metric, &rows, &queries).with_ids(&ids);
         for (from, to) in [(device, Device::Cpu), (Device::Cpu, device)] {
             let built = Index::build_with_ids(&ids, rows.vectors(), &BuildOptions::new(metric).device(from));

@@ -66,17 +66,19 @@ pub fn check_shares(index: &Index, rows: &Data, queries: &Data) {
 
 fn every_path(device: Device, element: ElementType, metric: Metric) {
     let (rows, queries) = Data::embedded(600 + 601, 24, 72).split(601);
-    let (rows, queries) = (rows.stored_as(element), queries.stored_as(element));
-    let (index, oracle) = (build(device, metric, &rows), Oracle::new(metric, &rows, &queries));
+    let rows = rows.stored_as(element);
+    let queries = queries.stored_as(element);
+    let index = build(device, metric, &rows);
+    let oracle = Oracle::new(metric, &rows, &queries);
     // A few rows are scanned from a list, and many through a mask.
     for one_in in [2, 40] {
-        let (oracle, filter) =
-            (oracle.among(|id| id % one_in == 0), Filter::allow((0..600).step_by(one_in as usize)));
+        let oracle = oracle.among(|id| id % one_in == 0);
+        let filter = Filter::allow((0..600).step_by(one_in as usize));
         for (plan, batch) in PLANS.into_iter().flat_map(|plan| [1, 20, 601].map(|batch| (plan, batch))) {
             let options = SearchOptions::new(10).filter(&filter).plan(plan);
             let found = index.search(queries.slice(0..batch), &options).unwrap();
-            let (recall, floor) =
-                (oracle.recall_from(0, &found, 10), if plan == Plan::Exact { 1.0 } else { 0.9 });
+            let recall = oracle.recall_from(0, &found, 10);
+            let floor = if plan == Plan::Exact { 1.0 } else { 0.9 };
             assert!(
                 recall >= floor,
                 "recall is {recall} for 1 in {one_in}, by {plan}, in a batch of {batch}"
@@ -89,8 +91,10 @@ fn every_path(device: Device, element: ElementType, metric: Metric) {
 /// The queries lie in one blob, and a walk would have to leave it to find any allowed row.
 fn far_blobs(device: Device) {
     let all = Data::blobs(2000 + 100, 16, 5, 100.0, 1.0, 73);
-    let (rows, queries) = (all.pick(0..2000), all.pick((2000..2100).step_by(5)));
-    let (index, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+    let rows = all.pick(0..2000);
+    let queries = all.pick((2000..2100).step_by(5));
+    let index = build(device, SquaredL2, &rows);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
     check_filter(&index, &oracle, &queries, |id| id % 5 == 3);
     check_filter(&index, &oracle, &queries, |id| id % 5 != 0);
     check_filter(&index, &oracle, &queries, |id| id % 5 != 0 || id < 20);
@@ -175,7 +179,8 @@ fn a_filter_for_each_query(device: Device) {
 fn large_k(device: Device) {
     let (rows, queries) = Data::embedded(2403, 16, 78).split(3);
     let index = build(device, SquaredL2, &rows);
-    let (oracle, filter) = (Oracle::new(SquaredL2, &rows, &queries), Filter::deny((0..2400).step_by(2)));
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
+    let filter = Filter::deny((0..2400).step_by(2));
     let oracle = oracle.among(|id| id % 2 == 1);
     for k in [100, 1025, 5000] {
         let [walked, scanned] = PLANS

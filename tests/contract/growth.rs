@@ -83,7 +83,8 @@ fn another_scale() -> (Data, Data) {
 
 fn from_nothing_in_small_steps(device: Device) {
     let (rows, queries) = Data::embedded(620, 12, 107).split(20);
-    let (index, oracle) = (build_first(device, SquaredL2, &rows, 0), Oracle::new(SquaredL2, &rows, &queries));
+    let index = build_first(device, SquaredL2, &rows, 0);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
     for (range, step) in [(0..3, 1), (3..40, 1), (40..200, 7), (200..600, 25)] {
         add_rows(&index, &rows, range.clone(), step);
         check_index(&index, &oracle.among(|id| id < range.end as u64), &queries);
@@ -93,14 +94,16 @@ fn from_nothing_in_small_steps(device: Device) {
 /// Replaces `len` rows a tenth at a time, and compares the graph with a fresh one.
 pub fn check_replacement(device: Device, len: usize, dim: usize) {
     let (both, queries) = Data::embedded(2 * len + 300, dim, 108).split(300);
-    let (index, rows) = (build_first(device, SquaredL2, &both, len), both.pick(len..2 * len));
+    let index = build_first(device, SquaredL2, &both, len);
+    let rows = both.pick(len..2 * len);
     for tenth in 0..10 {
         let part = tenth * len / 10..(tenth + 1) * len / 10;
         index.upsert(&ids(part.clone()), rows.slice(part)).unwrap();
     }
     // A last, small replacement stays in the graph as it was linked.
     index.upsert(&ids(0..len / 15), rows.slice(0..len / 15)).unwrap();
-    let (fresh, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+    let fresh = build(device, SquaredL2, &rows);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
     check_index(&index, &oracle, &queries);
     let as_fresh = SearchOptions::new(10).plan(Plan::Graph).effort(fresh.info().effort);
     let replaced = oracle.recall(&index.search(queries.vectors(), &as_fresh).unwrap(), 10);

@@ -25,8 +25,10 @@ fn every_type_is_built_and_searched(device: Device) {
     // Both 8-bit types come under squared L2, where rows on the device would be their own codes.
     let metrics = [METRICS[1], METRICS[2], Metric::SquaredL2, Metric::SquaredL2];
     for (element, metric) in ELEMENTS.into_iter().zip(metrics) {
-        let (rows, queries) = (rows.stored_as(element), queries.stored_as(element));
-        let (built, usual) = (build_on_host(device, metric, &rows), build(device, metric, &rows));
+        let rows = rows.stored_as(element);
+        let queries = queries.stored_as(element);
+        let built = build_on_host(device, metric, &rows);
+        let usual = build(device, metric, &rows);
         assert!(saved(&built) == saved(&usual), "the files of {element} differ");
         check_plans(&built, &Oracle::new(metric, &rows, &queries), &queries, 0.95);
         let copy = copy_on_host(device, &usual);
@@ -39,7 +41,8 @@ fn every_type_is_built_and_searched(device: Device) {
 
 fn a_large_batch_of_bytes(device: Device) {
     let (rows, queries) = Data::embedded(900, 32, 62).split(600);
-    let (rows, queries) = (rows.stored_as(ELEMENTS[3]), queries.stored_as(ELEMENTS[3]));
+    let rows = rows.stored_as(ELEMENTS[3]);
+    let queries = queries.stored_as(ELEMENTS[3]);
     let found = search(&build_on_host(device, Metric::SquaredL2, &rows), queries.vectors(), 10, Plan::Graph);
     assert!(Oracle::new(Metric::SquaredL2, &rows, &queries).recall(&found, 10) >= 0.95);
 }

@@ -40,7 +40,8 @@ pub fn spoil(data: &Data, first: usize, value: f32) -> Data {
 }
 
 fn bad_rows_are_named(device: Device) {
-    let (rows, options) = (Data::normal(300, 9, 27), BuildOptions::default().device(device));
+    let rows = Data::normal(300, 9, 27);
+    let options = BuildOptions::default().device(device);
     for (row, value, element, message) in [
         (7, f32::NAN, ElementType::F32, "row 7 has NaN in column 2"),
         (0, f32::INFINITY, ElementType::F32, "row 0 has infinity in column 2"),
@@ -59,7 +60,8 @@ fn bad_rows_are_named(device: Device) {
 }
 
 fn bad_ids_are_named(device: Device) {
-    let (rows, options) = (Data::normal(5, 4, 28), BuildOptions::default().device(device));
+    let rows = Data::normal(5, 4, 28);
+    let options = BuildOptions::default().device(device);
     let build = |ids: &[u64]| Index::build_with_ids(ids, rows.vectors(), &options);
     assert_refused(build(&[9, 4, 8, 9, 4]), "row 3 repeats id 9 of row 0");
     assert_refused(build(&[1, 2, 3, 4]), "4 ids for 5 rows");
@@ -111,7 +113,8 @@ fn a_build_stops_when_cancelled(device: Device) {
     let (rows, queries) = Data::embedded(410, 8, 41).split(10);
     for allowed in 0..3 {
         let reports = Arc::new(AtomicUsize::new(0));
-        let (counted, seen) = (Arc::clone(&reports), Arc::clone(&reports));
+        let counted = Arc::clone(&reports);
+        let seen = Arc::clone(&reports);
         let options = (BuildOptions::default().device(device))
             .progress(move |_| _ = counted.fetch_add(1, Ordering::Relaxed))
             .cancel_when(move || seen.load(Ordering::Relaxed) >= allowed);

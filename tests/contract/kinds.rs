@@ -57,7 +57,8 @@ pub fn check(device: Device, metric: Metric, rows: &Data, queries: &Data) -> Ind
 fn tiny_sets_are_exact(device: Device) {
     for len in [1, 2, 65, 101] {
         let (rows, queries) = Data::normal(len + 5, 128, 113).split(5);
-        let (index, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+        let index = build(device, SquaredL2, &rows);
+        let oracle = Oracle::new(SquaredL2, &rows, &queries);
         for plan in PLANS {
             oracle.assert_exact(&search(&index, queries.vectors(), 10, plan), 10);
         }
@@ -128,7 +129,8 @@ fn zero_rows_under_cosine(device: Device) {
 
 fn half_precision_cancellation(device: Device) {
     let (rows, queries) = Data::blobs(10_040, 10, 5, 10.0, 0.1, 121).split(40);
-    let (rows, own) = (rows.stored_as(ElementType::F16), rows.pick(0..20).stored_as(ElementType::F16));
+    let own = rows.pick(0..20).stored_as(ElementType::F16);
+    let rows = rows.stored_as(ElementType::F16);
     let index = check(device, SquaredL2, &rows, &queries.stored_as(ElementType::F16));
     check_index(&index, &Oracle::new(SquaredL2, &rows, &own), &own);
 }
@@ -145,6 +147,7 @@ fn a_few_huge_values(device: Device, metric: Metric) {
     let (rows, queries) = Data::normal(2040, 24, 123)
         .map(|row, column, x| if huge(row, column) { x * 10f32.powi(3 + row as i32 % 9) } else { x })
         .split(40);
-    let (index, wild) = (check(device, metric, &rows, &queries), rows.pick((0..2000).step_by(97)));
+    let index = check(device, metric, &rows, &queries);
+    let wild = rows.pick((0..2000).step_by(97));
     check_index(&index, &Oracle::new(metric, &rows, &wild), &wild);
 }

@@ -51,7 +51,8 @@ fn self_matches(device: Device, element: ElementType) {
     let rows = Data::blobs(len, 384, 50, 1.0, 0.5, 132).unit();
     let rows =
         if element == ElementType::I8 { rows.map(|_, _, x| 12.0 * x).stored_as(element) } else { rows };
-    let (index, asked) = (build(device, InnerProduct, &rows), rows.pick((0..len).step_by(len / 1000)));
+    let index = build(device, InnerProduct, &rows);
+    let asked = rows.pick((0..len).step_by(len / 1000));
     // Other cases hold the exact plan to the oracle, which would take minutes here.
     let best = search(&index, asked.vectors(), 1, Plan::Exact);
     for options in [SearchOptions::new(10), SearchOptions::new(10).plan(Plan::Graph)] {
@@ -87,7 +88,8 @@ fn tight_clusters_far_apart(device: Device) {
 /// One case, since the build is most of its cost.
 fn any_batch_and_any_filter(device: Device) {
     let (rows, queries) = Data::normal(rows_for(device, 100_000) + 512, 64, 136).split(512);
-    let (index, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+    let index = build(device, SquaredL2, &rows);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
     let huge = if device == Device::Cpu { 1024 } else { 70_000 };
     let repeated = queries.pick((0..512).cycle().take(huge));
     let recall_in_batches = |size: usize| {
@@ -97,10 +99,8 @@ fn any_batch_and_any_filter(device: Device) {
         });
         weighted.sum::<f64>() / 512.0
     };
-    let (found, best) = (
-        search(&index, repeated.vectors(), 10, Plan::Graph),
-        search(&index, queries.vectors(), 10, Plan::Exact),
-    );
+    let found = search(&index, repeated.vectors(), 10, Plan::Graph);
+    let best = search(&index, queries.vectors(), 10, Plan::Exact);
     oracle.assert_exact(&best, 10);
     let hits = |query: usize| found.ids(query).iter().filter(|id| best.ids(query % 512).contains(id)).count();
     let in_one = (0..huge).map(hits).sum::<usize>() as f64 / (10 * huge) as f64;
@@ -116,7 +116,8 @@ fn any_batch_and_any_filter(device: Device) {
 
 fn one_far_blob_allowed(device: Device) {
     let (rows, queries) = Data::blobs(rows_for(device, 100_000) + 40, 64, 10, 10.0, 1.0, 137).split(40);
-    let (index, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+    let index = build(device, SquaredL2, &rows);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
     check_filter(&index, &oracle, &queries, |id| id % 10 == 3);
     check_filter(&index, &oracle, &queries, |id| id % 10 < 5);
     check_filter(&index, &oracle, &queries, |id| id < 5);
@@ -124,8 +125,8 @@ fn one_far_blob_allowed(device: Device) {
 
 fn large_k(device: Device) {
     let (rows, queries) = Data::normal(20_000 + 20, 32, 138).split(20);
-    let (index, oracle) =
-        (check(device, SquaredL2, &rows, &queries), Oracle::new(SquaredL2, &rows, &queries));
+    let index = check(device, SquaredL2, &rows, &queries);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
     for k in [1025, 5000, 16_384] {
         oracle.assert_exact(&search(&index, queries.vectors(), k, Plan::Exact), k);
         for options in [SearchOptions::new(k), SearchOptions::new(k).plan(Plan::Graph)] {
@@ -145,7 +146,8 @@ fn replacing_everything(device: Device) {
 
 /// The added rows form blobs of their own, so they must find each other within one call.
 fn thousands_added_at_once(device: Device) {
-    let (built, all) = (12_000, 17_000);
+    let built = 12_000;
+    let all = 17_000;
     let blobs = Data::blobs(all + 100, 32, 2, 30.0, 1.0, 139);
     let (rows, queries) = Data::embedded(all + 100, 32, 140)
         .map(|row, column, x| if row < built { x } else { blobs.row(row)[column] })

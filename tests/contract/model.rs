@@ -45,7 +45,8 @@ fn compacting_erases_removed_rows_from_the_file(device: Device) {
 
 fn a_written_index_goes_to_hnswlib_and_back(device: Device) {
     let (rows, queries) = Data::embedded(310, 8, 69).split(10);
-    let (index, file) = (build(device, Metric::Cosine, &rows), tempfile::NamedTempFile::new().unwrap());
+    let index = build(device, Metric::Cosine, &rows);
+    let file = tempfile::NamedTempFile::new().unwrap();
     index.remove(&[5]).and_then(|_| index.export_hnswlib(&file)).unwrap();
     let again = Index::import(&file, &ImportOptions::new().metric(Metric::Cosine).device(device)).unwrap();
     assert_eq!((again.info().len, again.info().backend), (299, index.info().backend));

@@ -28,7 +28,8 @@ fn assert_within(found: &Neighbors, ranked: &Neighbors, radius: f32, cap: usize)
     assert_eq!((found.num_queries(), found.plan()), (ranked.num_queries(), Plan::Exact));
     for query in 0..found.num_queries() {
         let within = ranked.distances(query).iter().filter(|&&distance| distance <= radius).count();
-        let (ids, distances) = (ranked.ids(query), ranked.distances(query));
+        let ids = ranked.ids(query);
+        let distances = ranked.distances(query);
         assert_eq!(
             (found.ids(query), found.distances(query), found.is_cut_short(query)),
             (&ids[..within.min(cap)], &distances[..within.min(cap)], within > cap),
@@ -81,7 +82,8 @@ fn a_radius_walks_only_if_asked(device: Device) {
 
 fn the_largest_cap_tells_whether_it_cut(device: Device) {
     let rows = Data::new((0..16_400).map(|row| row as f32).collect(), 1);
-    let (index, cap) = (build(device, Metric::SquaredL2, &rows), SearchOptions::new(16_384));
+    let index = build(device, Metric::SquaredL2, &rows);
+    let cap = SearchOptions::new(16_384);
     let queries = Data::new(vec![0.0, 1.0], 1);
     let found = index.search_radius(queries.vectors(), 16_383.5f32.powi(2), &cap).unwrap();
     assert!(found.ids(0).iter().copied().eq(0..16_384));
@@ -90,8 +92,10 @@ fn the_largest_cap_tells_whether_it_cut(device: Device) {
 
 fn a_wrong_question_is_refused(device: Device) {
     let rows = Data::normal(20, 3, 63);
-    let (index, ten) = (build(device, Metric::SquaredL2, &rows), SearchOptions::new(10));
-    let (each, nan) = (ten.clone().filter_each(&[Filter::allow([1])]), Data::new(vec![f32::NAN; 3], 3));
+    let index = build(device, Metric::SquaredL2, &rows);
+    let ten = SearchOptions::new(10);
+    let each = ten.clone().filter_each(&[Filter::allow([1])]);
+    let nan = Data::new(vec![f32::NAN; 3], 3);
     let errors = [
         (index.search_radius(rows.vectors(), f32::NAN, &ten).err(), "the radius is NaN"),
         (index.search_radius(rows.vectors(), 1.0, &SearchOptions::new(16_385)).err(), "k is 16385"),
@@ -130,16 +134,19 @@ fn a_row_is_first_in_its_list_or_absent_even_among_copies(device: Device) {
     // 30 copies each of a zero row and of three others.
     let rows = Data::normal(4, 6, 65).map(|row, _, x| x * row as f32).pick((0..120).map(|row| row % 4));
     for (metric, plan) in METRICS.into_iter().flat_map(|metric| PLANS.map(|plan| (metric, plan))) {
-        let (index, options) = (build(device, metric, &rows), SearchOptions::new(5).plan(plan));
+        let index = build(device, metric, &rows);
+        let options = SearchOptions::new(5).plan(plan);
         let [with, without] = [true, false].map(|own| index.knn_graph(&options, own).unwrap().1);
         for row in 0..120 {
-            let (id, itself) = (row as u64, Filter::allow([row as u64]));
+            let id = row as u64;
+            let itself = Filter::allow([row as u64]);
             assert_eq!((with.ids(row)[0], with.ids(row).len(), without.ids(row).len()), (id, 5, 5));
             assert!(!with.ids(row)[1..].contains(&id) && !without.ids(row).contains(&id));
             assert!(plan == Plan::Graph || with.distances(row)[1..] == without.distances(row)[..4]);
             if row < 4 {
                 let found = index.search(rows.slice(row..row + 1), &options.clone().filter(&itself)).unwrap();
-                let (given, searched) = (with.distances(row)[0], found.distances(0)[0]);
+                let given = with.distances(row)[0];
+                let searched = found.distances(0)[0];
                 assert!((given - searched).abs() < 1e-4, "{metric}: {given}, not {searched}");
             }
         }

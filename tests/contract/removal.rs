@@ -35,7 +35,8 @@ fn a_region_around_the_queries(device: Device) {
 
 pub fn check_heavy_deletion(device: Device, len: usize) {
     let (rows, queries) = Data::normal(len + 30, 16, 92).split(30);
-    let (index, oracle) = (build(device, SquaredL2, &rows), Oracle::new(SquaredL2, &rows, &queries));
+    let index = build(device, SquaredL2, &rows);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries);
     // The last removal is small, so that the file holds marks as well.
     for (from, to) in [(0, 5), (5, 80), (80, 90)] {
         let gone: Vec<u64> = (0..len as u64).filter(|id| (from..to).contains(&(id % 100))).collect();
@@ -74,7 +75,8 @@ fn all_rows_then_the_same_again(device: Device) {
 /// The live row lies among its own removed copies.
 fn one_id_replaced_again_and_again(device: Device) {
     let rows = Data::embedded(1000, 8, 95);
-    let (index, query) = (build(device, SquaredL2, &rows), rows.pick([5]));
+    let index = build(device, SquaredL2, &rows);
+    let query = rows.pick([5]);
     for _ in 0..70 {
         index.upsert(&[5], query.vectors()).unwrap();
         assert_eq!(search(&index, query.vectors(), 1, Plan::Graph).ids(0), [5]);

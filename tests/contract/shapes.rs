@@ -31,7 +31,8 @@ fn dimension(device: Device, dim: usize) {
 fn few_rows(device: Device, len: usize) {
     let (rows, queries) = Data::normal(len + 5, 128, 5).split(5);
     for metric in METRICS {
-        let (index, oracle) = (build(device, metric, &rows), Oracle::new(metric, &rows, &queries));
+        let index = build(device, metric, &rows);
+        let oracle = Oracle::new(metric, &rows, &queries);
         oracle.assert_exact(&index.search(queries.vectors(), &SearchOptions::new(10)).unwrap(), 10);
         crate::check_plans(&index, &oracle, &queries, 0.95);
     }

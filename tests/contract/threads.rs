@@ -49,7 +49,8 @@ fn first_searches_at_once_answer_as_serial_ones(device: Device) {
     };
     let start = Barrier::new(THREADS);
     let together = thread::scope(|scope| {
-        let (start, calls) = (&start, &calls);
+        let start = &start;
+        let calls = &calls;
         let spawn = |thread| {
             scope.spawn(move || {
                 start.wait();
@@ -88,7 +89,8 @@ fn searches_see_whole_writes_only(device: Device) {
     let moved = |write: usize| {
         Data::new(vec![0.0; 64], 8).map(|row, column, _| if row == column { write as f32 } else { 0.0 })
     };
-    let (near, done) = (ids(1000..1008), AtomicUsize::new(1));
+    let near = ids(1000..1008);
+    let done = AtomicUsize::new(1);
     index.add(&near, moved(1).vectors()).unwrap();
     thread::scope(|scope| {
         let writer = scope.spawn(|| {
@@ -98,9 +100,11 @@ fn searches_see_whole_writes_only(device: Device) {
             }
         });
         let watch = |plan| loop {
-            let (last, written) = (writer.is_finished(), done.load(Ordering::SeqCst));
+            let last = writer.is_finished();
+            let written = done.load(Ordering::SeqCst);
             let found = search(&index, origin.vectors(), 8, plan);
-            let (mut hits, distances) = (found.ids(0).to_vec(), found.distances(0));
+            let mut hits = found.ids(0).to_vec();
+            let distances = found.distances(0);
             hits.sort_unstable();
             assert!(hits == near && distances[0] == distances[7], "half a write: {found:?}");
             assert!(distances[0] >= (written * written) as f32, "write {written} is not seen: {found:?}");
@@ -117,7 +121,8 @@ fn writers_lose_nothing(device: Device) {
     let index = build_first(device, Metric::SquaredL2, &rows, 200);
     thread::scope(|scope| {
         for writer in 0..4 {
-            let (index, rows) = (index.clone(), &rows);
+            let index = index.clone();
+            let rows = &rows;
             scope.spawn(move || {
                 add_rows(&index, rows, 200 + 50 * writer..250 + 50 * writer, 10);
                 assert_eq!(index.remove(&ids(5 * writer..5 * writer + 5)).unwrap(), 5);

@@ -36,14 +36,17 @@ fn reaches_the_recall_with_little_to_spare(device: Device) {
 fn the_effort_is_shared_saved_and_copied(device: Device) {
     let (rows, queries) = Data::embedded(310, 8, 52).split(10);
     let index = build(device, Metric::Cosine, &rows);
-    let (before, on_device) = (index.info().effort, LoadOptions::new().device(device));
-    let (clone, earlier_copy) = (index.clone(), index.copy_to(&on_device).unwrap());
+    let before = index.info().effort;
+    let on_device = LoadOptions::new().device(device);
+    let clone = index.clone();
+    let earlier_copy = index.copy_to(&on_device).unwrap();
     let effort = index.tune(queries.vectors(), 3, 0.5).unwrap().effort;
     assert!(effort < before && earlier_copy.info().effort == before);
 
     let file = tempfile::NamedTempFile::new().unwrap();
     clone.save(&file).unwrap();
-    let (loaded, copy) = (Index::load(&file, &on_device).unwrap(), clone.copy_to(&on_device).unwrap());
+    let loaded = Index::load(&file, &on_device).unwrap();
+    let copy = clone.copy_to(&on_device).unwrap();
     assert_eq!([index, clone, loaded, copy].map(|index| index.info().effort), [effort; 4]);
 }
 
@@ -55,7 +58,8 @@ fn a_tie_is_a_hit(device: Device) {
 }
 
 fn bad_input_changes_nothing(device: Device) {
-    let (rows, narrow) = (Data::normal(20, 4, 53), Data::normal(1, 3, 54));
+    let rows = Data::normal(20, 4, 53);
+    let narrow = Data::normal(1, 3, 54);
     let index = build(device, Metric::SquaredL2, &rows);
     let before = index.info();
     for (queries, k, recall, cause) in [

@@ -42,7 +42,8 @@ fn assert_holds(index: &Index, rows: &Data, holds: &[Option<usize>], queries: &D
 /// The writes are small, so that the index keeps its removed rows until it is compacted.
 fn each_verb(device: Device, element: ElementType, options: BuildOptions) {
     let (rows, queries) = Data::embedded(510, 19, 80).split(10);
-    let (rows, queries) = (rows.stored_as(element), queries.stored_as(element));
+    let rows = rows.stored_as(element);
+    let queries = queries.stored_as(element);
     let index = Index::build(rows.slice(0..400), &options.device(device)).unwrap();
     let mut holds: Vec<_> = (0..500).map(|row| (row < 400).then_some(row)).collect();
 
@@ -51,7 +52,9 @@ fn each_verb(device: Device, element: ElementType, options: BuildOptions) {
     assert_holds(&index, &rows, &holds, &queries);
 
     index.upsert(&[7, 470, 455], rows.slice(497..500)).unwrap();
-    (holds[7], holds[470], holds[455]) = (Some(497), Some(498), Some(499));
+    holds[7] = Some(497);
+    holds[470] = Some(498);
+    holds[455] = Some(499);
     assert_holds(&index, &rows, &holds, &queries);
 
     let nearest = search(&index, queries.slice(0..1), 5, PLANS[1]).ids(0).to_vec();
@@ -83,7 +86,8 @@ fn with_a_host_copy(device: Device) {
 fn errors_change_nothing(device: Device) {
     let (rows, more) = Data::normal(109, 6, 81).split(9);
     let index = build(device, SquaredL2, &rows);
-    let (before, fresh) = (saved(&index), ids(100..109));
+    let before = saved(&index);
+    let fresh = ids(100..109);
     assert_refused(index.add(&[100, 42], more.slice(0..2)), "id 42");
     for write in [Index::add, Index::upsert] {
         assert_refused(write(&index, &[100, 101, 100], more.slice(0..3)), "id 100");

@@ -24,7 +24,8 @@ impl Arrays {
     }
 
     pub fn new(queries: &Data, allocate: impl Fn(usize) -> u64) -> Self {
-        let (len, dim) = (queries.len(), queries.dim);
+        let len = queries.len();
+        let dim = queries.dim;
         let bytes = [len * dim * 4, len * K * 8, len * K * 4, len * 4];
         let [address, ids, distances, counts] = bytes.map(allocate);
         let arrays = Self { queries: address, ids, distances, counts, len, dim };
@@ -63,8 +64,8 @@ impl Arrays {
 
     #[track_caller]
     pub fn assert_hold(&self, expected: &Neighbors) {
-        let (ids, distances) =
-            (read::<u64>(self.ids, self.len * K), read::<f32>(self.distances, self.len * K));
+        let ids = read::<u64>(self.ids, self.len * K);
+        let distances = read::<f32>(self.distances, self.len * K);
         for (query, count) in read::<u32>(self.counts, self.len).into_iter().enumerate() {
             let got = (count as usize, &ids[query * K..][..K], &distances[query * K..][..K]);
             assert_eq!(got, (K, expected.ids(query), expected.distances(query)), "query {query}");

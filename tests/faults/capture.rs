@@ -19,7 +19,9 @@ struct Graph {
 impl Graph {
     /// Captures in the strictest mode, or gives the code with which the capture ended.
     fn capture(stream: usize, during: impl FnOnce()) -> Result<Self, u32> {
-        let (mut graph, mut runnable, mut nodes) = (0, 0, [0; 64]);
+        let mut graph = 0;
+        let mut runnable = 0;
+        let mut nodes = [0; 64];
         let mut count = nodes.len();
         // SAFETY: the stream is live, each call takes what an earlier one gave, and `nodes` has `count` places.
         unsafe {
@@ -70,10 +72,12 @@ fn assert_capture_survives(stream: usize, during: impl FnOnce()) {
 
 pub fn a_prepared_search_replays_after_the_index_is_dropped() {
     cuda::start();
-    let ((rows, all), stream) = (data(), cuda::stream());
+    let (rows, all) = data();
+    let stream = cuda::stream();
     for batch in BATCHES {
         let asked = [all.pick(0..batch), all.pick((0..batch).rev())];
-        let (index, arrays) = (build(&rows), Arrays::on_device(&asked[0]));
+        let index = build(&rows);
+        let arrays = Arrays::on_device(&asked[0]);
         // Prepared first, so that it finds the index cold.
         let mut prepared = arrays.prepare(&index);
         // SAFETY: the stream and the arrays stay, and each replay is waited for.
@@ -112,7 +116,9 @@ pub fn a_prepared_search_replays_after_the_index_is_dropped() {
 pub fn an_unprepared_search_leaves_the_capture_valid() {
     cuda::start();
     let (rows, queries) = data();
-    let (index, arrays, stream) = (build(&rows), Arrays::on_device(&queries), cuda::stream());
+    let index = build(&rows);
+    let arrays = Arrays::on_device(&queries);
+    let stream = cuda::stream();
     for _cold_then_warm in 0..2 {
         assert_capture_survives(stream, || {
             let error = arrays.search(&index, &by_graph(), stream).unwrap_err();
@@ -128,7 +134,9 @@ pub fn an_unprepared_search_leaves_the_capture_valid() {
 pub fn a_global_capture_survives_all_that_we_do() {
     cuda::start();
     let (rows, queries) = data();
-    let (arrays, captured, other) = (Arrays::on_device(&queries), cuda::stream(), cuda::stream());
+    let arrays = Arrays::on_device(&queries);
+    let captured = cuda::stream();
+    let other = cuda::stream();
     let folder = tempfile::tempdir().unwrap();
     let use_an_index = || {
         let index = build(&rows);

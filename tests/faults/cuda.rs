@@ -63,7 +63,8 @@ pub(crate) use must;
 
 /// Makes the first GPU's primary context current on this thread, as the calls below need.
 pub fn start() {
-    let (mut device, mut context) = (0, 0);
+    let mut device = 0;
+    let mut context = 0;
     // SAFETY: each call takes what the one before gave.
     unsafe {
         must!(cuInit(0));
@@ -102,7 +103,8 @@ pub fn free(address: u64) {
 }
 
 pub fn free_bytes() -> usize {
-    let (mut free, mut total) = (0, 0);
+    let mut free = 0;
+    let mut total = 0;
     // SAFETY: the call only writes the two counts.
     unsafe { must!(cuMemGetInfo_v2(&mut free, &mut total)) };
     free

@@ -21,7 +21,8 @@ impl Trap {
     fn set(index: &Index, queries: &Data) -> Self {
         // No later allocation is large enough to reach the middle of the hole.
         const HOLE: usize = 1 << 30;
-        let (mut arrays, hole) = (Arrays::on_device(&queries.pick(0..BATCHES[0])), cuda::allocate(HOLE));
+        let mut arrays = Arrays::on_device(&queries.pick(0..BATCHES[0]));
+        let hole = cuda::allocate(HOLE);
         arrays.ids = hole + HOLE as u64 / 2;
         let trap = Self { prepared: arrays.prepare(index), stream: Stream::new(GPU).unwrap() };
         cuda::free(hole);
@@ -96,12 +97,13 @@ pub fn every_waiter_gets_the_first_cause() {
 pub fn a_host_copy_is_saved_and_searched_on_the_cpu() {
     cuda::start();
     let (rows, queries) = data();
-    let (kept, unkept) =
-        (Index::build(rows.vectors(), &on_gpu().keep_host_copy(true)).unwrap(), build(&rows));
+    let kept = Index::build(rows.vectors(), &on_gpu().keep_host_copy(true)).unwrap();
+    let unkept = build(&rows);
     kept.upsert(&Vec::from_iter(0..500), rows.slice(0..500)).unwrap();
     let first = Trap::set(&kept, &queries).spring();
 
-    let (folder, on_cpu) = (tempfile::tempdir().unwrap(), LoadOptions::new().device(Device::Cpu));
+    let folder = tempfile::tempdir().unwrap();
+    let on_cpu = LoadOptions::new().device(Device::Cpu);
     let path = folder.path().join("index.warpwalk");
     kept.save(&path).unwrap();
     assert_same_cause(&unkept.save(&path).unwrap_err(), &first);

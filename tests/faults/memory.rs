@@ -79,7 +79,8 @@ pub fn a_search_fails_cleanly_and_then_succeeds() {
 pub fn a_write_fails_cleanly_and_then_succeeds() {
     cuda::start();
     let (rows, queries) = data();
-    let (index, ids) = (build(&rows), Vec::from_iter(1 << 40..(1 << 40) + queries.len() as u64));
+    let index = build(&rows);
+    let ids = Vec::from_iter(1 << 40..(1 << 40) + queries.len() as u64);
     index.remove(&[0]).unwrap();
     let before = search(&index, &queries);
     let taken = fill_the_card();

@@ -12,7 +12,8 @@ const PER_THREAD_STREAM: usize = 2;
 pub fn each_kind_of_memory_works_or_is_refused_by_name() {
     cuda::start();
     let (rows, queries) = data();
-    let (index, stream) = (build(&rows), cuda::stream());
+    let index = build(&rows);
+    let stream = cuda::stream();
     let pool = |bytes| {
         let mut address = 0;
         // SAFETY: the stream is live, and after the wait any stream may use the memory.
@@ -32,7 +33,8 @@ pub fn each_kind_of_memory_works_or_is_refused_by_name() {
         [("device", &cuda::allocate), ("pool", &pool), ("pinned", &pinned)];
     for (kind, allocate) in kinds {
         for queries in BATCHES.map(|batch| queries.pick(0..batch)) {
-            let (arrays, expected) = (Arrays::new(&queries, allocate), search(&index, &queries));
+            let arrays = Arrays::new(&queries, allocate);
+            let expected = search(&index, &queries);
             for stream in [stream, LEGACY_STREAM, PER_THREAD_STREAM] {
                 arrays.ask(&queries);
                 arrays.search(&index, &by_graph(), stream).expect(kind).wait().expect(kind);

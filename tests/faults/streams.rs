@@ -25,7 +25,9 @@ fn hold(stream: usize) -> Sender<()> {
 pub fn timing_is_opt_in_and_not_ready_is_a_state() {
     cuda::start();
     let (rows, queries) = data();
-    let (index, arrays, stream) = (build(&rows), Arrays::on_device(&queries), cuda::stream());
+    let index = build(&rows);
+    let arrays = Arrays::on_device(&queries);
+    let stream = cuda::stream();
     let untimed = arrays.search(&index, &by_graph(), stream).unwrap();
     untimed.wait().unwrap();
     assert_eq!(untimed.elapsed(), None);
@@ -45,7 +47,8 @@ pub fn a_stream_waits_on_the_gpu_for_anothers_set_up() {
     let (rows, queries) = data();
     let queries = queries.pick(0..BATCHES[0]);
     // The driver may wait for the GPU when it first runs a kernel, so another index runs it now.
-    let (warm, index) = (build(&rows), build(&rows));
+    let warm = build(&rows);
+    let index = build(&rows);
     search(&warm, &queries);
     let callers = [(); 2].map(|()| (Arrays::on_device(&queries), cuda::stream()));
 

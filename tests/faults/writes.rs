@@ -17,11 +17,13 @@ fn two_regions() -> (Data, Data) {
 
 pub fn a_stream_search_settles_what_its_walk_cannot() {
     cuda::start();
-    let ((rows, all), stream) = (two_regions(), cuda::stream());
-    let (index, even) = (build(&rows), Filter::allow((0..rows.len() as u64).step_by(2)));
+    let (rows, all) = two_regions();
+    let stream = cuda::stream();
+    let index = build(&rows);
+    let even = Filter::allow((0..rows.len() as u64).step_by(2));
     let agree = |options, queries: &Data| {
-        let (arrays, expected) =
-            (Arrays::on_device(queries), index.search(queries.vectors(), &options).unwrap());
+        let arrays = Arrays::on_device(queries);
+        let expected = index.search(queries.vectors(), &options).unwrap();
         arrays.search(&index, &options, stream).unwrap().wait().unwrap();
         arrays.assert_hold(&expected);
         assert_eq!(expected.plan(), Plan::Graph);
@@ -41,19 +43,23 @@ pub fn a_stream_search_settles_what_its_walk_cannot() {
         assert_eq!(agree(by_graph(), &queries).ids(0), &around.ids(0)[99 * K..]);
     }
 
-    let (arrays, each) = (Arrays::on_device(&all.pick(0..1)), by_graph().filter_each(&[even]));
+    let arrays = Arrays::on_device(&all.pick(0..1));
+    let each = by_graph().filter_each(&[even]);
     assert_says(&arrays.search(&index, &each, stream).unwrap_err(), "host memory");
 }
 
 pub fn a_prepared_search_keeps_its_snapshot_through_writes() {
     cuda::start();
-    let ((rows, queries), stream) = (data(), cuda::stream());
-    let (index, arrays) = (build(&rows), Arrays::on_device(&queries));
+    let (rows, queries) = data();
+    let stream = cuda::stream();
+    let index = build(&rows);
+    let arrays = Arrays::on_device(&queries);
     let add =
         |query: usize| index.add(&[(rows.len() + query) as u64], queries.slice(query..query + 1)).unwrap();
     (0..3).for_each(add);
     index.remove(&[0]).unwrap();
-    let (mut prepared, before) = (arrays.prepare(&index), search(&index, &queries));
+    let mut prepared = arrays.prepare(&index);
+    let before = search(&index, &queries);
     let mut assert_unchanged = || {
         arrays.ask(&queries);
         // SAFETY: the stream and the arrays stay, and the launch is waited for.

@@ -27,7 +27,8 @@ fn load_path(path: impl AsRef<Path>) -> Result<Index> {
 fn load(bytes: &[u8]) -> Result<Index> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    let (from_file, name) = (load_path(&file), file.path().to_str().unwrap());
+    let from_file = load_path(&file);
+    let name = file.path().to_str().unwrap();
     let outcome = |loaded: &Result<Index>| match loaded {
         Ok(index) => Ok(index.info()),
         Err(error) => Err((error.kind(), error.to_string().replace(name, "the buffer"))),

@@ -61,7 +61,8 @@ fn writer_without_room(path: &Path, at_limit: libc::sighandler_t) -> std::proces
 
 #[test]
 fn processes_and_threads_that_update_one_file_lose_no_change() {
-    let ((folder, path), elsewhere) = (folder_with_index(), tempfile::tempdir().unwrap());
+    let (folder, path) = folder_with_index();
+    let elsewhere = tempfile::tempdir().unwrap();
     let link = elsewhere.path().join("link");
     symlink(&path, &link).unwrap();
     let children = [writer(&path, 0), writer(&link, 20)].map(|mut child| child.spawn().unwrap());
@@ -81,7 +82,8 @@ fn processes_and_threads_that_update_one_file_lose_no_change() {
 
 #[test]
 fn a_save_waits_for_an_update_that_has_begun() {
-    let ((_folder, path), index) = (folder_with_index(), load(GOLDEN).unwrap());
+    let (_folder, path) = folder_with_index();
+    let index = load(GOLDEN).unwrap();
     thread::scope(|scope| {
         let update = Index::update_file(&path, &on_cpu(), |loaded| {
             scope.spawn(|| index.save(&path).unwrap());
@@ -133,7 +135,8 @@ fn an_update_that_fails_changes_nothing_and_frees_the_file() {
 
 #[test]
 fn a_save_keeps_permissions_and_follows_links() {
-    let (folder, index) = (tempfile::tempdir().unwrap(), load(GOLDEN).unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let index = load(GOLDEN).unwrap();
     let [plain, link, target] = ["plain", "link", "target"].map(|name| folder.path().join(name));
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     fs::write(&plain, "").unwrap();
@@ -151,7 +154,8 @@ fn a_save_keeps_permissions_and_follows_links() {
 
 #[test]
 fn a_path_that_cannot_hold_an_index_is_named_and_left_alone() {
-    let (folder, index) = (tempfile::tempdir().unwrap(), load(GOLDEN).unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let index = load(GOLDEN).unwrap();
     let [directory, circle, nowhere] =
         ["directory", "circle", "no/where"].map(|name| folder.path().join(name));
     fs::create_dir(&directory).unwrap();

@@ -73,7 +73,8 @@ fn versions_4_and_6_give_the_same_index() {
 
 #[test]
 fn source_ids_become_ids() {
-    let (ids, end): (Vec<u32>, _) = ((0..300).map(|row| u32::MAX - row).collect(), Spliced::new().0.len());
+    let ids: Vec<u32> = (0..300).map(|row| u32::MAX - row).collect();
+    let end = Spliced::new().0.len();
     let file = Spliced::new().set(PARTS, 3).put(end..end, "<u4", "300,", bytemuck::cast_slice(&ids));
     let rows = import(&file.0, None).unwrap().get(&[(u32::MAX - 7).into(), 7]).unwrap();
     assert_eq!(rows, [Some(rows_and_queries().0.row(7).to_vec()), None]);

@@ -9,7 +9,8 @@ use crate::support::oracle::Oracle;
 use crate::{check, import};
 
 fn import_graph(rows: &Data, degree: usize, list: impl Fn(usize) -> Vec<usize>) -> Index {
-    let (len, row_offset) = (rows.len(), 4 + 4 * degree);
+    let len = rows.len();
+    let row_offset = 4 + 4 * degree;
     let label_offset = row_offset + 4 * rows.dim;
     let header = [0, len, len, label_offset + 8, label_offset, row_offset, 0, 0, degree, 0, 0, 0];
     let mut words: Vec<u32> = header.into_iter().flat_map(|field| [field as u32, 0]).collect();

@@ -80,7 +80,8 @@ fn hnswlibs_files_keep_their_labels() {
 
 #[test]
 fn hnswlibs_deleted_rows_are_removed_and_their_labels_free() {
-    let ((rows, queries), labels) = (rows_and_queries(), labels());
+    let (rows, queries) = rows_and_queries();
+    let labels = labels();
     let index = import(&fixture("l2_m24_deleted.hnsw"), Some(Metric::SquaredL2)).unwrap();
     assert_eq!((index.info().len, index.info().removed), (257, 43));
     let expected: Vec<_> = (0..ROWS).map(|row| (row % 7 != 0).then(|| rows.row(row).to_vec())).collect();
@@ -104,7 +105,8 @@ fn an_empty_index_goes_both_ways() {
 fn an_export_has_the_live_rows_and_no_other() {
     let (rows, queries) = Data::embedded(1050, 12, 70).split(50);
     for (metric, element) in METRICS.into_iter().zip([ElementType::U8, ElementType::F32, ElementType::F16]) {
-        let (rows, queries) = (rows.stored_as(element), queries.stored_as(element));
+        let rows = rows.stored_as(element);
+        let queries = queries.stored_as(element);
         let index = Index::build(rows.vectors(), &BuildOptions::new(metric).device(Device::Cpu)).unwrap();
         index.remove(&[3, 500]).unwrap();
         let again = import(&export(&index), Some(metric)).unwrap();

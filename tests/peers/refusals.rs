@@ -22,7 +22,11 @@ fn a_file_of_another_kind_is_named_as_such() {
 #[test]
 fn a_wrong_hnswlib_file_says_why() {
     // After the header, a record has a count, 16 edges, 10 values and a label.
-    let (count, edges, values, label, record) = (96, 100, 164, 204, 116);
+    let count = 96;
+    let edges = 100;
+    let values = 164;
+    let label = 204;
+    let record = 116;
     let cases: [(usize, &[u32], _, _); 8] = [
         // These 232 GiB would abort the process if they were allocated before the check.
         (16, &[i32::MAX as u32], Corrupt, "cut short"),
@@ -34,7 +38,8 @@ fn a_wrong_hnswlib_file_says_why() {
         (values + 7 * record, &[f32::NAN.to_bits()], InvalidInput, "row 7 has NaN in column 0"),
         (label + 5 * record, &[3], InvalidInput, "row 5 repeats id 1152921504606846979 of row 1"),
     ];
-    let (whole, metric) = (fixture("ip_m8.hnsw"), Some(Metric::InnerProduct));
+    let whole = fixture("ip_m8.hnsw");
+    let metric = Some(Metric::InnerProduct);
     for (at, words, kind, message) in cases {
         let mut file = whole.clone();
         file[at..][..4 * words.len()].copy_from_slice(bytemuck::cast_slice(words));

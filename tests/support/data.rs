@@ -37,7 +37,8 @@ impl Data {
     /// Like real embeddings: values of about N(0, 1) that lie near a space of few dimensions.
     pub fn embedded(len: usize, dim: usize, seed: u64) -> Self {
         const RANK: usize = 12;
-        let (points, axes) = (Self::normal(len, RANK, seed + 1), Self::normal(dim, RANK, seed + 2));
+        let points = Self::normal(len, RANK, seed + 1);
+        let axes = Self::normal(dim, RANK, seed + 2);
         Self::normal(len, dim, seed).map(|row, column, noise| {
             let along: f32 = points.row(row).iter().zip(axes.row(column)).map(|(a, b)| a * b).sum();
             along / (RANK as f32).sqrt() + 0.05 * noise

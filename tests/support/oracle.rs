@@ -128,9 +128,13 @@ impl Oracle {
 }
 
 fn distance(metric: Metric, query: &[f32], row: &[f32]) -> Distance {
-    let (mut squares, mut dot, mut query_norm, mut row_norm) = (0.0, 0.0, 0.0, 0.0);
+    let mut squares = 0.0;
+    let mut dot = 0.0;
+    let mut query_norm = 0.0;
+    let mut row_norm = 0.0;
     for (&q, &x) in query.iter().zip(row) {
-        let (q, x) = (f64::from(q), f64::from(x));
+        let q = f64::from(q);
+        let x = f64::from(x);
         squares += (q - x) * (q - x);
         dot += q * x;
         query_norm += q * q;

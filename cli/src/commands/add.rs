@@ -27,7 +27,8 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     args.change.apply(&args.index, out, |index| {
-        let (before, name) = (index.info(), args.vectors.display());
+        let before = index.info();
+        let name = args.vectors.display();
         let rows = args.source.read(&args.vectors, IdChoice::Usual, Some(before.dim))?;
         let ids =
             rows.ids.with_context(|| format!("the rows of {name} need ids: use --ids or --id-column"))?;

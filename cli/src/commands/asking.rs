@@ -68,9 +68,10 @@ impl AskingArgs {
             None => writers::write_table(answers, out)?,
         }
         out.flush()?;
-        let (queries, milliseconds) =
-            (output::count(answers.queries.len(), "query", "queries"), took.as_secs_f64() * 1e3);
-        let (backend, plan) = (answers.found.backend(), answers.found.plan());
+        let queries = output::count(answers.queries.len(), "query", "queries");
+        let milliseconds = took.as_secs_f64() * 1e3;
+        let backend = answers.found.backend();
+        let plan = answers.found.plan();
         output::note(format_args!("{queries} on {backend}, {plan} plan, in {milliseconds:.1} ms"));
         Ok(())
     }

@@ -33,11 +33,13 @@ impl ChangeArgs {
         })?;
         if self.json {
             let mut report = serde_json::Value::from_iter(counts);
-            (report["rows"], report["backend"]) = (info.len.into(), info.backend.to_string().into());
+            report["rows"] = info.len.into();
+            report["backend"] = info.backend.to_string().into();
             return Ok(output::json_line(out, &report)?);
         }
         let counts: Vec<_> = counts.iter().map(|(name, count)| format!("{count} {name}")).collect();
-        let (name, rows) = (path.display(), output::count(info.len, "row", "rows"));
+        let name = path.display();
+        let rows = output::count(info.len, "row", "rows");
         Ok(writeln!(out, "{name}: {} on {}; it has {rows}", counts.join(", "), info.backend)?)
     }
 }

@@ -25,6 +25,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     files::check_index_target(&args.file, [&args.index])?;
     let index = Index::load(&args.index, &args.placement.options())?;
     index.export_hnswlib(&args.file)?;
-    let (name, Info { len, dim, metric, .. }) = (args.file.display(), index.info());
+    let name = args.file.display();
+    let Info { len, dim, metric, .. } = index.info();
     Ok(writeln!(out, "{name}: {len} x {dim} f32, for hnswlib.Index(space=\"{metric}\", dim={dim})")?)
 }

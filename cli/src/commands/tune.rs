@@ -49,7 +49,9 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     })?;
     let Tuning { effort, recall, plan, .. } = tuning;
 
-    let (target, k, backend) = (args.index.display(), args.k, backend.to_string());
+    let target = args.index.display();
+    let k = args.k;
+    let backend = backend.to_string();
     if args.json {
         return Ok(output::json_line(out, &Report { effort, recall, k, plan: plan.to_string(), backend })?);
     }

@@ -46,7 +46,8 @@ fn root(path: &Path) -> Result<Group> {
 
 /// Every dataset under `root`, and their paths.
 fn datasets(root: Group) -> Result<(Vec<String>, Vec<Dataset>)> {
-    let (mut waiting, mut found) = (vec![(String::new(), root)], (Vec::new(), Vec::new()));
+    let mut waiting = vec![(String::new(), root)];
+    let mut found = (Vec::new(), Vec::new());
     for _ in 0..=MAX_GROUPS {
         let Some((path, group)) = waiting.pop() else { return Ok(found) };
         let (groups, datasets) = group.members()?;

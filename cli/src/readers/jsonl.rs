@@ -13,8 +13,11 @@ type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
     let (first_line, first) = ids::filled_lines(text).next().context("it has no rows")?;
-    let (mut lists, mut ids, mut notes) = (Lists::default(), Vec::new(), Vec::new());
-    let (mut key, mut id_key) = (None, None);
+    let mut lists = Lists::default();
+    let mut ids = Vec::new();
+    let mut notes = Vec::new();
+    let mut key = None;
+    let mut id_key = None;
     if first.starts_with('[') {
         ensure!(!choice.names_any(), "its lines have no names: leave out --column and --id-column");
     } else {
@@ -51,8 +54,8 @@ fn is_number_list(json: &str) -> bool {
 fn json<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| {
         // serde_json's own position counts from the start of `text`, not of the file.
-        let (message, near) =
-            (error.to_string(), text.get(error.column().saturating_sub(12)..).unwrap_or(text));
+        let message = error.to_string();
+        let near = text.get(error.column().saturating_sub(12)..).unwrap_or(text);
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
         anyhow!("{cause} near {}: each line must be one JSON object or list of finite numbers", quoted(near))
     })

@@ -170,7 +170,8 @@ impl Array {
         if values.is_empty() {
             return Ok(values);
         }
-        let (row_bytes, chunk_rows) = (self.row_bytes() as usize, CHUNK.div_ceil(dim));
+        let row_bytes = self.row_bytes() as usize;
+        let chunk_rows = CHUNK.div_ceil(dim);
         let chunks = values.par_chunks_mut(chunk_rows * dim).enumerate();
         let outcomes = chunks.map_init(Vec::new, |stored, (chunk, values)| {
             let first = chunk * chunk_rows;
@@ -202,8 +203,11 @@ impl Array {
     }
 
     fn check_length(&self) -> Result<()> {
-        let (rows, dim, row_bytes) = (self.rows, self.dim, self.row_bytes());
-        let (has, wanted) = (u128::from(self.end - self.offset), row_bytes.saturating_mul(rows as u128));
+        let rows = self.rows;
+        let dim = self.dim;
+        let row_bytes = self.row_bytes();
+        let has = u128::from(self.end - self.offset);
+        let wanted = row_bytes.saturating_mul(rows as u128);
         ensure!(
             has >= wanted,
             "it is cut short at row {}: its header promises {rows} rows of {dim} (a partial download?)",

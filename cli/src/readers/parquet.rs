@@ -28,8 +28,8 @@ pub fn read(file: File, choice: &Choice) -> Result<Rows> {
     let candidates: Vec<_> = (0..names.len()).filter(holds_vectors).collect();
 
     let mut notes = Vec::new();
-    let (place, id_place) =
-        (choice.vectors_among(&names, &candidates)?, choice.ids_among(&names, &mut notes)?);
+    let place = choice.vectors_among(&names, &candidates)?;
+    let id_place = choice.ids_among(&names, &mut notes)?;
     let ids = id_place.map(|at| column(at).ids().with_context(|| choice.in_ids(&names[at]))).transpose()?;
     let matrix = column(place).matrix().with_context(|| format!("column {:?}", names[place]))?;
     Ok(Rows { matrix, ids, notes })
@@ -117,7 +117,9 @@ impl Column<'_> {
             let mut reader = get_typed_column_reader::<T>(group.get_column_reader(self.place)?);
             loop {
                 // A column without nulls has no definition levels, and one without lists no repetition levels.
-                let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
+                let mut defined = Vec::new();
+                let mut repeated = Vec::new();
+                let mut values = Vec::new();
                 let (.., levels) =
                     reader.read_records(BATCH_ROWS, Some(&mut defined), Some(&mut repeated), &mut values)?;
                 if levels == 0 {

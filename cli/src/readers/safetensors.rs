@@ -13,13 +13,15 @@ use super::packed::{Array, Scalar, Source};
 
 pub fn read(file: File, choice: &Choice) -> Result<Rows> {
     // The library's own loader wants the whole file in memory, and a model's may be far larger than its rows.
-    let (mut reader, mut len) = (BufReader::new(&file), [0; 8]);
+    let mut reader = BufReader::new(&file);
+    let mut len = [0; 8];
     reader.read_exact(&mut len).context("it is cut short in its header")?;
     let len = u64::from_le_bytes(len);
     let header: Metadata =
         serde_json::from_reader(reader.take(len)).context("it has no valid safetensors header")?;
     let start = len.saturating_add(8);
-    let (has, wanted) = (file.metadata()?.len(), start.saturating_add(header.data_len() as u64));
+    let has = file.metadata()?.len();
+    let wanted = start.saturating_add(header.data_len() as u64);
     ensure!(has == wanted, "it has {has} bytes, but its header promises {wanted} (a partial download?)");
 
     let mut tensors = Vec::from_iter(header.tensors());
@@ -27,7 +29,8 @@ pub fn read(file: File, choice: &Choice) -> Result<Rows> {
     let (names, tensors): (Vec<_>, Vec<_>) = tensors.into_iter().unzip();
     let ranks: Vec<_> = tensors.iter().map(|it| scalar(it.dtype).ok().map(|_| it.shape.len())).collect();
     arrays::read(&names, &ranks, choice, |at| {
-        let (tensor, source) = (tensors[at], Source::File(file.try_clone()?));
+        let tensor = tensors[at];
+        let source = Source::File(file.try_clone()?);
         let shape: Vec<_> = tensor.shape.iter().map(|&len| len as u64).collect();
         let array = Array::new(source, start + tensor.data_offsets.0 as u64, &shape, scalar(tensor.dtype)?)?;
         Ok(Array { end: start + tensor.data_offsets.1 as u64, ..array })

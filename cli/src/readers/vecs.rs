@@ -7,7 +7,8 @@ use super::packed::{Array, Layout, Scalar, Source};
 pub fn open(source: Source, scalar: Scalar) -> Result<Array> {
     let dim = i32::from_le_bytes(source.header()?);
     ensure!(dim > 0, "row 0 has dimension {dim}");
-    let (bytes, row_bytes) = (source.len()?, 4 + dim as u64 * scalar.bytes());
+    let bytes = source.len()?;
+    let row_bytes = 4 + dim as u64 * scalar.bytes();
     let rows = bytes / row_bytes;
     let array = Array::new(source, 0, &[rows, dim as u64], scalar)?;
     let array = Array { layout: Layout::CountedRows, end: rows * row_bytes, ..array };

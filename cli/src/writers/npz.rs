@@ -11,7 +11,8 @@ use zip::{CompressionMethod, ZipWriter};
 use super::{Answers, Output};
 
 pub fn write(answers: &Answers, out: &mut Output) -> Result<()> {
-    let (found, len) = (answers.found, answers.queries.len());
+    let found = answers.found;
+    let len = answers.queries.len();
     let counts = (0..len).map(|at| found.ids(at).len());
     let width = counts.clone().max().unwrap_or(0);
     let ids = (0..len).flat_map(|at| padded(found.ids(at), u64::MAX, width));

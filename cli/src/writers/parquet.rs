@@ -26,7 +26,8 @@ pub fn write(answers: &Answers, out: &mut Output) -> Result<()> {
     let mut file = SerializedFileWriter::new(out, schema.into(), properties.into())?;
     let mut hits = answers.hits().peekable();
     while hits.peek().is_some() {
-        let (hits, mut group) = (Vec::from_iter(hits.by_ref().take(GROUP_ROWS)), file.next_row_group()?);
+        let hits = Vec::from_iter(hits.by_ref().take(GROUP_ROWS));
+        let mut group = file.next_row_group()?;
         // Parquet keeps an unsigned integer in the bits of a signed one.
         column::<Int64Type>(&mut group, &hits, |hit| hit.query as i64)?;
         column::<Int32Type>(&mut group, &hits, |hit| hit.rank as i32)?;

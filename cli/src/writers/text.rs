@@ -18,10 +18,12 @@ struct Line<'a> {
 }
 
 pub fn write_json(answers: &Answers, out: &mut dyn Write) -> io::Result<()> {
-    let (found, backend) = (answers.found, &answers.found.backend().to_string());
+    let found = answers.found;
+    let backend = &answers.found.backend().to_string();
     answers.queries.iter().enumerate().try_for_each(|(at, &query)| {
         let cut_short = answers.by_radius.then(|| found.is_cut_short(at));
-        let (ids, distances) = (found.ids(at), found.distances(at));
+        let ids = found.ids(at);
+        let distances = found.distances(at);
         output::json_line(out, &Line { query, ids, distances, cut_short, backend })
     })
 }

@@ -118,7 +118,8 @@ fn each_row_of_a_vecs_file_states_its_dimension() {
 
 #[test]
 fn an_ann_benchmarks_file_gives_rows_queries_truth_and_metric() {
-    let (folder, set) = (Folder::with_fixtures(), "saved/tiny-4-angular.hdf5");
+    let folder = Folder::with_fixtures();
+    let set = "saved/tiny-4-angular.hdf5";
     assert!(folder.run(&format!("build {set} index")).contains("60 x 4 f32, cosine"));
     assert_eq!(folder.json(&format!("search index {set}")).len(), 5);
 

@@ -67,7 +67,9 @@ fn one_vector_may_be_flat_and_bytes_keep_their_sign() {
 
 #[test]
 fn a_file_of_many_chunks_reads_the_same_by_row_and_by_column() {
-    let (folder, rows, dim) = (Folder::new(), 333, 500);
+    let folder = Folder::new();
+    let rows = 333;
+    let dim = 500;
     let value = |row: usize, column: usize| (row * 7919 + column * column) as f32 % 1009.0;
     let by_row: Vec<f32> = (0..rows * dim).map(|at| value(at / dim, at % dim)).collect();
     let by_column: Vec<f32> = (0..rows * dim).map(|at| value(at % rows, at / rows)).collect();

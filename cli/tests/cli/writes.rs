@@ -89,7 +89,8 @@ fn a_full_disk_or_a_kill_during_a_save_leaves_the_old_file() {
         ["add index query.u8bin --ids id.txt", "build query.u8bin index", "tune index rows.fbin --recall 1"];
     let searches = outs.map(|name| (format!("search index rows.fbin --out {name}"), name));
     for (line, target) in writes.map(|line| (line.to_owned(), "index")).into_iter().chain(searches) {
-        let (files, old) = (folder.files(), folder.read(target));
+        let files = folder.files();
+        let old = folder.read(target);
         let output = run_short_of_room(&folder, &line, false);
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(

@@ -16,7 +16,8 @@ fn compile(source: &str, name: &str, flags: &[&str]) -> PathBuf {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stand_in").join(source);
     // Another test process may have the last one loaded, so it is replaced whole.
     let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let (new, library) = (folder.path().join(name), Path::new(env!("CARGO_TARGET_TMPDIR")).join(name));
+    let new = folder.path().join(name);
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let mut cc = Command::new("cc");
     assert!(
         cc.args(["-shared", "-fPIC", "-o"]).args([&new, &source]).args(flags).status().unwrap().success()

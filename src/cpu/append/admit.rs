@@ -12,8 +12,9 @@ pub(super) fn admit(space: &Space<'_>, tree: &Tree, owner: u32, list: List, slot
     // An edge in the last place is a repair, and stays.
     let (own, repair) = all.split_at(all.len().min(KEPT));
     own.iter().for_each(|&near| space.prefetch_code(near));
-    let (mut from_owner, mut from_slot, mut apart) =
-        (Vec::with_capacity(KEPT), Vec::with_capacity(KEPT), 0.0);
+    let mut from_owner = Vec::with_capacity(KEPT);
+    let mut from_slot = Vec::with_capacity(KEPT);
+    let mut apart = 0.0;
     space.at(owner).score(&[slot], |_, score| apart = score);
     space.at(owner).score(own, |_, score| from_owner.push(score));
     space.at(slot).score(own, |_, score| from_slot.push(score));

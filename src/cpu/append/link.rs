@@ -55,7 +55,9 @@ impl Linker<'_> {
 
     fn link_batch(&mut self, batch: &[u32]) {
         let choices: Vec<Choice> = batch.par_iter().map(|&slot| self.choose(slot)).collect();
-        let (mut distinct, mut reversed, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let mut distinct = Vec::new();
+        let mut reversed = Vec::new();
+        let mut entries = Vec::new();
         for (&slot, choice) in batch.iter().zip(choices) {
             match choice {
                 Choice::CopyOf(original) => self.splice_copy(original, slot),
@@ -104,7 +106,8 @@ impl Linker<'_> {
 
     fn is_remote(&self, hits: &[Hit]) -> bool {
         let typical = hits[hits.len() / 2].slot();
-        let (around, mut close) = (self.draft.list(typical), 0);
+        let around = self.draft.list(typical);
+        let mut close = 0;
         let probe = self.linked.space.at(typical);
         probe.score(around, |_, score| close += usize::from(REMOTE * score < hits[0].distance()));
         2 * close > around.len()
@@ -112,13 +115,14 @@ impl Linker<'_> {
 
     /// Puts `slot` in the ring of copies after `original`, with its edges. No other row links to it.
     fn splice_copy(&mut self, original: u32, slot: u32) {
-        let (space, shared) = (&self.linked.space, self.draft.edges()[original as usize]);
+        let space = &self.linked.space;
+        let shared = self.draft.edges()[original as usize];
         let point = |slot: u32| space.geometry.point(&space.rows.wide_row(slot as usize));
         let list = self.draft.list(original);
         let in_ring = list.first().is_some_and(|&next| point(next) == point(slot));
         let place = if in_ring { 0 } else { list.len().min(DEGREE - 1) };
-        let (displaced, rest) =
-            (list.get(place).copied(), list.iter().copied().filter(|&to| to != shared[place]));
+        let displaced = list.get(place).copied();
+        let rest = list.iter().copied().filter(|&to| to != shared[place]);
         *self.draft.list_mut(slot) = padded(displaced.into_iter().chain([original]).chain(rest));
         let list = self.draft.list_mut(original);
         list[place] = slot;
@@ -131,7 +135,8 @@ impl Linker<'_> {
         reversed.sort_unstable();
         let gains: Vec<&[(u32, u32)]> = reversed.chunk_by(|a, b| a.0 == b.0).collect();
         let admitted = |gained: &[(u32, u32)]| {
-            let (owner, space) = (gained[0].0, &self.linked.space);
+            let owner = gained[0].0;
+            let space = &self.linked.space;
             let old = self.draft.edges()[owner as usize];
             let new = gained.iter().fold(old, |list, &(_, slot)| admit(space, self.tree, owner, list, slot));
             (new != old).then_some((owner, new))

@@ -34,10 +34,12 @@ impl CpuIndex {
     /// The index must have a row. Appending to one index twice is right, but copies it.
     pub fn append(&self, ids: &[u64], rows: Vectors<'_>) -> Self {
         let Writer { mut spares, tree, inverted } = std::mem::take(&mut *self.writer.lock());
-        let (old, slots) = (self.ids().len(), self.ids().len() + ids.len());
+        let old = self.ids().len();
+        let slots = self.ids().len() + ids.len();
         let mut draft =
             Draft::new(spare_edges(&mut spares, self.stored.edges(), slots), self.stored.entries());
-        let (table, codes) = (self.stored.followed_by(ids, rows), self.codes.followed_by(rows));
+        let table = self.stored.followed_by(ids, rows);
+        let codes = self.codes.followed_by(rows);
         let mut inverted =
             inverted.or_else(|| self.inverted()).map(|(codes, router)| (codes.followed_by(rows), router));
 

@@ -32,7 +32,9 @@ pub(super) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Resu
     let mut turns: Vec<u32> = (0..slots.len() as u32).collect();
     turns.par_sort_unstable_by_key(|at| at.reverse_bits());
     let most_entries = spread_entries(slots.len()).len();
-    let (mut router, mut entries, mut done) = (Router::new(space, &[]), Vec::new(), 1);
+    let mut router = Router::new(space, &[]);
+    let mut entries = Vec::new();
+    let mut done = 1;
     while done < turns.len() {
         if entries.len() < most_entries {
             entries = turns[..done.min(most_entries)].iter().map(|&at| slots[at as usize]).collect();
@@ -83,7 +85,8 @@ fn add_both_ways(space: &Space<'_>, edges: &mut [[u32; ROOM]], chosen: &[(u32, V
             |block: usize| reversed.partition_point(|&(owner, _)| (owner as usize) < block * BLOCK);
         let mut all = Vec::new();
         for gained in reversed[start_of(block)..start_of(block + 1)].chunk_by(|a, b| a.0 == b.0) {
-            let (owner, list) = (gained[0].0, &mut lists[gained[0].0 as usize % BLOCK]);
+            let owner = gained[0].0;
+            let list = &mut lists[gained[0].0 as usize % BLOCK];
             all.clear();
             all.extend_from_slice(filled(list));
             all.extend(gained.iter().map(|&(_, slot)| slot));

@@ -72,7 +72,8 @@ pub(super) fn build(
 
 fn link_products(space: &Space<'_>, draft: &mut Draft, slots: &[u32], report: Report<'_>) -> Result<()> {
     // Later rounds walk the edges of earlier ones.
-    let (router, rounds) = (Router::new(space, draft.entries()), slots.len().div_ceil(STRETCH).max(8));
+    let router = Router::new(space, draft.entries());
+    let rounds = slots.len().div_ceil(STRETCH).max(8);
     (0..rounds).try_for_each(|round| {
         products::link(
             space,

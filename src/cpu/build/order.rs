@@ -40,9 +40,11 @@ impl Order {
         .collect();
         report(0.0)?;
         let codes = Codes::new(rows, geometry);
-        let (space, all) = (Space::new(rows, &codes), groups.len());
+        let space = Space::new(rows, &codes);
+        let all = groups.len();
         // Large parts take turns, with a report after each.
-        let (mut parts, mut done) = (vec![&mut groups[..]], 0);
+        let mut parts = vec![&mut groups[..]];
+        let mut done = 0;
         while let Some(part) = parts.pop() {
             if part.len() > 16 * STRETCH {
                 parts.extend(split(&space, part));
@@ -102,9 +104,11 @@ fn split<'g, 'a>(space: &Space<'_>, groups: &'g mut [Group<'a>]) -> [&'g mut [Gr
 
 /// Two means of a sample of `groups`, one after the other.
 fn poles(space: &Space<'_>, groups: &[Group<'_>]) -> Vec<f32> {
-    let (dim, count) = (space.rows.dim(), (groups.len() / 4).clamp(2, SAMPLE));
+    let dim = space.rows.dim();
+    let count = (groups.len() / 4).clamp(2, SAMPLE);
     let sample = (0..count).map(|at| space.rows.wide_row(groups[at * groups.len() / count].row as usize));
-    let (mut poles, mut members) = (Vec::with_capacity(2 * dim), [1.0; 2]);
+    let mut poles = Vec::with_capacity(2 * dim);
+    let mut members = [1.0; 2];
     for row in sample {
         if poles.len() < 2 * dim {
             poles.extend_from_slice(&row);

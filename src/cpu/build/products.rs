@@ -15,7 +15,8 @@ const RULE: Walk = Walk { beam: DEGREE, floor: DEGREE, reach: 0.0 };
 /// Fills the spare places of each of `slots` with the rows that it would find as a query in `space`.
 pub fn link(space: &Space<'_>, router: &Router, draft: &mut Draft, slots: &[u32]) {
     let extended = |code: &mut Vec<i8>, &slot: &u32| {
-        let (probe, own) = (space.query(space.rows, slot as usize, code), draft.list(slot));
+        let probe = space.query(space.rows, slot as usize, code);
+        let own = draft.list(slot);
         with_walker(|walker| {
             walker.start(&probe, router, RULE.beam);
             walker.include(&probe, &[slot]);

@@ -37,7 +37,8 @@ pub fn make_findable(space: &Space<'_>, router: &Router, draft: &mut Draft, slot
     let missed = |&slot: &u32| {
         let probe = space.at(slot);
         let (ends, start) = approach(&probe, router, draft.edges());
-        let (mut inside_end, mut inside_start) = (0, 0);
+        let mut inside_end = 0;
+        let mut inside_start = 0;
         probe.score(draft.list(slot), |_, score| {
             inside_end += usize::from(ISLAND * score < ends[0].distance());
             inside_start += usize::from(FAR_ISLAND * score < start);
@@ -48,7 +49,8 @@ pub fn make_findable(space: &Space<'_>, router: &Router, draft: &mut Draft, slot
         (on_island || !found).then(|| (slot, if found { Vec::new() } else { ends }, on_island))
     };
     let lost: Vec<_> = slots.par_iter().filter_map(missed).collect();
-    let (mut entries, mut served) = (Vec::new(), HashSet::new());
+    let mut entries = Vec::new();
+    let mut served = HashSet::new();
     for (slot, ends, on_island) in lost {
         if on_island {
             let has_entry = draft.list(slot).iter().any(|near| served.contains(near));

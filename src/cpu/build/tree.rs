@@ -49,7 +49,8 @@ impl Tree {
             draft.list_mut(from)[place] = slot;
             from
         });
-        (self.parents[slot as usize], self.leaf) = (from, slot);
+        self.parents[slot as usize] = from;
+        self.leaf = slot;
     }
 
     /// Notes that the edge from `from` to `to`, which may be [`NO_EDGE`], now goes by way of the new `slot`.

@@ -28,7 +28,8 @@ impl Resident {
         ids: &[u64],
         rows: Vectors<'_>,
     ) -> Result<(Self, Vec<u32>)> {
-        let (first, mut next) = (self.len(), self.clone());
+        let first = self.len();
+        let mut next = self.clone();
         let count = first + rows.len();
         if count > self.capacity {
             *spares = Spares::default();
@@ -62,7 +63,8 @@ impl Resident {
 
     /// Moves the rows, ids and codes to new room for `capacity` slots.
     fn grow(&mut self, work: &Work, capacity: usize) -> Result<()> {
-        let (count, old) = (self.len(), self.descriptor);
+        let count = self.len();
+        let old = self.descriptor;
         self.capacity = capacity;
         self.host_rows = self
             .host_rows
@@ -102,7 +104,8 @@ impl Resident {
                 edges
             }
         };
-        (self.descriptor.edges, self.edges) = (edges.address(), Arc::new(edges));
+        self.descriptor.edges = edges.address();
+        self.edges = Arc::new(edges);
         Ok(())
     }
 }

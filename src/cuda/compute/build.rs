@@ -79,7 +79,8 @@ impl Resident {
         options: &BuildOptions,
     ) -> Result<(Self, f32)> {
         let index = Self::with_room(work, rows, ids.len(), self.metric, None)?;
-        let (old, new) = (self.descriptor.rows, index.descriptor.rows);
+        let old = self.descriptor.rows;
+        let new = index.descriptor.rows;
         let sources = borrow(work, |carver| carver.array::<u32>(kept.len()))?;
         work.upload(sources, bytemuck::cast_slice(kept))?;
         work.launch(
@@ -137,7 +138,8 @@ impl Resident {
         given: Option<Vectors<'_>>,
         options: &BuildOptions,
     ) -> Result<Vec<u32>> {
-        let (count, index) = (self.len(), self.descriptor);
+        let count = self.len();
+        let index = self.descriptor;
         let (_centre, space) = self.linking_space(work, self.sample(work)?.1.view())?;
         let (_memory, at) =
             allocate(work, |carver| arrays(carver, count, index.rows.dim as usize, self.precision))?;
@@ -172,10 +174,12 @@ impl Resident {
 /// the codes, so the rows are never held twice.
 fn reorder(work: &Work, rows: &Rows, cells: &Cells, at: &Arrays) -> Result<()> {
     work.upload(at.order, bytemuck::cast_slice(&cells.members))?;
-    let (stride, band) = (rows.stride / PIECE, at.codes.stride / PIECE);
+    let stride = rows.stride / PIECE;
+    let band = at.codes.stride / PIECE;
     for first in (0..stride).step_by(band as usize) {
-        let (home, spare, columns) =
-            (rows.data + u64::from(first * PIECE), at.codes.data, band.min(stride - first));
+        let home = rows.data + u64::from(first * PIECE);
+        let spare = at.codes.data;
+        let columns = band.min(stride - first);
         let out = CopyColumns {
             from: home,
             to: spare,

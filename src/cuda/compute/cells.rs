@@ -39,8 +39,9 @@ records! {
 
 impl NearestCentres {
     pub fn new(points: Codes, range: Range<usize>, centres: Codes, cells: usize) -> Self {
-        let (first, count, operands) =
-            (range.start as u32, range.len() as u32, Operands { askers: points, members: centres });
+        let first = range.start as u32;
+        let count = range.len() as u32;
+        let operands = Operands { askers: points, members: centres };
         Self { operands, first, count, centres: cells as u32, ..Self::default() }
     }
 
@@ -69,7 +70,8 @@ impl Cells {
         let mut starts = vec![0; cells + 1];
         homes.iter().for_each(|&home| starts[home as usize + 1] += 1);
         (0..cells).for_each(|cell| starts[cell + 1] += starts[cell]);
-        let (mut next, mut members) = (starts.clone(), vec![0; homes.len()]);
+        let mut next = starts.clone();
+        let mut members = vec![0; homes.len()];
         for (point, &home) in homes.iter().enumerate() {
             members[next[home as usize] as usize] = point as u32;
             next[home as usize] += 1;
@@ -151,7 +153,9 @@ pub(super) fn partition(
     let average = |points: Codes, groups: &Cells, centres: Codes| {
         work.upload(at.members, bytemuck::cast_slice(&groups.members))?;
         work.upload(at.starts, bytemuck::cast_slice(&groups.starts))?;
-        let (members, cell_starts, cells) = (at.members, at.starts, groups.len() as u32);
+        let members = at.members;
+        let cell_starts = at.starts;
+        let cells = groups.len() as u32;
         work.launch(&AverageCells { space, points, centres, members, cell_starts, cells, unused: 0 }.launch())
     };
     let homes_of = |points: Codes, count: usize| -> Result<Vec<u32>> {
@@ -174,7 +178,8 @@ pub(super) fn partition(
     };
 
     // The average of one point is a copy of it.
-    let (sampled, order) = (count.min(cells * SAMPLE_A_CELL), Shuffle::new(count, seed));
+    let sampled = count.min(cells * SAMPLE_A_CELL);
+    let order = Shuffle::new(count, seed);
     average(points, &Cells::singletons((0..sampled).map(|i| order.row(i, count)).collect()), at.sample)?;
     average(at.sample, &Cells::singletons((0..cells as u32).collect()), at.centres)?;
     for _ in 0..ROUNDS {

@@ -46,7 +46,8 @@ impl Resident {
         if self.metric != Metric::InnerProduct {
             return Ok(());
         }
-        let (slots, bar) = (Vec::from_iter(first as u32..self.len() as u32), -self.frame.long.powi(2) as f32);
+        let slots = Vec::from_iter(first as u32..self.len() as u32);
+        let bar = -self.frame.long.powi(2) as f32;
         let own = self.probe(work, &slots, &NEAREST, Scope::Itself)?.distances;
         let mut long: Vec<(f32, u32)> = own.into_iter().zip(slots).filter(|&(own, _)| own < bar).collect();
         long.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -140,7 +141,8 @@ fn groups<I: Iterator<Item = u32>>(slots: &[u32], neighbours: impl Fn(usize) -> 
         }
         at
     }
-    let (mut parents, mut first_to_link): (Vec<usize>, _) = ((0..slots.len()).collect(), HashMap::new());
+    let mut parents: Vec<usize> = (0..slots.len()).collect();
+    let mut first_to_link = HashMap::new();
     for (at, &slot) in slots.iter().enumerate() {
         for neighbour in neighbours(at).chain([slot]) {
             let [a, b] = [*first_to_link.entry(neighbour).or_insert(at), at].map(|at| root(&mut parents, at));

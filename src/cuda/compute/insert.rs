@@ -129,15 +129,16 @@ impl<'a> Inserter<'a> {
     ) -> Result<Vec<List>> {
         let (values, bits) = precision.linking_code(self.rows.dim());
         let at_once = all.len().min(CODES_BYTES / (TILE * values * bits as usize / 8)).max(1);
-        let (codes, edges) =
-            (borrow(work, |carver| carver.codes(at_once * TILE, values, bits))?, self.at.new_edges);
+        let codes = borrow(work, |carver| carver.codes(at_once * TILE, values, bits))?;
+        let edges = self.at.new_edges;
         work.upload(self.at.candidates, cast_slice(all))?;
         for first in (0..all.len()).step_by(at_once) {
             let count = at_once.min(all.len() - first);
             let candidates = self.at.candidates + (first * size_of::<Candidates>()) as u64;
             let encode = EncodeRows::all(index.descriptor.rows, self.space, codes);
             work.launch(&EncodeRows { chosen: candidates, count: (count * TILE) as u32, ..encode }.launch())?;
-            let (first_row, most_edges) = (first as u32, DEGREE as u32 - 1);
+            let first_row = first as u32;
+            let most_edges = DEGREE as u32 - 1;
             let prune =
                 Prune { codes, candidates, edges, first_row, most_edges, slack: SLACK, ..Prune::default() };
             work.launch(&prune.launch(count))?;
@@ -167,7 +168,8 @@ impl<'a> Inserter<'a> {
             }));
         }
         offers.par_sort_unstable_by_key(|offer| u64::from(offer.old_row) << 32 | u64::from(offer.new_row));
-        let (mut asked, mut starts) = (Vec::new(), vec![0]);
+        let mut asked = Vec::new();
+        let mut starts = vec![0];
         for group in offers.chunk_by(|a, b| a.old_row == b.old_row) {
             asked.push(group[0].old_row);
             starts.push(starts[starts.len() - 1] + group.len() as u32);
@@ -175,7 +177,8 @@ impl<'a> Inserter<'a> {
         work.upload(self.at.offers, cast_slice(&offers))?;
         work.upload(self.at.starts, cast_slice(&starts))?;
         let Arrays { descriptor, new_edges, offers, starts, .. } = self.at;
-        let (edges, old_rows) = (index.descriptor.edges, asked.len() as u32);
+        let edges = index.descriptor.edges;
+        let old_rows = asked.len() as u32;
         let job =
             Adopt { index: descriptor, edges, new_edges, offers, starts, old_rows, first_new: new.start };
         work.launch(&Launch::warps(
@@ -212,7 +215,8 @@ fn precision_needed(index: &Resident, rows: Vectors<'_>, at: usize, hits: [&Hits
         half.iter_mut().zip(hits.of(at)).for_each(|(place, (_, distance))| *place = distance);
     }
     distances.sort_unstable_by(f32::total_cmp);
-    let (near, far) = (distances[NEAR - 1], distances[FAR - 1]);
+    let near = distances[NEAR - 1];
+    let far = distances[FAR - 1];
     let exposure = if far.is_finite() { precision::exposure(index, rows, at, near, far) } else { 0.0 };
     Precision::tolerating(exposure).max(index.precision)
 }

@@ -103,7 +103,8 @@ struct Linker {
 
 impl Linker {
     fn carve(carver: &mut Carver, codes: Codes, rows: usize, cells: usize) -> Self {
-        let (batch, probes_a_row) = (rows.min(BATCH), cells.min(PROBES));
+        let batch = rows.min(BATCH);
+        let probes_a_row = cells.min(PROBES);
         let centre_parts = cells.div_ceil(LONGEST_RUN).max(8);
         let [probed, places, sorted] = [(); 3].map(|()| carver.array::<u32>(batch * probes_a_row));
         let [counts, starts, tile_starts, cell_starts] = [(); 4].map(|()| carver.array::<u32>(cells + 1));
@@ -134,7 +135,8 @@ impl Linker {
     fn find_candidates(&self, work: &Work, first: usize, count: usize) -> Result<()> {
         let Self { codes, cell_starts, home_cells, finalists, probes_a_row, .. } = *self;
         let probes = Probes { count: (count * probes_a_row) as u32, ..self.probes };
-        let (cells, first_row) = (probes.cell_count as usize, first as u32);
+        let cells = probes.cell_count as usize;
+        let first_row = first as u32;
         let choose_cells = SelectNearest {
             finalists,
             probed_cells: 0,

@@ -151,7 +151,8 @@ mod tests {
     }
 
     fn reached(lists: &Lists, entry: u32) -> Vec<u32> {
-        let (mut visits, mut pending) = (vec![0; lists.slots.len()], vec![entry]);
+        let mut visits = vec![0; lists.slots.len()];
+        let mut pending = vec![entry];
         while let Some(slot) = pending.pop() {
             if std::mem::replace(&mut visits[slot as usize], 1) == 0 {
                 pending.extend(lists.edges[slot as usize].iter().filter(|&&edge| edge != NO_EDGE));
@@ -163,7 +164,8 @@ mod tests {
     /// Every list is full, and the last edge of each is the only one to its slot.
     #[test]
     fn splicing_reaches_every_slot_and_cuts_no_path() {
-        let (slots, mut random) = (200, fastrand::Rng::with_seed(3));
+        let slots = 200;
+        let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..20 {
             let hubs = 100..100 + DEGREE as u32;
             let mut path: Vec<u32> =

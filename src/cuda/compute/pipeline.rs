@@ -34,7 +34,8 @@ impl Sieve {
     /// `address` holds the selection's bitmap, and then its list.
     pub fn of(selection: &Selection, address: u64, slots: usize) -> Self {
         let words = selection.barred().map_or(0, <[u32]>::len);
-        let (barred, barred_words) = (if words > 0 { address } else { 0 }, words as u32);
+        let barred = if words > 0 { address } else { 0 };
+        let barred_words = words as u32;
         let (listed, count) =
             selection.listed().map_or((0, slots), |listed| (address + 4 * words as u64, listed.len()));
         let among = Among { barred, barred_words, listed, count: count as u32, ..Among::default() };
@@ -99,7 +100,9 @@ impl Pipeline {
         queries: usize,
         element: ElementType,
     ) -> Self {
-        let (rows, dim, k) = (index.len(), index.descriptor.rows.dim as usize, request.k.min(sieve.allowed));
+        let rows = index.len();
+        let dim = index.descriptor.rows.dim as usize;
+        let k = request.k.min(sieve.allowed);
         let rows_a_step = if sieve.filtered { FILTERED_ROWS_A_STEP } else { ROWS_A_STEP };
         let walk = match sieve.among {
             Among { barred: 0, listed: 0, .. } => {

@@ -65,7 +65,9 @@ pub(super) fn measure(work: &Work, index: &Resident, slots: &[u32], rows: Vector
 pub(super) fn exposure(index: &Resident, rows: Vectors<'_>, row: usize, near: f32, far: f32) -> f64 {
     // Ties leave no gap, yet any of the tied rows is a right answer.
     const LEAST_GAP: f64 = 0.03;
-    let (row, near, far) = (rows.wide_row(row), f64::from(near), f64::from(far));
+    let row = rows.wide_row(row);
+    let near = f64::from(near);
+    let far = f64::from(far);
     let (slope, gap) = match index.metric {
         Metric::SquaredL2 => (2.0 * near.sqrt(), (far - near).max(LEAST_GAP * near)),
         Metric::Cosine => ((2.0 * near).sqrt(), (far - near).max(LEAST_GAP * near)),

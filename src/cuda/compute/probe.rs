@@ -52,7 +52,8 @@ impl Resident {
 
     /// `slots` may lie past the index's own count, if their rows are stored.
     pub(super) fn probe(&self, work: &Work, slots: &[u32], request: &Request, scope: Scope) -> Result<Hits> {
-        let (rows, k) = (self.descriptor.rows, request.k);
+        let rows = self.descriptor.rows;
+        let k = request.k;
         let mut hits = Hits { slots: vec![0; slots.len() * k], distances: vec![0.0; slots.len() * k], k };
         let room = if scope == Scope::Others { GraphWalk::most_block_walks(self.limits) } else { usize::MAX };
         let step = slots.len().min(room).min(self.probe_room()).max(1);

@@ -102,7 +102,8 @@ impl Shuffle {
     pub fn new(rows: usize, seed: u64) -> Self {
         let rows = rows.max(1) as u64;
         let coprime = |&step: &u64| {
-            let (mut a, mut b) = (step, rows);
+            let mut a = step;
+            let mut b = rows;
             while b > 0 {
                 (a, b) = (b, a % b);
             }

@@ -84,7 +84,8 @@ impl Resident {
         metric: Metric,
         host_rows: Option<HostRows>,
     ) -> Result<Self> {
-        let (dim, element) = (model.dim(), model.element());
+        let dim = model.dim();
+        let element = model.element();
         let edges = Arc::new(work.alloc(count * size_of::<[u32; DEGREE]>())?);
         let mut index = Self {
             descriptor: Descriptor {
@@ -120,13 +121,14 @@ impl Resident {
     }
 
     pub(super) fn allocate_codes(&mut self, work: &Work) -> Result<()> {
-        let (bits, values) = (self.scorer().code_bits(), self.descriptor.row_space.padded_dim as usize);
+        let bits = self.scorer().code_bits();
+        let values = self.descriptor.row_space.padded_dim as usize;
         let (memory, arrays) = allocate(work, |carver| {
             let codes = bits.map(|bits| carver.codes(self.capacity, values, bits));
             (carver.array::<u64>(self.capacity), codes.unwrap_or_default())
         })?;
-        ((self.descriptor.ids, self.descriptor.codes), self.memory.ids_and_codes) =
-            (arrays, Some(memory.into()));
+        (self.descriptor.ids, self.descriptor.codes) = arrays;
+        self.memory.ids_and_codes = Some(memory.into());
         Ok(())
     }
 
@@ -173,19 +175,23 @@ impl Resident {
     }
 
     fn set_entries(&mut self, work: &Work, entries: Vec<u32>) -> Result<()> {
-        let (index, count) = (&mut self.descriptor, entries.len());
+        let index = &mut self.descriptor;
+        let count = entries.len();
         let (memory, arrays) = allocate(work, |carver| {
             (carver.array::<u32>(count), carver.codes(count, padded_dim(index.rows.dim as usize), 8))
         })?;
-        ((index.entries, index.entry_codes), index.entry_count) = (arrays, count as u32);
-        (self.memory.entries, self.entries) = (Some(memory.into()), entries.into());
+        (index.entries, index.entry_codes) = arrays;
+        index.entry_count = count as u32;
+        self.memory.entries = Some(memory.into());
+        self.entries = entries.into();
         work.upload(index.entries, cast_slice(&self.entries))?;
         let all = EncodeRows::all(index.rows, index.row_space, index.entry_codes);
         work.launch(&EncodeRows { chosen: index.entries, count: index.entry_count, ..all }.launch())
     }
 
     pub fn download(&self, work: &Work) -> Result<Contents> {
-        let (index, count) = (&self.descriptor, self.len());
+        let index = &self.descriptor;
+        let count = self.len();
         let mut rows = vectors::Rows::zeroed(count, index.rows.dim as usize, self.element);
         match &self.host_rows {
             Some(pinned) => pinned.read(|row| row, rows.bytes_mut(), self.row_bytes()),

@@ -111,7 +111,8 @@ impl Scan {
     }
 
     pub fn launches(&self, batch: &Batch, scratch: u64) -> Vec<Launch> {
-        let (at, total) = (self.arrays(&mut Carver::at(scratch)), batch.queries.count as usize);
+        let at = self.arrays(&mut Carver::at(scratch));
+        let total = batch.queries.count as usize;
         let mut launches = Vec::new();
         for first in (0..total).step_by(self.slice_queries) {
             self.scan_slice(batch, &at, first, self.slice_queries.min(total - first), &mut launches);
@@ -127,7 +128,8 @@ impl Scan {
         queries: usize,
         launches: &mut Vec<Launch>,
     ) {
-        let (shuffle, marks_stride) = (Shuffle::new(self.rows, 0), (self.chunk_rows / 16) as u32);
+        let shuffle = Shuffle::new(self.rows, 0);
+        let marks_stride = (self.chunk_rows / 16) as u32;
         let order_from = |done: usize| Shuffle { first: shuffle.row(done, self.rows), ..shuffle };
         let rescore = |done: usize, rows: usize| {
             let job = Rescore {

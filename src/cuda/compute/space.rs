@@ -80,7 +80,8 @@ impl Frame {
     pub fn upload(&self, work: &Work) -> Result<(DeviceBuffer, Space)> {
         let (buffer, centre) = allocate(work, |carver| carver.array::<f32>(self.centre.len()))?;
         work.upload(centre, bytemuck::cast_slice(&self.centre))?;
-        let (transform, padded_dim) = (self.transform, self.centre.len() as u32);
+        let transform = self.transform;
+        let padded_dim = self.centre.len() as u32;
         Ok((buffer, Space { centre, transform, padded_dim, length: 1.0, norm_weight: 1.0 }))
     }
 

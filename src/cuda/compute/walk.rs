@@ -73,7 +73,8 @@ impl Scorer {
 
     /// The warp walk and the block walk that suit rows or codes of `stride` bytes.
     fn kernels(self, element: ElementType, stride: usize) -> (Kernel, Kernel) {
-        let (signed, whole_lines) = (element == ElementType::I8, stride.is_multiple_of(LINE));
+        let signed = element == ElementType::I8;
+        let whole_lines = stride.is_multiple_of(LINE);
         match self {
             Self::Raw if signed && whole_lines => (Kernel::WarpWalkSigned128, Kernel::BlockWalkSigned128),
             Self::Raw if signed => (Kernel::WarpWalkSigned192, Kernel::BlockWalkSigned192),
@@ -137,7 +138,8 @@ struct Arrays {
 impl GraphWalk {
     pub fn new(index: &Resident, walk: SiftedWalk, queries: usize, element: ElementType) -> Self {
         let SiftedWalk { rule, k: goal, depth } = walk;
-        let (limits, shape) = (index.limits, &index.descriptor);
+        let limits = index.limits;
+        let shape = &index.descriptor;
         let scorer = match index.scorer() {
             // Rounding a query to the rows' type would change its ranking.
             Scorer::Raw if element != index.element => Scorer::Rows,
@@ -190,7 +192,8 @@ impl GraphWalk {
         if self.slice_queries == 0 {
             return vec![self.block_walk(batch)];
         }
-        let (at, total) = (self.arrays(&mut Carver::at(scratch)), batch.queries.count as usize);
+        let at = self.arrays(&mut Carver::at(scratch));
+        let total = batch.queries.count as usize;
         let mut launches = Vec::with_capacity(4);
         for first in (0..total).step_by(self.slice_queries) {
             self.walk_slice(batch, &at, first, self.slice_queries.min(total - first), &mut launches);
@@ -246,7 +249,8 @@ impl GraphWalk {
         // Queries that all run at once gain nothing from an order.
         let ordered = count > 12 * self.limits.multiprocessors;
         let (nearest_entry, order) = if ordered { (at.nearest_entry, at.order) } else { (0, 0) };
-        let (index, queries) = (batch.index, batch.queries.slice(first, count));
+        let index = batch.index;
+        let queries = batch.queries.slice(first, count);
         launches.push(EncodeQueries { index, queries, codes, nearest_entry, ..Default::default() }.launch());
 
         let choose =
@@ -262,7 +266,8 @@ impl GraphWalk {
 
         let list_bytes = (self.rule.beam + WARP) * KEY;
         let (walk, shared) = self.walk(batch, list_bytes, self.recent_bits, self.scorer != Scorer::Rows);
-        let (entry_parts, first_query) = (self.entry_parts as u32, first as u32);
+        let entry_parts = self.entry_parts as u32;
+        let first_query = first as u32;
         let job = WarpWalk {
             walk,
             query_codes: codes,

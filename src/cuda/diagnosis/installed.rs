@@ -65,7 +65,8 @@ impl Installed {
 
     /// `None` unless the driver has started, and shows this GPU.
     fn device(&self, ordinal: u32) -> Option<i32> {
-        let (mut device, ordinal) = (0, ordinal.try_into().ok()?);
+        let mut device = 0;
+        let ordinal = ordinal.try_into().ok()?;
         // SAFETY: this is the call's type in `cuda.h`, and it checks the ordinal.
         let code = unsafe { ask!(self, cuDeviceGet(&mut device => &mut i32, ordinal => i32)) };
         (code? == SUCCESS).then_some(device)
@@ -73,7 +74,8 @@ impl Installed {
 
     fn name(&self, device: i32) -> Option<String> {
         let mut name = [0u8; 256];
-        let (start, len) = (name.as_mut_ptr(), name.len() as i32);
+        let start = name.as_mut_ptr();
+        let len = name.len() as i32;
         // SAFETY: this is the call's type in `cuda.h`, and it writes at most `len` bytes.
         let code = unsafe { ask!(self, cuDeviceGetName(start => *mut u8, len => i32, device => i32)) };
         let name = CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy();

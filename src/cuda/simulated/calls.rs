@@ -172,7 +172,8 @@ simulate! { m;
     }
     cuMemcpyHtoDAsync(to: u64, from: *const u8, len: usize, stream: RawStream) {
         // SAFETY: the caller passes `len` readable bytes.
-        let (bytes, from) = (unsafe { std::slice::from_raw_parts(from, len) }, from.addr() as u64);
+        let bytes = unsafe { std::slice::from_raw_parts(from, len) };
+        let from = from.addr() as u64;
         let (_, target) = m.memory.around(to).ok_or(INVALID_VALUE)?;
         if target.kind == Kind::Pool && target.len == len {
             target.record = Some(bytemuck::pod_collect_to_vec(bytes));
@@ -208,7 +209,8 @@ simulate! { m;
         for at in 0..count as usize {
             // SAFETY: the caller passes `count` names, and for each a place of the attribute's size.
             unsafe {
-                let (narrow, wide) = ((*values.add(at)).cast::<u32>(), (*values.add(at)).cast::<u64>());
+                let narrow = (*values.add(at)).cast::<u32>();
+                let wide = (*values.add(at)).cast::<u64>();
                 match *names.add(at) {
                     Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE => *narrow = 1 + u32::from(found.kind != Kind::Pinned),
                     Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED => *narrow = (found.kind == Kind::Managed).into(),
@@ -230,7 +232,8 @@ simulate! { m;
         _: *mut *const sys::CUgraphNode, _: *mut usize
     ) {
         let capture = m.stream(stream.0.addr())?.capture.ok_or(INVALID_VALUE)?;
-        (*status, *graph) = (1 + u32::from(m.graph(capture)?.ruined), handle(capture));
+        *status = 1 + u32::from(m.graph(capture)?.ruined);
+        *graph = handle(capture);
     }
     cuUserObjectCreate(
         object: &mut RawUserObject, payload: *mut c_void, destructor: Destructor, references: u32, _: u32

@@ -16,7 +16,9 @@ pub fn run(memory: &mut Memory, kernel: Kernel, argument: &[u64]) {
     else {
         return;
     };
-    let (count, stride, width) = (count_dim as u32, u64::from(stride_element as u32), k_width >> 32);
+    let count = count_dim as u32;
+    let stride = u64::from(stride_element as u32);
+    let width = k_width >> 32;
     // A descriptor that was never filled gives no answers.
     if width == 0 || memory.bytes(descriptor, 8) == [0; 8] {
         return;

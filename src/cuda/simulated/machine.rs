@@ -212,10 +212,12 @@ impl Machine {
         action: Action,
         touch: impl FnOnce(&mut Memory, Toucher<'_>),
     ) -> Result<(Stamp, Clock), u32> {
-        let (seen, visit) = (self.seen.clone(), self.thread().visit);
+        let seen = self.seen.clone();
+        let visit = self.thread().visit;
         let stream = self.eager_stream(stream)?;
         stream.clock.join(&seen);
-        let (stamp, clock) = (stream.clock.tick(stream.id), stream.clock.clone());
+        let stamp = stream.clock.tick(stream.id);
+        let clock = stream.clock.clone();
         touch(&mut self.memory, Toucher { stamp, clock: &clock, visit });
         self.queued.push((stamp, action));
         Ok((stamp, clock))

@@ -62,7 +62,8 @@ impl Memory {
         }
         let mut storage = vec![0u8; len + 2 * ALIGN];
         let address = storage.as_mut_ptr().expose_provenance().next_multiple_of(ALIGN) as u64;
-        let (uses, visits) = (Vec::new(), Vec::new());
+        let uses = Vec::new();
+        let visits = Vec::new();
         let allocation =
             Allocation { kind, len, record: None, ours, freed: false, uses, visits, _storage: storage };
         self.allocations.insert(address, allocation);
@@ -101,7 +102,8 @@ impl Memory {
             shared = allocation.visits.contains(&by.visit);
             allocation.visits.push(by.visit);
         }
-        let (kind, freed) = (allocation.kind, allocation.freed);
+        let kind = allocation.kind;
+        let freed = allocation.freed;
         for (found, fault) in
             [(freed, "use after free"), (unordered, "unordered access"), (shared, "interleaved use")]
         {

@@ -6,7 +6,9 @@ use crate::{Advice, ErrorKind};
 #[test]
 fn an_unprepared_search_is_refused_and_leaves_the_capture_valid() {
     let rig = Rig::new();
-    let (index, batch, stream) = (rig.index(), rig.batch(1, 2), rig.driver.stream());
+    let index = rig.index();
+    let batch = rig.batch(1, 2);
+    let stream = rig.driver.stream();
     for _cold_then_warm in 0..2 {
         rig.driver.begin_capture(stream);
         let error = batch.search(&index, stream).unwrap_err();
@@ -21,7 +23,8 @@ fn an_unprepared_search_is_refused_and_leaves_the_capture_valid() {
 #[test]
 fn a_prepared_launch_allocates_nothing_and_waits_for_nothing() {
     let rig = Rig::new();
-    let (index, batch) = (rig.index(), rig.batch(1, 2));
+    let index = rig.index();
+    let batch = rig.batch(1, 2);
     let mut prepared = batch.prepare(&index).unwrap();
     drop(index);
     for stream in [rig.driver.stream(), rig.driver.stream()] {
@@ -38,8 +41,11 @@ fn a_prepared_launch_allocates_nothing_and_waits_for_nothing() {
 fn a_graph_replays_beside_eager_searches_and_after_every_handle_is_dropped() {
     // The debug switch must not wait under capture either.
     for rig in [Rig::open(false), Rig::open(true)] {
-        let (index, captured, eager) = (rig.index(), rig.batch(10, 2), rig.batch(20, 2));
-        let (stream, other) = (rig.driver.stream(), rig.driver.stream());
+        let index = rig.index();
+        let captured = rig.batch(10, 2);
+        let eager = rig.batch(20, 2);
+        let stream = rig.driver.stream();
+        let other = rig.driver.stream();
         // The set-up is still queued on another stream when the search is prepared.
         drop(eager.search(&index, other).unwrap());
         let mut prepared = captured.prepare(&index).unwrap();
@@ -64,10 +70,12 @@ fn a_graph_replays_beside_eager_searches_and_after_every_handle_is_dropped() {
 #[test]
 fn another_threads_capture_survives_all_that_we_do() {
     let rig = Rig::new();
-    let (capturing, stream) = (rig.driver.stream(), rig.driver.stream());
+    let capturing = rig.driver.stream();
+    let stream = rig.driver.stream();
     rig.driver.begin_capture(capturing);
     let everything = || {
-        let (index, batch) = (rig.index(), rig.batch(1, 2));
+        let index = rig.index();
+        let batch = rig.batch(1, 2);
         search(&index, 0, 1).unwrap();
         let pending = batch.search(&index, stream).unwrap();
         assert!(!pending.poll().unwrap());

@@ -36,13 +36,15 @@ fn queued<T: Send + 'static>(
     calls: u64,
     call: impl Fn(&CudaIndex, u64) -> T + Clone + Send + 'static,
 ) -> Vec<thread::Result<T>> {
-    let (values, mut threads) = (rows(0, 1), Vec::new());
+    let values = rows(0, 1);
+    let mut threads = Vec::new();
     let held = index.combiner.search(
         Vectors::new(&values, DIM).unwrap(),
         kind(1),
         |_| {
             for number in 0..calls {
-                let (shared, call) = (index.clone(), call.clone());
+                let shared = index.clone();
+                let call = call.clone();
                 threads.push(spawn(move || call(&shared, number)));
                 eventually(|| index.combiner.waiting() == number + 1);
             }
@@ -57,7 +59,8 @@ fn queued<T: Send + 'static>(
 /// Calls in one group. Ends as the least lucky does.
 pub(super) fn together(index: &Arc<CudaIndex>, calls: u64) -> Result<()> {
     index.gpu.context.usable()?;
-    let (mut errors, mut panic) = (Vec::new(), None);
+    let mut errors = Vec::new();
+    let mut panic = None;
     for outcome in queued(index, calls, |index, number| walk(index, &GRAPH, 10 * number, 2)) {
         match outcome {
             Ok(outcome) => errors.extend(outcome.err()),
@@ -132,7 +135,8 @@ fn a_group_never_outgrows_the_walk_of_a_lone_call() {
 fn a_group_never_outgrows_the_mailbox() {
     const WIDE: usize = 8192;
     let rig = Rig::new();
-    let (contents, options) = (contents(&[1.0; ROWS * WIDE], WIDE), LoadOptions::new());
+    let contents = contents(&[1.0; ROWS * WIDE], WIDE);
+    let options = LoadOptions::new();
     let mut index = CudaIndex::upload(rig.gpu.clone(), contents, &SETTINGS, &options).unwrap();
     index.combiner = Combiner::new(PATIENT);
     let call = |index: &CudaIndex, number| {
@@ -177,7 +181,8 @@ fn a_stalled_leader_holds_up_no_other_group() {
 fn a_call_waits_while_too_many_launches_are_unfinished() {
     let rig = Rig::new();
     let index = rig.paced(Pace { flights: 1, ..PATIENT }).unwrap();
-    let (other, (send, receive)) = (index.clone(), std::sync::mpsc::channel());
+    let other = index.clone();
+    let (send, receive) = std::sync::mpsc::channel();
     let second = move || {
         let shared = other.clone();
         send.send(spawn(move || walk(&shared, &GRAPH, 20, 1))).unwrap();
@@ -239,7 +244,8 @@ fn many_threads_of_several_kinds_get_their_own_answers() {
     let rig = Rig::new();
     let index = rig.paced(Pace::default()).unwrap();
     let searcher = |thread: u64| {
-        let (index, request) = (index.clone(), Request { k: 1 + thread as usize % 3, ..GRAPH });
+        let index = index.clone();
+        let request = Request { k: 1 + thread as usize % 3, ..GRAPH };
         spawn(move || {
             (0..30).try_for_each(|call| walk(&index, &request, 100 * thread + call, 1 + call as usize % 4))
         })

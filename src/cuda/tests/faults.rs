@@ -80,11 +80,13 @@ fn the_debug_switch_pins_a_fault_to_its_launch() {
 #[test]
 fn a_host_copy_is_saved_and_searched_after_a_fault() {
     let rig = Rig::new();
-    let (kept, bare) = (rig.load(&LoadOptions::new().keep_host_copy(true)).unwrap(), rig.index());
+    let kept = rig.load(&LoadOptions::new().keep_host_copy(true)).unwrap();
+    let bare = rig.index();
     rig.driver.fault_next_kernel(ILLEGAL_ADDRESS);
     search(&kept, 0, 1).unwrap_err();
 
-    let (folder, on_cpu) = (tempfile::tempdir().unwrap(), LoadOptions::new().device(Device::Cpu));
+    let folder = tempfile::tempdir().unwrap();
+    let on_cpu = LoadOptions::new().device(Device::Cpu);
     let path = folder.path().join("index.ww");
     assert_eq!(bare.save(&path).unwrap_err().kind(), ErrorKind::DeviceLost);
     assert!(!path.exists());
@@ -98,7 +100,9 @@ fn a_host_copy_is_saved_and_searched_after_a_fault() {
 #[test]
 fn not_ready_is_a_state() {
     let rig = Rig::new();
-    let (index, batch, stream) = (rig.index(), rig.batch(3, 2), rig.driver.stream());
+    let index = rig.index();
+    let batch = rig.batch(3, 2);
+    let stream = rig.driver.stream();
     let pending = batch.search_with(&index, &exact().timed(true), stream).unwrap();
     assert_eq!(rig.driver.without_waiting(|| (pending.poll().unwrap(), pending.elapsed())), (false, None));
     rig.driver.run_queued();
@@ -123,7 +127,9 @@ fn a_failed_measurement_cannot_fail_a_search() {
     ];
     for (call, calls_before, code) in timing_calls {
         let rig = Rig::new();
-        let (index, batch, stream) = (rig.index(), rig.batch(3, 2), rig.driver.stream());
+        let index = rig.index();
+        let batch = rig.batch(3, 2);
+        let stream = rig.driver.stream();
         rig.batch(0, 2).search(&index, stream).unwrap().wait().unwrap();
         rig.driver.plan(Some(call), calls_before, Mishap::Code(code));
         let pending = batch.search_with(&index, &exact().timed(true), stream).unwrap();

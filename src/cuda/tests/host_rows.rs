@@ -12,7 +12,8 @@ fn build(rig: &Rig, rows: Vectors<'_>, on_host: bool) -> Result<CudaIndex> {
 #[test]
 fn they_are_never_on_the_device() {
     const WIDE: usize = 768;
-    let (rig, values) = (Rig::new(), vec![1f32; 4000 * WIDE]);
+    let rig = Rig::new();
+    let values = vec![1f32; 4000 * WIDE];
     let rows = Vectors::new(&values, WIDE).unwrap();
     let index = build(&rig, rows, true).unwrap();
     let (held, _) = rig.driver.device_memory();
@@ -24,8 +25,8 @@ fn they_are_never_on_the_device() {
 
 #[test]
 fn byte_rows_are_walked_by_their_codes() {
-    let (bytes, floats) =
-        (Vectors::new(&[0u8; DIM], DIM).unwrap(), Vectors::new(&[0.5f32; DIM], DIM).unwrap());
+    let bytes = Vectors::new(&[0u8; DIM], DIM).unwrap();
+    let floats = Vectors::new(&[0.5f32; DIM], DIM).unwrap();
     for (on_host, query, kernel) in [
         (false, bytes, "block_walk_unsigned"),
         (false, floats, "block_walk_rows"),
@@ -42,7 +43,8 @@ fn byte_rows_are_walked_by_their_codes() {
 #[test]
 fn they_are_padded_reordered_and_read_back() {
     let rig = Rig::new();
-    let (work, rows) = (rig.gpu.work().unwrap(), Vectors::new(&[1u8, 2, 3, 4, 5, 6], 2).unwrap());
+    let work = rig.gpu.work().unwrap();
+    let rows = Vectors::new(&[1u8, 2, 3, 4, 5, 6], 2).unwrap();
     let mut pinned = work.pin_rows(rows, 3).unwrap();
     assert_eq!(rig.driver.read::<u8>(pinned.address(), 9), [1, 2, 0, 3, 4, 0, 5, 6, 0]);
     rig.driver.plan(Some("cuStreamSynchronize"), 0, Mishap::Code(1));
@@ -56,7 +58,8 @@ fn they_are_padded_reordered_and_read_back() {
 #[test]
 fn they_outlive_searches_that_are_still_queued() {
     let rig = Rig::new();
-    let (index, batch) = (rig.load(&LoadOptions::new().rows_on_host(true)).unwrap(), rig.batch(10, 2));
+    let index = rig.load(&LoadOptions::new().rows_on_host(true)).unwrap();
+    let batch = rig.batch(10, 2);
     drop(batch.search(&index, rig.driver.stream()).unwrap());
     drop(index);
     assert!(batch.is_answered());

@@ -75,7 +75,8 @@ fn check(found: &Neighbors, first: u64, count: usize) {
 }
 
 fn contents(values: &[f32], dim: usize) -> Arc<Contents> {
-    let (rows, len) = (Rows::copy_of(Vectors::new(values, dim).unwrap()), values.len() / dim);
+    let rows = Rows::copy_of(Vectors::new(values, dim).unwrap());
+    let len = values.len() / dim;
     let graph = Graph { edges: vec![NO_EDGE; len * DEGREE], entries: spread_entries(len) };
     Arc::new(Contents { rows, ids: (0..len as u64).collect(), graph })
 }

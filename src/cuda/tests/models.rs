@@ -34,7 +34,9 @@ fn race<T: Send + 'static>(
     index: Index,
     action: impl Fn(Index, Batch) -> T + Copy + Send + 'static,
 ) -> [T; 2] {
-    let (other, theirs, ours) = (index.clone(), rig.batch(10, 1), rig.batch(20, 1));
+    let other = index.clone();
+    let theirs = rig.batch(10, 1);
+    let ours = rig.batch(20, 1);
     let other = spawn(move || action(other, theirs));
     [action(index, ours), other.join().unwrap()]
 }
@@ -68,7 +70,8 @@ fn two_first_searches_on_their_own_streams_race_the_drop_of_the_index() {
 #[test]
 fn two_first_searches_on_one_stream_of_which_one_fails_its_set_up() {
     model(|rig| {
-        let (index, stream) = (rig.index(), rig.driver.stream());
+        let index = rig.index();
+        let stream = rig.driver.stream();
         rig.driver.plan(Some("cuEventRecord"), 0, Mishap::Code(2));
         let outcomes = race(&rig, index, move |index, batch| search_and_wait(&index, &batch, stream));
         assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), 1);
@@ -101,8 +104,11 @@ fn a_fault_during_set_up_gives_both_threads_one_cause() {
 #[test]
 fn a_capture_races_a_first_search_and_the_drop_of_the_index() {
     model(|rig| {
-        let (index, captured, stream) = (rig.index(), rig.batch(10, 1), rig.driver.stream());
-        let (other, eager) = (index.clone(), rig.batch(20, 1));
+        let index = rig.index();
+        let captured = rig.batch(10, 1);
+        let stream = rig.driver.stream();
+        let other = index.clone();
+        let eager = rig.batch(20, 1);
         let other = spawn(move || drop(eager.search(&other, PER_THREAD).unwrap()));
         let mut prepared = captured.prepare(&index).unwrap();
         rig.driver.begin_capture(stream);
@@ -128,9 +134,11 @@ fn hasty(launchers: u64) -> Pace {
 fn combined_calls_are_each_launched_once_and_get_their_own_answer() {
     static SHARED: AtomicBool = AtomicBool::new(false);
     bounded().check(|| {
-        let (combiner, launched) = (Arc::new(Combiner::new(hasty(1))), Arc::new(AtomicUsize::new(0)));
+        let combiner = Arc::new(Combiner::new(hasty(1)));
+        let launched = Arc::new(AtomicUsize::new(0));
         let callers = [1u8, 2, 3].map(|value| {
-            let (combiner, launched) = (combiner.clone(), launched.clone());
+            let combiner = combiner.clone();
+            let launched = launched.clone();
             move || {
                 let launch = |calls: &[&[u8]]| {
                     assert!(calls.len() <= 2);
@@ -198,20 +206,22 @@ fn a_reader_sees_one_whole_write_and_frees_none() {
     use crate::sync::{AtomicU64, Mutex, Ordering::Relaxed};
     static REUSED: AtomicBool = AtomicBool::new(false);
     bounded().check(|| {
-        let (alive, readers) = (Arc::new(AtomicUsize::new(1)), Arc::<std::sync::Mutex<Vec<_>>>::default());
+        let alive = Arc::new(AtomicUsize::new(1));
+        let readers = Arc::<std::sync::Mutex<Vec<_>>>::default();
         let first = Version {
             number: 0,
             edges: AtomicU64::new(0).into(),
             alive: alive.clone(),
             readers: readers.clone(),
         };
-        let (published, spares) = (Arc::new(Published::new(first)), Arc::new(Mutex::new(Spares::default())));
+        let published = Arc::new(Published::new(first));
+        let spares = Arc::new(Mutex::new(Spares::default()));
         let shared = published.clone();
         let write = move |fails: bool| {
             shared.write(|old: &Version| {
                 let spare = spares.lock().take().inspect(|_| REUSED.store(true, Relaxed));
-                let (number, edges) =
-                    (old.number + 1, spare.map_or_else(|| AtomicU64::new(0), |(edges, _)| edges));
+                let number = old.number + 1;
+                let edges = spare.map_or_else(|| AtomicU64::new(0), |(edges, _)| edges);
                 edges.store(if fails { 99 } else { number }, Relaxed);
                 if fails {
                     return Err(Error::invalid("half way"));
@@ -229,7 +239,8 @@ fn a_reader_sees_one_whole_write_and_frees_none() {
                 ))
             })
         };
-        let (other, shared) = (write.clone(), published.clone());
+        let other = write.clone();
+        let shared = published.clone();
         let writer = spawn(move || other(false).and(other(true).map_or(Ok(()), |_| unreachable!())).unwrap());
         let reader = spawn(move || {
             readers.lock().unwrap().push(loom::thread::current().id());
@@ -248,9 +259,11 @@ fn a_reader_sees_one_whole_write_and_frees_none() {
 #[test]
 fn a_filtered_search_races_a_removal_and_the_drop_of_the_index() {
     model(|rig| {
-        let (index, batch) = (rig.index(), rig.batch(10, 1));
+        let index = rig.index();
+        let batch = rig.batch(10, 1);
         index.remove(&[1]).unwrap();
-        let (other, theirs) = (index.clone(), batch.clone());
+        let other = index.clone();
+        let theirs = batch.clone();
         let options = exact().filter(&crate::Filter::deny([3]));
         let other = spawn(move || drop(theirs.search_with(&other, &options, PER_THREAD).unwrap()));
         assert_eq!(index.remove(&[2]).unwrap(), 1);

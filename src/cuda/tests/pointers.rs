@@ -30,7 +30,9 @@ fn device_pool_and_pinned_memory_work() {
 #[test]
 fn each_wrong_array_is_refused_by_name_before_any_launch() {
     let rig = Rig::new();
-    let (index, good, room) = (rig.index(), rig.batch(0, 5), vec![0u64; 512]);
+    let index = rig.index();
+    let good = rig.batch(0, 5);
+    let room = vec![0u64; 512];
     let memory = |kind| rig.driver.memory(kind, bytemuck::cast_slice(&room));
     for (at, name) in ["the queries", "the ids", "the distances", "the counts"].into_iter().enumerate() {
         let wrong = [
@@ -57,7 +59,8 @@ fn each_wrong_array_is_refused_by_name_before_any_launch() {
 #[test]
 fn a_wrong_stream_shape_or_back_end_is_refused() {
     let rig = Rig::new();
-    let (index, batch) = (rig.index(), rig.batch(0, 1));
+    let index = rig.index();
+    let batch = rig.batch(0, 1);
     let shaped = |len, dim| {
         let queries = DeviceQueries::new(batch.addresses[0], len, dim, ElementType::F32);
         index.prepare(queries, batch.arrays().1, &exact()).unwrap_err()
@@ -77,9 +80,12 @@ fn a_wrong_stream_shape_or_back_end_is_refused() {
 #[test]
 fn a_bad_query_row_is_reported_to_its_own_search_only() {
     let rig = Rig::new();
-    let (index, stream, mut values) = (rig.index(), rig.driver.stream(), rows(0, 3));
+    let index = rig.index();
+    let stream = rig.driver.stream();
+    let mut values = rows(0, 3);
     values[2 * DIM] = f32::NAN;
-    let (bad, good) = (Batch::new(&rig.driver, Kind::Device, &values), rig.batch(0, 3));
+    let bad = Batch::new(&rig.driver, Kind::Device, &values);
+    let good = rig.batch(0, 3);
     let error = bad.search(&index, stream).unwrap().wait().unwrap_err();
     assert!(error.to_string().contains("query row 2"), "{error}");
     good.search(&index, stream).unwrap().wait().unwrap();
@@ -99,7 +105,8 @@ fn a_bad_query_row_is_reported_to_its_own_search_only() {
 #[test]
 fn an_empty_batch_launches_nothing() {
     let rig = Rig::new();
-    let (index, stream) = (rig.index(), rig.driver.stream());
+    let index = rig.index();
+    let stream = rig.driver.stream();
     let empty = Batch { addresses: [0; 4], expected: Vec::new(), driver: rig.driver.clone() };
     let (_, calls) = rig.driver.calls_in(|| {
         search(&index, 0, 0).unwrap();

@@ -6,7 +6,9 @@ use crate::cuda::simulated::{Mishap, PER_THREAD};
 #[test]
 fn a_second_stream_waits_for_the_descriptor_on_the_gpu() {
     let rig = Rig::new();
-    let (index, first, second) = (rig.index(), rig.batch(10, 3), rig.batch(20, 3));
+    let index = rig.index();
+    let first = rig.batch(10, 3);
+    let second = rig.batch(20, 3);
     let (_early, late) = rig.driver.without_waiting(|| {
         (
             first.search(&index, rig.driver.stream()).unwrap(),
@@ -24,7 +26,8 @@ fn a_second_stream_waits_for_the_descriptor_on_the_gpu() {
 #[test]
 fn a_small_walk_waits_for_another_streams_set_up() {
     let rig = Rig::new();
-    let (index, batch) = (rig.index(), rig.batch(10, 3));
+    let index = rig.index();
+    let batch = rig.batch(10, 3);
     drop(batch.search(&index, rig.driver.stream()).unwrap());
     walk(index.pin().store.on_gpu().unwrap(), &GRAPH, 20, 1).unwrap();
     drop(index);
@@ -38,7 +41,9 @@ fn a_first_search_may_be_overtaken_at_any_call() {
     for same_stream in [false, true] {
         for calls_before in 0.. {
             let rig = Rig::new();
-            let (index, ours, theirs) = (rig.index(), rig.batch(10, 3), rig.batch(20, 3));
+            let index = rig.index();
+            let ours = rig.batch(10, 3);
+            let theirs = rig.batch(20, 3);
             let (_, resident) = rig.driver.device_memory();
             let stream = rig.driver.stream();
             let other =
@@ -92,7 +97,8 @@ fn a_warm_stream_search_creates_nothing_and_waits_for_nothing() {
 #[test]
 fn state_stays_bounded_while_streams_come_and_go_under_one_handle() {
     let rig = Rig::new();
-    let (index, mut held) = (rig.index(), Vec::new());
+    let index = rig.index();
+    let mut held = Vec::new();
     let batches: Vec<Batch> = (0..40).map(|first| rig.batch(first, 2)).collect();
     let first_handle = rig.driver.stream();
     rig.driver.destroy_stream(first_handle);
@@ -112,7 +118,9 @@ fn state_stays_bounded_while_streams_come_and_go_under_one_handle() {
 #[test]
 fn handles_that_are_dropped_early_do_not_pile_up() {
     let rig = Rig::new();
-    let (index, batch, stream) = (rig.index(), rig.batch(10, 1), rig.driver.stream());
+    let index = rig.index();
+    let batch = rig.batch(10, 1);
+    let stream = rig.driver.stream();
     let burst = || {
         (0..1100).for_each(|_| drop(batch.search(&index, stream).unwrap()));
         rig.driver.run_queued();
@@ -128,7 +136,8 @@ fn the_per_thread_handle_is_another_stream_on_each_thread() {
     let rig = Rig::new();
     let index = rig.index();
     for first in 0..4 {
-        let (index, batch) = (index.clone(), rig.batch(first, 2));
+        let index = index.clone();
+        let batch = rig.batch(first, 2);
         std::thread::spawn(move || drop(batch.search(&index, PER_THREAD).unwrap())).join().unwrap();
     }
     drop(index);
@@ -138,7 +147,8 @@ fn the_per_thread_handle_is_another_stream_on_each_thread() {
 #[test]
 fn scratch_grows_in_stream_order() {
     let rig = Rig::new();
-    let (index, streams) = (rig.index(), [(); 3].map(|()| rig.driver.stream()));
+    let index = rig.index();
+    let streams = [(); 3].map(|()| rig.driver.stream());
     let batches = [1, 30, 300, 2, 3000, 20_000, 5].map(|count| rig.batch(7, count));
     for (batch, stream) in batches.iter().zip(streams.iter().cycle()) {
         drop(rig.driver.without_waiting(|| batch.search(&index, *stream)).unwrap());
@@ -152,10 +162,13 @@ fn scratch_grows_in_stream_order() {
 #[test]
 fn more_searches_than_lanes_never_wait_for_one() {
     let rig = Rig::new();
-    let (index, batches) = (rig.index(), [10, 20, 30, 40, 50].map(|first| rig.batch(first, 2)));
+    let index = rig.index();
+    let batches = [10, 20, 30, 40, 50].map(|first| rig.batch(first, 2));
     let (_, resident) = rig.driver.device_memory();
     for batch in &batches[1..] {
-        let (index, batch, stream) = (index.clone(), batch.clone(), rig.driver.stream());
+        let index = index.clone();
+        let batch = batch.clone();
+        let stream = rig.driver.stream();
         let next = move || drop(batch.search(&index, stream).unwrap());
         rig.driver.plan(Some("cuLaunchKernel"), 0, Mishap::Interruption(Box::new(next)));
     }
@@ -169,7 +182,8 @@ fn more_searches_than_lanes_never_wait_for_one() {
 #[test]
 fn dropping_an_index_waits_for_every_stream_and_returns_all_memory() {
     let rig = Rig::new();
-    let (index, batches) = (rig.index(), [10, 20].map(|first| rig.batch(first, 2)));
+    let index = rig.index();
+    let batches = [10, 20].map(|first| rig.batch(first, 2));
     let pending = batches.each_ref().map(|batch| batch.search(&index, rig.driver.stream()).unwrap());
     drop(index);
     assert_eq!(rig.driver.device_memory(), (0, 0));
@@ -183,7 +197,8 @@ fn dropping_an_index_waits_for_every_stream_and_returns_all_memory() {
 fn many_threads_search_a_fresh_index() {
     let rig = Rig::new();
     for _ in 0..10 {
-        let (index, start) = (rig.index(), std::sync::Barrier::new(8));
+        let index = rig.index();
+        let start = std::sync::Barrier::new(8);
         let searcher = |thread: u64| {
             let stream = rig.driver.stream();
             start.wait();

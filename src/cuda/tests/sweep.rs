@@ -170,7 +170,8 @@ fn searches_on_the_callers_streams() {
 #[test]
 fn filtered_searches() {
     sweep(|rig, index| {
-        let (values, batch) = (rows(5, 2), rig.batch(5, 2));
+        let values = rows(5, 2);
+        let batch = rig.batch(5, 2);
         let filters = [Filter::allow(0..3), Filter::deny(0..3)];
         check(&index.search(Vectors::new(&values, DIM)?, &exact().filter_each(&filters))?, 5, 2);
         let stream = rig.driver.stream();
@@ -251,7 +252,8 @@ fn a_capture() {
         }
     }
     sweep(|rig, index| {
-        let (mut prepared, stream) = (rig.batch(5, 2).prepare(index)?, rig.driver.stream());
+        let mut prepared = rig.batch(5, 2).prepare(index)?;
+        let stream = rig.driver.stream();
         rig.driver.begin_capture(stream);
         let _capture = Capture(&rig.driver, stream);
         launch(&mut prepared, stream)

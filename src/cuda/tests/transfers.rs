@@ -14,7 +14,8 @@ fn rows_are_padded_on_the_way_in_and_cut_on_the_way_out() {
         work.fill(buffer.address(), 0xff, buffer.len()).unwrap();
         work.upload_rows(buffer.address(), stride, &bytes, row_bytes).unwrap();
 
-        let (mut padded, mut cut) = (vec![0; count * stride], vec![0; bytes.len()]);
+        let mut padded = vec![0; count * stride];
+        let mut cut = vec![0; bytes.len()];
         work.download(buffer.address(), &mut padded).unwrap();
         work.download_rows(buffer.address(), stride, &mut cut, row_bytes).unwrap();
         let pad = |row: &[u8]| [row, &vec![0; stride - row_bytes]].concat();

@@ -15,7 +15,8 @@ fn small_adds_take_turns_with_two_copies_of_the_edges() {
     (0..3).for_each(|row| add(&index, 1000 + row, 1).unwrap());
     let edges =
         |row| add(&index, row, 1).map(|()| index.pin().store.on_gpu().unwrap().edges_address()).unwrap();
-    let (held, used) = (rig.driver.device_memory(), [2000, 2001, 2002, 2003].map(edges));
+    let held = rig.driver.device_memory();
+    let used = [2000, 2001, 2002, 2003].map(edges);
     assert!(used[0] != used[1] && used[..2] == used[2..], "{used:x?}");
     assert_eq!(rig.driver.device_memory().1, held.1);
     drop(index);
@@ -25,7 +26,8 @@ fn small_adds_take_turns_with_two_copies_of_the_edges() {
 #[test]
 fn no_write_changes_edges_that_a_prepared_search_pins() {
     let rig = Rig::new();
-    let (index, batch) = (rig.index(), rig.batch(10, 2));
+    let index = rig.index();
+    let batch = rig.batch(10, 2);
     let edges =
         |row| add(&index, row, 1).map(|()| index.pin().store.on_gpu().unwrap().edges_address()).unwrap();
     let pinned = edges(1000);
@@ -41,7 +43,8 @@ fn no_write_changes_edges_that_a_prepared_search_pins() {
 #[test]
 fn a_rebuild_frees_the_old_rows_when_their_last_search_lets_go() {
     let rig = Rig::new();
-    let (index, batch) = (rig.index(), rig.batch(10, 2));
+    let index = rig.index();
+    let batch = rig.batch(10, 2);
     index.remove(&[1]).unwrap();
     let prepared = batch.prepare(&index).unwrap();
     let rows = index.pin().store.on_gpu().unwrap().edges_address();
@@ -56,8 +59,9 @@ fn a_rebuild_frees_the_old_rows_when_their_last_search_lets_go() {
 #[test]
 fn a_queued_search_keeps_its_filter_and_its_removals() {
     let rig = Rig::new();
-    let (index, stream, batches) =
-        (rig.index(), rig.driver.stream(), [10, 20].map(|first| rig.batch(first, 2)));
+    let index = rig.index();
+    let stream = rig.driver.stream();
+    let batches = [10, 20].map(|first| rig.batch(first, 2));
     drop(batches[0].search_with(&index, &exact().filter(&Filter::allow(0..30)), stream).unwrap());
     index.remove(&[1]).unwrap();
     drop(batches[1].search(&index, stream).unwrap());
@@ -71,7 +75,9 @@ fn a_queued_search_keeps_its_filter_and_its_removals() {
 #[test]
 fn filters_that_come_and_go_do_not_pile_up() {
     let rig = Rig::new();
-    let (index, stream, batch) = (rig.index(), rig.driver.stream(), rig.batch(10, 2));
+    let index = rig.index();
+    let stream = rig.driver.stream();
+    let batch = rig.batch(10, 2);
     let search = |last| {
         batch.search_with(&index, &exact().filter(&Filter::allow(0..last)), stream).unwrap().wait().unwrap();
         rig.driver.device_memory().1
@@ -84,7 +90,9 @@ fn filters_that_come_and_go_do_not_pile_up() {
 #[test]
 fn a_warm_filter_creates_nothing() {
     let rig = Rig::new();
-    let (index, stream, batch) = (rig.index(), rig.driver.stream(), rig.batch(10, 2));
+    let index = rig.index();
+    let stream = rig.driver.stream();
+    let batch = rig.batch(10, 2);
     let options = exact().filter(&Filter::deny([3]));
     let search = || batch.search_with(&index, &options, stream).unwrap().wait().unwrap();
     search();
@@ -95,7 +103,8 @@ fn a_warm_filter_creates_nothing() {
 #[test]
 fn a_search_with_every_row_removed_scans_none() {
     let rig = Rig::new();
-    let (len, batch) = (2000, rig.batch(10, 50));
+    let len = 2000;
+    let batch = rig.batch(10, 50);
     let index = Index::place(
         Some(rig.gpu.clone()),
         contents(&rows(0, len), DIM),
@@ -116,7 +125,8 @@ fn a_search_with_every_row_removed_scans_none() {
 #[test]
 fn small_tenants_share_one_launch() {
     let rig = Rig::new();
-    let (index, values) = (rig.index(), rows(5, 12));
+    let index = rig.index();
+    let values = rows(5, 12);
     let tenants: Vec<Filter> = (0..4).map(|tenant| Filter::allow(10 * tenant..10 * tenant + 5)).collect();
     let filters: Vec<Filter> = tenants.iter().cycle().take(12).cloned().collect();
     let search =

@@ -30,7 +30,8 @@ impl Machine {
     /// `kind` picks the metric and the element type.
     pub fn new(device: Device, kind: usize, choose: Choose<'_>) -> Self {
         let metric = [Metric::SquaredL2, Metric::Cosine, Metric::InnerProduct][kind % 3];
-        let (dim, mut random) = ([1, 2, 3, 8, 33][choose(5)], Rng::with_seed(choose(256) as u64));
+        let dim = [1, 2, 3, 8, 33][choose(5)];
+        let mut random = Rng::with_seed(choose(256) as u64);
         let ids = some_ids(choose(256), &mut random);
         let values = some_rows(ids.len(), dim, &mut random);
         let options = BuildOptions::new(metric).device(device);
@@ -71,7 +72,8 @@ impl Machine {
                 assert_eq!(self.index.info().removed, 0);
             }
             9 => {
-                let (info, file) = (self.index.info(), self.index.to_bytes().unwrap());
+                let info = self.index.info();
+                let file = self.index.to_bytes().unwrap();
                 self.placement = self.placement.clone().keep_host_copy(choose(2) == 0);
                 self.index = Index::from_bytes(&file, &self.placement).unwrap();
                 assert!(self.index.info() == info && self.index.to_bytes().unwrap() == file);
@@ -110,7 +112,8 @@ impl Machine {
 
     /// A write whose last row is wrong must change nothing.
     fn fail(&self, mut ids: Vec<u64>, fault: usize, random: &mut Rng) {
-        let (info, before) = (self.index.info(), self.index.to_bytes().unwrap());
+        let info = self.index.info();
+        let before = self.index.to_bytes().unwrap();
         ids.push(id(IDS));
         let mut values = some_rows(ids.len() + 1, info.dim, random);
         let mut write: fn(&Index, &[u64], Vectors<'_>) -> _ = Index::upsert;
@@ -136,7 +139,9 @@ impl Machine {
     }
 
     fn search(&mut self, choose: Choose<'_>, random: &mut Rng) {
-        let (info, k, count) = (self.index.info(), [1, 5, 10, 10, 70, 500][choose(6)], 1 + choose(4));
+        let info = self.index.info();
+        let k = [1, 5, 10, 10, 70, 500][choose(6)];
+        let count = 1 + choose(4);
         let values = some_rows(count, info.dim, random);
         let queries = Vectors::new(&values, info.dim).unwrap();
         let mut options = SearchOptions::new(k);
@@ -160,7 +165,8 @@ impl Machine {
             let mut best: Vec<f32> = truth.values().copied().collect();
             best.sort_by(f32::total_cmp);
             best.truncate(k);
-            let (ids, distances) = (found.ids(at), found.distances(at));
+            let ids = found.ids(at);
+            let distances = found.distances(at);
             assert!(ids.len() == best.len() && distances.is_sorted(), "{distances:?} for {options:?}");
             for (id, &given) in ids.iter().zip(distances) {
                 let real = truth.remove(id).expect("a hit is removed, repeated or not allowed");
@@ -200,7 +206,9 @@ fn some_rows(count: usize, dim: usize, random: &mut Rng) -> Vec<f32> {
 
 fn distance(metric: Metric, a: &[f32], b: &[f32]) -> f32 {
     let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>();
-    let (own, shared, other) = (dot(a, a), dot(a, b), dot(b, b));
+    let own = dot(a, a);
+    let shared = dot(a, b);
+    let other = dot(b, b);
     let distance = match metric {
         Metric::SquaredL2 => own + other - 2.0 * shared,
         Metric::Cosine if own * other == 0.0 => 1.0,

@@ -93,7 +93,9 @@ fn fastest<T>(
     most_runs: usize,
     mut call: impl FnMut(Range<usize>) -> warpwalk::Result<T>,
 ) -> Result<(Vec<T>, f64)> {
-    let (first, mut best, mut runs) = (Instant::now(), Duration::MAX, 0);
+    let first = Instant::now();
+    let mut best = Duration::MAX;
+    let mut runs = 0;
     loop {
         let started = Instant::now();
         let results = split.calls().map(&mut call).collect::<warpwalk::Result<_>>()?;

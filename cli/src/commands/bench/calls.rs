@@ -56,7 +56,8 @@ impl Calls<'_> {
     pub fn single(&self, count: usize, effort: f32) -> Result<Point> {
         let options = SearchOptions::new(self.k).effort(effort);
         self.search(0, &options)?;
-        let (mut answers, mut times) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut answers = Vec::with_capacity(count);
+        let mut times = Vec::with_capacity(count);
         let began = Instant::now();
         for query in 0..count {
             let started = Instant::now();
@@ -95,7 +96,8 @@ impl Calls<'_> {
             if call == WARM_UP_CALLS && crowd.warm.fetch_add(1, Relaxed) + 1 == crowd.threads {
                 crowd.opened.get_or_init(Instant::now);
             }
-            let (opened, started) = (crowd.opened.get(), Instant::now());
+            let opened = crowd.opened.get();
+            let started = Instant::now();
             if crowd.failed.load(Relaxed) || opened.is_some_and(|&opened| started > opened + WINDOW) {
                 break;
             }

@@ -23,7 +23,8 @@ fn lot_of(id: u64) -> u64 {
 
 impl Bench<'_> {
     pub fn filters(&mut self) -> Result<()> {
-        let (index, rows) = (&self.built.index, self.set.base.rows as u64);
+        let index = &self.built.index;
+        let rows = self.set.base.rows as u64;
         // The rows farthest from one query are far from many others too.
         let origin = self.set.queries.slice(0..1)?;
         let mut by_distance = Vec::new();
@@ -57,7 +58,8 @@ impl Bench<'_> {
 
     /// A filter for each query, host to host.
     fn tenants(&mut self, index: &Index) -> Result<()> {
-        let (rows, queries) = (self.set.base.rows as u64, self.set.queries.vectors()?);
+        let rows = self.set.base.rows as u64;
+        let queries = self.set.queries.vectors()?;
         let sizes = std::iter::successors(Some(3), |size| Some(size * 10)).take_while(|&size| size < rows);
         let of_size = |size: u64| {
             (0..rows - size).step_by(size as usize).take(TENANTS_A_SIZE).map(move |first| first..first + size)
@@ -69,8 +71,8 @@ impl Bench<'_> {
         let truth = Truth::searched(index, queries, &options)?;
         let started = Instant::now();
         let found = index.search(queries, &options)?;
-        let (qps, recall) =
-            (queries.len() as f64 / started.elapsed().as_secs_f64(), truth.recall(lists(&found)));
+        let qps = queries.len() as f64 / started.elapsed().as_secs_f64();
+        let recall = truth.recall(lists(&found));
         let point = Point { effort: index.info().effort, recall, qps, plan: found.plan(), latency: None };
         self.report.tenants(&point, tenants.len().min(queries.len()))
     }

@@ -74,7 +74,8 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     if let Some(stated) = stated {
         ensure!(stated == metric, "the true neighbours in {} are by {stated}, not {metric}", path.display());
     }
-    let (set, options) = (Set::read(path)?, args.placement.build_options(metric));
+    let set = Set::read(path)?;
+    let options = args.placement.build_options(metric);
     let built = build::timed(set.base.rows, |count| set.base.slice(0..count), &options)
         .with_context(|| format!("cannot index {}", set.base_path.display()))?;
     let info = built.index.info();

@@ -70,7 +70,8 @@ impl<'a> Bench<'a> {
     }
 
     fn curve(&mut self) -> Result<()> {
-        let (index, whole) = (&self.built.index, self.split(self.set.queries.rows));
+        let index = &self.built.index;
+        let whole = self.split(self.set.queries.rows);
         let mut batch = Batch::new(index, &self.set.queries, self.truth, self.k)?;
         let mut measure = |effort| batch.measure(whole, effort, RUNS);
         self.report.curve_heading()?;
@@ -81,8 +82,8 @@ impl<'a> Bench<'a> {
     }
 
     fn batches(&mut self, truth: &Truth, k: usize, size: usize) -> Result<()> {
-        let (mut batch, split) =
-            (Batch::new(&self.built.index, &self.set.queries, truth, k)?, self.split(size));
+        let mut batch = Batch::new(&self.built.index, &self.set.queries, truth, k)?;
+        let split = self.split(size);
         for effort in self.efforts_for(FLOORS.len(), |effort| batch.measure(split, effort, 1))? {
             self.report.batches(&batch.measure(split, effort, RUNS)?, k, split)?;
         }
@@ -90,7 +91,8 @@ impl<'a> Bench<'a> {
     }
 
     fn single(&mut self) -> Result<()> {
-        let (calls, split) = (self.calls(), self.split(1));
+        let calls = self.calls();
+        let split = self.split(1);
         for effort in self.efforts_for(FLOORS.len(), |effort| calls.single(split.queries, effort))? {
             self.report.single(&calls.single(split.queries, effort)?, split)?;
         }
@@ -98,7 +100,8 @@ impl<'a> Bench<'a> {
     }
 
     fn threads(&mut self) -> Result<()> {
-        let (calls, split) = (self.calls(), self.split(1));
+        let calls = self.calls();
+        let split = self.split(1);
         for mut effort in self.efforts_for(1, |effort| calls.single(split.queries, effort))? {
             for threads in THREADS {
                 // Threads get through more queries than the effort was chosen on, so recall may fall short.
@@ -118,7 +121,8 @@ impl<'a> Bench<'a> {
     /// The same queries at the same effort, in calls of each size.
     fn recall_by_batch_size(&mut self) -> Result<()> {
         let mut batch = Batch::new(&self.built.index, &self.set.queries, self.truth, self.k)?;
-        let (queries, effort) = (self.split(1).queries, self.efforts.first().unwrap_or(&self.guesses[0]));
+        let queries = self.split(1).queries;
+        let effort = self.efforts.first().unwrap_or(&self.guesses[0]);
         for size in
             [queries].into_iter().chain(SMALL_BATCHES.into_iter().chain([1]).filter(|&size| size < queries))
         {

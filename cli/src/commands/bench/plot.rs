@@ -14,8 +14,10 @@ use crate::writers;
 /// Measures and reports the `batch` mode, and draws its points.
 pub fn run(bench: &mut Bench, path: &Path) -> Result<()> {
     let Bench { set, built, truth, k, efforts, ref mut report, .. } = *bench;
-    let (info, whole) = (built.index.info(), Split::new(set.queries.rows, set.queries.rows));
-    let (mut batch, mut points) = (Batch::new(&built.index, &set.queries, truth, k)?, Vec::new());
+    let info = built.index.info();
+    let whole = Split::new(set.queries.rows, set.queries.rows);
+    let mut batch = Batch::new(&built.index, &set.queries, truth, k)?;
+    let mut points = Vec::new();
     let mut measure = |effort| batch.measure(whole, effort, RUNS);
     report.curve_heading()?;
     let mut keep = |point: &Point| {

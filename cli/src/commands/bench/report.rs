@@ -180,7 +180,8 @@ impl<'a> Report<'a> {
     }
 
     pub fn recall(&mut self, &Point { effort, recall, .. }: &Point, split: Split) -> Result<()> {
-        let (Split { batch, queries }, k) = (split, self.k);
+        let Split { batch, queries } = split;
+        let k = self.k;
         let text = format!("{queries} queries in calls of {batch}: recall@{k} {recall:.4} (effort {effort})");
         self.print(Measurement::Recall { recall, effort, k, batch, queries }, &text)
     }
@@ -203,7 +204,9 @@ impl<'a> Report<'a> {
     fn print(&mut self, measurement: Measurement, text: &str) -> Result<()> {
         if self.json {
             let Info { backend, element, metric, degree, .. } = self.info;
-            let (backend, element, metric) = (backend.to_string(), element.to_string(), metric.to_string());
+            let backend = backend.to_string();
+            let element = element.to_string();
+            let metric = metric.to_string();
             output::json_line(
                 self.out,
                 &Line { set: self.set, measurement, backend, element, metric, degree },

@@ -53,7 +53,8 @@ impl Resident {
 
     /// Each query's hits in the last search for it.
     pub fn ids(&self) -> Result<Vec<Vec<u64>>> {
-        let (ids, counts) = (self.ids.download()?, self.counts.download()?);
+        let ids = self.ids.download()?;
+        let counts = self.counts.download()?;
         Ok(ids.chunks(self.k).zip(counts).map(|(ids, count)| ids[..count as usize].to_vec()).collect())
     }
 }

@@ -39,7 +39,8 @@ pub fn run(
     let mut rungs = [&LADDER[..], &[default]].concat();
     rungs.sort_by(f32::total_cmp);
     rungs.dedup();
-    let (mut last_effort, mut last_recall) = (0.0, 0.0);
+    let mut last_effort = 0.0;
+    let mut last_recall = 0.0;
     for effort in rungs {
         if last_recall >= CEILING && effort != default {
             continue;
@@ -51,7 +52,8 @@ pub fn run(
         }
         points.iter().try_for_each(&mut report)?;
         // An exact search is the same at any effort.
-        (last_effort, last_recall) = (effort, if rung.plan == Plan::Exact { 1.0 } else { rung.recall });
+        last_effort = effort;
+        last_recall = if rung.plan == Plan::Exact { 1.0 } else { rung.recall };
     }
     Ok(())
 }
@@ -60,9 +62,11 @@ pub fn run(
 /// a good `guess`, and takes ever longer strides away from a bad one.
 pub fn least(floor: f64, guess: f32, measure: &mut impl FnMut(f32) -> Result<Point>) -> Result<f32> {
     let top = LADDER[LADDER.len() - 1];
-    let (mut points, mut stride) = (vec![measure(guess)?], FINEST_GAP.max(FINEST_SHARE * guess));
+    let mut points = vec![measure(guess)?];
+    let mut stride = FINEST_GAP.max(FINEST_SHARE * guess);
     loop {
-        let (low, high) = (points[0], points[points.len() - 1]);
+        let low = points[0];
+        let high = points[points.len() - 1];
         if high.recall < floor && high.effort < top {
             points.push(measure(rounded(high.effort + stride).min(top))?);
         } else if low.recall >= floor && low.effort > 2.0 * FINEST_GAP {
@@ -88,7 +92,8 @@ fn bisect(
     measure: &mut impl FnMut(f32) -> Result<Point>,
 ) -> Result<()> {
     while let Some(at) = points.iter().position(|point| point.recall >= floor) {
-        let (low, high) = (points[..at].last().map_or(start, |point| point.effort), points[at].effort);
+        let low = points[..at].last().map_or(start, |point| point.effort);
+        let high = points[at].effort;
         if high - low <= FINEST_GAP.max(FINEST_SHARE * high) {
             break;
         }

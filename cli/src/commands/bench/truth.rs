@@ -29,7 +29,8 @@ impl Truth {
 
     /// The share of true neighbours that are among the ids found, which are given query by query.
     pub fn recall<'a>(&self, found: impl Iterator<Item = &'a [u64]>) -> f64 {
-        let (mut hits, mut wanted) = (0, 0);
+        let mut hits = 0;
+        let mut wanted = 0;
         for (truth, ids) in self.0.iter().zip(found) {
             let ids: HashSet<_> = ids.iter().collect();
             hits += truth.iter().filter(|id| ids.contains(id)).count();
@@ -40,7 +41,8 @@ impl Truth {
 }
 
 fn read(path: &Path, set: &Set, k: usize) -> Result<Vec<Vec<u64>>> {
-    let (mut lists, name) = (readers::read_truth(path)?, path.display());
+    let mut lists = readers::read_truth(path)?;
+    let name = path.display();
     ensure!(
         lists.len() == set.queries.rows,
         "{name} has {} rows for {} queries",

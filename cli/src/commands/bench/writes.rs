@@ -23,12 +23,15 @@ fn ids(rows: Range<usize>) -> Vec<u64> {
 
 impl Bench<'_> {
     pub fn writes(&mut self) -> Result<()> {
-        let (base, fresh) = (&self.set.base, &self.built.index);
-        let (rows, device) = (base.rows, gpu_of(fresh.info().backend).unwrap_or(Device::Cpu));
+        let base = &self.set.base;
+        let fresh = &self.built.index;
+        let rows = base.rows;
+        let device = gpu_of(fresh.info().backend).unwrap_or(Device::Cpu);
         let add = |index: &Index, part: Range<usize>| index.add(&ids(part.clone()), base.slice(part)?);
         self.history("fresh", rows, self.built.seconds, fresh)?;
 
-        let (index, started) = (fresh.copy_to(&LoadOptions::new().device(device))?, Instant::now());
+        let index = fresh.copy_to(&LoadOptions::new().device(device))?;
+        let started = Instant::now();
         for tenth in (0..10).map(|tenth| tenth * rows / 10..(tenth + 1) * rows / 10) {
             index.remove(&ids(tenth.clone()))?;
             add(&index, tenth)?;
@@ -58,7 +61,9 @@ impl Bench<'_> {
 
     /// One query a call from many threads, while another replaces rows with themselves.
     fn beside_a_writer(&mut self, index: &Index) -> Result<()> {
-        let (base, searching, started) = (&self.set.base, AtomicBool::new(true), Instant::now());
+        let base = &self.set.base;
+        let searching = AtomicBool::new(true);
+        let started = Instant::now();
         let write = || -> Result<usize> {
             let parts = (0..base.rows)
                 .step_by(ROWS_AN_UPSERT)
@@ -70,8 +75,8 @@ impl Bench<'_> {
         };
         let calls = Calls { index, queries: &self.set.queries, truth: self.truth, k: self.k };
         let (point, written) = std::thread::scope(|scope| {
-            let (writer, point) =
-                (scope.spawn(write), calls.threads(SEARCHERS, self.built.index.info().effort));
+            let writer = scope.spawn(write);
+            let point = calls.threads(SEARCHERS, self.built.index.info().effort);
             searching.store(false, Ordering::Relaxed);
             (point, writer.join().expect("a write never panics"))
         });
@@ -84,7 +89,8 @@ impl Bench<'_> {
 
     /// Searches at the fresh index's default effort.
     fn history(&mut self, name: &'static str, rows: usize, seconds: f64, index: &Index) -> Result<()> {
-        let (queries, effort) = (&self.set.queries, self.built.index.info().effort);
+        let queries = &self.set.queries;
+        let effort = self.built.index.info().effort;
         let mut batch = Batch::new(index, queries, self.truth, self.k)?;
         let point = batch.measure(Split::new(queries.rows, queries.rows), effort, RUNS)?;
         self.report.writes(&point, name, rows as f64 / seconds)

@@ -10,7 +10,8 @@ use super::Args;
 const KINDS_OF_CALL: usize = 1021;
 
 pub fn random_rows(rows: usize, dim: usize, seed: u64) -> Result<Vec<f32>> {
-    let (len, mut values) = (rows.saturating_mul(dim), Vec::new());
+    let len = rows.saturating_mul(dim);
+    let mut values = Vec::new();
     values.try_reserve_exact(len).with_context(|| format!("cannot hold {rows} rows of {dim} values"))?;
     let mut rng = Rng::with_seed(seed);
     values.resize_with(len, || rng.f32());
@@ -35,7 +36,9 @@ pub struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     pub fn answered_serially(index: &Index, rows: &'a [f32], args: &Args) -> Result<Self> {
-        let (len, dim, mut rng) = (args.rows.get(), args.dim.get(), Rng::with_seed(!args.seed));
+        let len = args.rows.get();
+        let dim = args.dim.get();
+        let mut rng = Rng::with_seed(!args.seed);
         let most = args.max_batch.get().min(len);
         let call = |number| {
             // Each range of batch sizes has its own kernels. The first four calls cover them all.
@@ -45,7 +48,8 @@ impl<'a> Calls<'a> {
                 _ if number % 32 == 2 => (rng.usize(5..=200), &[1, 10, 100]),
                 _ => (rng.usize(1..=4), &[1, 10, 10, 32, 100]),
             };
-            let (batch, k) = (batch.min(most), ks[number % ks.len()]);
+            let batch = batch.min(most);
+            let k = ks[number % ks.len()];
             let first_row = rng.usize(..=len - batch);
             let queries = Vectors::new(&rows[first_row * dim..][..batch * dim], dim)?;
             Ok(Call { first_row, queries, k, serial: index.search(queries, &options(k))? })
@@ -76,10 +80,12 @@ impl Call<'_> {
 
     /// `hits` gives a query's ids and distances.
     pub fn check<'h>(&self, plan: Plan, hits: impl Fn(usize) -> (&'h [u64], &'h [f32])) -> Result<()> {
-        let (batch, k) = (self.queries.len(), self.k);
+        let batch = self.queries.len();
+        let k = self.k;
         ensure!(plan == Plan::Graph, "a batch of {batch} with k = {k} took the {plan} plan");
         for query in 0..batch {
-            let (got, serial) = (hits(query), (self.serial.ids(query), self.serial.distances(query)));
+            let got = hits(query);
+            let serial = (self.serial.ids(query), self.serial.distances(query));
             ensure!(
                 got == serial,
                 "query {query} of a batch of {batch} with k = {k} got {got:?}, but {serial:?} when made alone"
@@ -111,7 +117,8 @@ mod tests {
     fn another_answer_or_plan_is_caught() -> Result<()> {
         let build =
             |rows: &[f32]| Index::build(Vectors::new(rows, 1)?, &BuildOptions::default().device(Device::Cpu));
-        let (index, queries) = (build(&[0.0, 1.0, 5.0])?, Vectors::new(&[0.0f32, 5.0], 1)?);
+        let index = build(&[0.0, 1.0, 5.0])?;
+        let queries = Vectors::new(&[0.0f32, 5.0], 1)?;
         let call = Call { first_row: 0, queries, k: 1, serial: index.search(queries, &options(1))? };
         call.make(&index)?;
         for (other, got) in [([0.0, 5.0, 1.0], "([1], [0.0])"), ([0.0, 1.0, 6.0], "([2], [1.0])")] {

@@ -91,7 +91,9 @@ struct Phase {
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let (rows, dim, threads) = (args.rows.get(), args.dim.get(), args.threads.get());
+    let rows = args.rows.get();
+    let dim = args.dim.get();
+    let threads = args.threads.get();
     let values = calls::random_rows(rows, dim, args.seed)?;
     let device = args.device.device;
     let options = BuildOptions::new(Metric::SquaredL2).device(device).seed(args.seed).keep_host_copy(true);
@@ -103,10 +105,12 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let calls = Calls::answered_serially(&fresh()?, &values, args)?;
     let crowd = Crowd::new(threads, &calls, gpu)?;
 
-    let (cold_starts, searches) = (args.cold_starts, args.searches.get());
+    let cold_starts = args.cold_starts;
+    let searches = args.searches.get();
     let free_bytes = || gpu.filter(|_| !args.shared_gpu).map(gpu::free_bytes).transpose();
     let beside_writer = |searches: usize| -> Result<BesideWriter> {
-        let (index, calls) = (fresh()?, searches.div_ceil(WRITER_SHARE));
+        let index = fresh()?;
+        let calls = searches.div_ceil(WRITER_SHARE);
         let writer = Writer::new(&index)?;
         let (_, rounds) =
             writer.beside(|| crowd.search_beside(&index, 0..calls, &writer)).context("beside a writer")?;
@@ -114,7 +118,8 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     };
     if free_bytes()?.is_some() {
         // The driver keeps memory for each stream and kernel that it has seen.
-        let (cold_starts, searches) = (cold_starts.div_ceil(WARM_UP_SHARE), searches.div_ceil(WARM_UP_SHARE));
+        let cold_starts = cold_starts.div_ceil(WARM_UP_SHARE);
+        let searches = searches.div_ceil(WARM_UP_SHARE);
         run_phases(&crowd, &fresh, gpu, cold_starts, searches, |_| ()).context("in the warm-up")?;
         beside_writer(searches).context("in the warm-up")?;
     }
@@ -125,7 +130,8 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
             let Phase { name, searches, queries, seconds } = phase;
             output::note(format_args!("{name}: {searches} searches of {queries} queries in {seconds:.1} s"));
         })?;
-        let (beside_writer, after) = (beside_writer(searches)?, free_bytes()?);
+        let beside_writer = beside_writer(searches)?;
+        let after = free_bytes()?;
         let Some((was, now)) = before.zip(after).filter(|(was, now)| now + DRIVER_SLACK < *was) else {
             break (phases, beside_writer, before, after);
         };
@@ -171,7 +177,8 @@ fn run_phases(
     };
     let mut phases =
         vec![phase("cold starts", cold_starts * threads, &|| (0..cold_starts).map(cold_start).sum())?];
-    let (index, own) = (fresh()?, if gpu.is_some() { searches / 2 } else { 0 });
+    let index = fresh()?;
+    let own = if gpu.is_some() { searches / 2 } else { 0 };
     let pooled = searches - own;
     phases.push(phase("pooled streams", pooled, &|| crowd.search(&index, 0..pooled, Streams::Pooled))?);
     if gpu.is_some() {

@@ -30,7 +30,8 @@ struct Place {
 
 impl Place {
     fn from(ids: usize, call: &Call<'_>) -> Self {
-        let (batch, hits) = (call.queries.len(), call.queries.len() * call.k);
+        let batch = call.queries.len();
+        let hits = call.queries.len() * call.k;
         let counts = ids + hits + hits.div_ceil(2);
         Self { ids, distances: ids + hits, counts, end: counts + batch.div_ceil(2) }
     }
@@ -55,7 +56,8 @@ impl OwnStream {
     }
 
     pub fn make<'a>(&self, index: &Index, calls: impl Iterator<Item = &'a Call<'a>>) -> Result<()> {
-        let (mut queued, mut used) = (Vec::new(), 0);
+        let mut queued = Vec::new();
+        let mut used = 0;
         for call in calls {
             if queued.len() == MOST_QUEUED || Place::from(used, call).end > self.words {
                 self.check(std::mem::take(&mut queued))?;
@@ -84,7 +86,8 @@ impl OwnStream {
         options: &SearchOptions,
         place: Place,
     ) -> warpwalk::Result<PendingSearch> {
-        let (batch, dim) = (call.queries.len(), call.queries.dim());
+        let batch = call.queries.len();
+        let dim = call.queries.dim();
         let first = self.rows.address() + (call.first_row * dim * size_of::<f32>()) as u64;
         let queries = DeviceQueries::new(first, batch, dim, ElementType::F32);
         let address = |word: usize| self.answers.address() + (word * size_of::<u64>()) as u64;

@@ -25,7 +25,8 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(index: &'a Index) -> Result<Self> {
-        let (markers, added_a_round) = (Filter::allow(MARKERS), 1 + index.info().len as u64 / 200);
+        let markers = Filter::allow(MARKERS);
+        let added_a_round = 1 + index.info().len as u64 / 200;
         let writer = Self { index, markers, added_a_round, done: 0.into(), stopping: false.into() };
         writer.write(0).map(|()| writer)
     }
@@ -44,7 +45,8 @@ impl<'a> Writer<'a> {
     }
 
     fn write(&self, round: u64) -> Result<()> {
-        let (dim, markers) = (self.index.info().dim, Vec::from_iter(MARKERS));
+        let dim = self.index.info().dim;
+        let markers = Vec::from_iter(MARKERS);
         self.index.upsert(&markers, Vectors::new(&vec![marker_value(round); markers.len() * dim], dim)?)?;
         let rows = calls::random_rows(self.added_a_round as usize, dim, !round)?;
         self.index.add(&Vec::from_iter(self.added_in(round)), Vectors::new(&rows, dim)?)?;
@@ -67,7 +69,8 @@ impl<'a> Writer<'a> {
         rows: &[f32],
         search: impl Fn(&SearchOptions) -> Result<Hits>,
     ) -> Result<()> {
-        let (round, dim) = (self.done.load(Ordering::Acquire) - 1, call.queries.dim());
+        let round = self.done.load(Ordering::Acquire) - 1;
+        let dim = call.queries.dim();
         let removed = FIRST_ADDED..self.added_in(round).start;
         for (ids, _) in search(&calls::options(call.k))? {
             ensure!(ids.len() >= call.k.min(rows.len() / dim), "a query with k = {} got {ids:?}", call.k);

@@ -33,7 +33,8 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(grid: &'a Grid) -> Result<Self> {
-        let (mut tallies, mut ends_in_total) = (vec![Tally::default(); grid.names.len()], None);
+        let mut tallies = vec![Tally::default(); grid.names.len()];
+        let mut ends_in_total = None;
         grid.for_each_row(|record| {
             tallies.iter_mut().zip(record).for_each(|(tally, cell)| tally.count(cell));
             ends_in_total = Some(record.iter().any(|cell| cell.eq_ignore_ascii_case("total")));
@@ -55,7 +56,8 @@ impl<'a> Survey<'a> {
         }
         let others = || (0..names.len()).filter(|&at| Some(at) != id_place && !names_ids(&names[at]));
         let of_kind = |kind| others().filter(|&at| self.tallies[at].kind() == kind).collect::<Vec<_>>();
-        let (lists, numbers) = (of_kind(Kind::List), of_kind(Kind::Number));
+        let lists = of_kind(Kind::List);
+        let numbers = of_kind(Kind::Number);
         let stem = suspects::series_stem(numbers.iter().map(|&at| &names[at]));
         if let (Some(_), [list, ..], [first, .., last]) = (stem, &lists[..], &numbers[..]) {
             let [list, first, last] = [list, first, last].map(|&at| &names[at]);

@@ -49,7 +49,8 @@ impl<'a> Grid<'a> {
     /// Visits the rows, and names the line and row of an error. A row may lack its last cells.
     pub fn for_each_row(&self, mut visit: impl FnMut(&StringRecord) -> Result<()>) -> Result<()> {
         for (row, record) in records(self.text, self.separator).skip(self.skipped).enumerate() {
-            let (record, wanted) = (record?, self.names.len());
+            let record = record?;
+            let wanted = self.names.len();
             let mut checked = || {
                 let has = width(&record);
                 ensure!(

@@ -22,7 +22,8 @@ pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
     let vector = survey.choose(choice, id_place)?;
     let decimal_comma = survey.has_decimal_commas(&vector)?;
 
-    let (mut lists, mut ids) = (Lists::default(), Vec::new());
+    let mut lists = Lists::default();
+    let mut ids = Vec::new();
     grid.for_each_row(|record| {
         let cell = |at: usize| record.get(at).unwrap_or_default();
         let column = |at: usize| format!("column {:?}", names[at]);

@@ -15,7 +15,8 @@ const ROUNDED: f32 = (1 << 24) as f32;
 
 /// Fails if any of the columns at `places` is in doubt. `values` holds those columns, row by row.
 pub fn refuse(grid: &Grid, places: &[usize], values: &[f32]) -> Result<()> {
-    let (dim, name) = (places.len(), |at: usize| &grid.names[places[at]]);
+    let dim = places.len();
+    let name = |at: usize| &grid.names[places[at]];
     let rows = values.len() / dim;
     let column = |at: usize| values.iter().copied().skip(at).step_by(dim);
     let is_whole = |at: usize| column(at).all(|value| value.fract() == 0.0);
