@@ -8,10 +8,13 @@
 //! use warpwalk::{Device, ElementType, Index, LoadOptions, SearchOptions};
 //!
 //! let index = Index::load("index.ww", &LoadOptions::new().device(Device::Cuda(0)))?;
-//! let (count, dim, k) = (100, index.info().dim, 10);
+//! let count = 100;
+//! let dim = index.info().dim;
+//! let k = 10;
 //! let stream = Stream::new(Device::Cuda(0))?;
 //! let rows = stream.upload(&vec![0.5f32; count * dim])?;
-//! let (ids, distances) = (stream.zeros::<u64>(count * k)?, stream.zeros::<f32>(count * k)?);
+//! let ids = stream.zeros::<u64>(count * k)?;
+//! let distances = stream.zeros::<f32>(count * k)?;
 //! let counts = stream.zeros::<u32>(count)?;
 //!
 //! let queries = DeviceQueries::new(rows.address(), count, dim, ElementType::F32);
@@ -26,9 +29,7 @@
 pub use crate::cuda::{
     Buffer, DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch, Stream, Value, free_bytes,
 };
-use crate::error::Result;
-use crate::index::check_len;
-use crate::vectors::{ElementType, check_dim};
+use crate::types::{ElementType, Result, check_dim, check_len};
 
 /// The most device memory that building an index of `rows` rows takes at one time, if 8-bit codes can
 /// tell its near neighbours apart. It needs no GPU.

@@ -2,8 +2,10 @@
 
 use std::f32::consts::TAU;
 
-use super::*;
-use crate::graph::{DEGREE, Graph, MAX_ENTRIES, NO_EDGE};
+use super::index::CpuIndex;
+use crate::graph::{Contents, DEGREE, Graph, MAX_ENTRIES, NO_EDGE};
+use crate::search::Request;
+use crate::types::{BuildOptions, Metric, Plan, Vectors};
 
 const METRICS: [Metric; 3] = [Metric::SquaredL2, Metric::Cosine, Metric::InnerProduct];
 

@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use super::compute::Lists;
-use crate::contents::Contents;
-use crate::graph::{DEGREE, NO_EDGE};
-use crate::sync::Mutex;
-use crate::vectors::Rows;
+use super::kernels::DEGREE;
+use super::storage::EdgeLists;
+use crate::graph::{Contents, NO_EDGE};
+use crate::types::Rows;
+use crate::util::sync::Mutex;
 
-pub(super) struct HostCopy {
+pub(crate) struct HostCopy {
     base: Arc<Contents>,
     /// Shared with the snapshots before and after, of which this one has the first `count`.
     patches: Arc<Mutex<Vec<Arc<Patch>>>>,
     count: usize,
 }
 
-pub(super) struct Patch {
+pub(crate) struct Patch {
     pub rows: Rows,
     pub ids: Vec<u64>,
-    pub lists: Lists,
+    pub lists: EdgeLists,
 }
 
 impl HostCopy {

@@ -1,39 +1,20 @@
-//! One immutable snapshot on a GPU, and what its searches share.
+//! One immutable snapshot on a GPU: what searches read, and what writes and saves need beside it.
 
 use std::sync::Arc;
 
-use super::combiner::{Combiner, Pace};
-use super::compute::{Lists, Pipeline, Resident, Sieve};
-use super::descriptor::LazyDescriptor;
-use super::flight::Operation;
-use super::gpu::Gpu;
 use super::host_copy::{HostCopy, Patch};
-use super::lanes::{Lanes, Lease};
-use super::mailbox::Mailbox;
-use super::memory::DeviceBuffer;
-use super::pointers::DeviceQueries;
-use super::stream::StreamRef;
-use super::work::Work;
-use crate::contents::{Contents, Settings};
-use crate::device::Backend;
-use crate::error::Result;
-use crate::options::{BuildOptions, LoadOptions};
-use crate::plan::Request;
-use crate::selection::Selection;
-use crate::spares::Spares;
-use crate::sync::Mutex;
-use crate::vectors::{ElementType, Rows, Vectors};
+use super::runtime::{BuildStream, DeviceBuffer, Gpu};
+use super::search::Searcher;
+use super::storage::{DeviceIndex, EdgeLists};
+use crate::graph::{Contents, EdgePool, Settings};
+use crate::types::{BuildOptions, LoadOptions, Result, Rows, Vectors};
+use crate::util::sync::Mutex;
 
 pub(crate) struct CudaIndex {
-    pub(super) gpu: Arc<Gpu>,
-    pub(super) descriptor: LazyDescriptor,
-    pub(super) rows: usize,
-    pub(super) combiner: Combiner<Mailbox>,
-    lanes: Lanes,
-    resident: Resident,
+    pub searcher: Arc<Searcher>,
     host_copy: Option<HostCopy>,
     /// Each write passes them on, so that an old snapshot keeps none. Searches never take this lock.
-    spares: Mutex<Spares<DeviceBuffer>>,
+    edge_pool: Mutex<EdgePool<DeviceBuffer>>,
 }
 
 impl CudaIndex {
@@ -44,11 +25,11 @@ impl CudaIndex {
         rows: Vectors<'_>,
         options: &BuildOptions,
     ) -> Result<(Self, f32)> {
-        let work = gpu.work()?;
-        Self::built(&gpu, &work, Resident::build(&work, ids, rows, options)?, options)
+        let stream = BuildStream::begin(&gpu)?;
+        Self::built(&gpu, &stream, DeviceIndex::build(&stream, ids, rows, options)?, options)
     }
 
-    /// As [`Store::rebuild`](crate::store::Store::rebuild), for rows that are on the device.
+    /// As `Store::rebuild`, for rows that are on the device.
     pub fn rebuild(
         &self,
         kept: &[u32],
@@ -56,18 +37,23 @@ impl CudaIndex {
         rows: Vectors<'_>,
         options: &BuildOptions,
     ) -> Result<(Self, f32)> {
-        let work = self.gpu.work()?;
-        Self::built(&self.gpu, &work, self.resident.rebuild(&work, kept, ids, rows, options)?, options)
+        let stream = BuildStream::begin(&self.searcher.gpu)?;
+        Self::built(
+            &self.searcher.gpu,
+            &stream,
+            self.searcher.device.rebuild(&stream, kept, ids, rows, options)?,
+            options,
+        )
     }
 
     fn built(
         gpu: &Arc<Gpu>,
-        work: &Work<'_>,
-        (resident, effort): (Resident, f32),
+        stream: &BuildStream<'_>,
+        (device, effort): (DeviceIndex, f32),
         options: &BuildOptions,
     ) -> Result<(Self, f32)> {
-        let contents = options.placement.keep_host_copy.then(|| resident.download(work)).transpose()?;
-        Ok((Self::new(gpu, work, resident, contents.map(|contents| HostCopy::new(contents.into())))?, effort))
+        let contents = options.placement.keep_host_copy.then(|| device.download(stream)).transpose()?;
+        Ok((Self::new(gpu, stream, device, contents.map(|contents| HostCopy::new(contents.into())))?, effort))
     }
 
     pub fn upload(
@@ -76,135 +62,60 @@ impl CudaIndex {
         settings: &Settings,
         options: &LoadOptions,
     ) -> Result<Self> {
-        let work = gpu.work()?;
-        let resident = Resident::upload(&work, &contents, settings, options.rows_on_host)?;
-        Self::new(&gpu, &work, resident, options.keep_host_copy.then(|| HostCopy::new(contents)))
+        let stream = BuildStream::begin(&gpu)?;
+        let device = DeviceIndex::upload(&stream, &contents, settings, options.rows_on_host)?;
+        Self::new(&gpu, &stream, device, options.keep_host_copy.then(|| HostCopy::new(contents)))
     }
 
-    /// As [`Store::append`](crate::store::Store::append).
+    /// As `Store::append`.
     pub fn append(&self, ids: &[u64], rows: Vectors<'_>) -> Result<Self> {
-        let work = self.gpu.work()?;
-        let mut spares = std::mem::take(&mut *self.spares.lock());
-        let (resident, changed) = self.resident.append(&work, &mut spares, ids, rows)?;
-        self.resident.retire(&mut spares, &resident, &changed);
+        let stream = BuildStream::begin(&self.searcher.gpu)?;
+        let mut edge_pool = std::mem::take(&mut *self.edge_pool.lock());
+        let (device, changed) = self.searcher.device.append(&stream, &mut edge_pool, ids, rows)?;
+        self.searcher.device.retire(&mut edge_pool, &device, &changed);
         let patched = |copy: &HostCopy| {
-            let lists = Lists::download(&work, &resident, changed)?;
+            let lists = EdgeLists::download(&stream, &device, changed)?;
             let rows = Rows::copy_of(rows);
             Ok(copy.with(Patch { rows, ids: ids.to_vec(), lists }))
         };
         let host_copy = self.host_copy.as_ref().map(patched).transpose()?;
-        let next = Self::new(&self.gpu, &work, resident, host_copy)?;
-        *next.spares.lock() = spares;
+        let next = Self::new(&self.searcher.gpu, &stream, device, host_copy)?;
+        *next.edge_pool.lock() = edge_pool;
         Ok(next)
     }
 
-    fn new(gpu: &Arc<Gpu>, work: &Work<'_>, resident: Resident, host_copy: Option<HostCopy>) -> Result<Self> {
-        let descriptor = LazyDescriptor::new(&gpu.context, bytemuck::bytes_of(&resident.descriptor()))?;
-        // From here on, any stream may read the rows.
-        work.finish()?;
-        let combiner = Combiner::new(Pace::default());
-        let lanes = Lanes::new();
-        let spares = Mutex::default();
-        Ok(Self {
-            gpu: gpu.clone(),
-            descriptor,
-            rows: resident.len(),
-            combiner,
-            lanes,
-            resident,
-            host_copy,
-            spares,
-        })
+    fn new(
+        gpu: &Arc<Gpu>,
+        stream: &BuildStream<'_>,
+        device: DeviceIndex,
+        host_copy: Option<HostCopy>,
+    ) -> Result<Self> {
+        let searcher = Searcher::new(gpu, stream, device)?.into();
+        Ok(Self { searcher, host_copy, edge_pool: Mutex::default() })
     }
 
     /// A host copy needs no driver call, so it is there after a fault too.
     pub fn contents(&self) -> Result<Arc<Contents>> {
         match &self.host_copy {
-            Some(copy) => Ok(copy.contents(self.resident.entries())),
-            None => self.resident.download(&self.gpu.work()?).map(Arc::new),
+            Some(copy) => Ok(copy.contents(self.searcher.device.entries())),
+            None => self.searcher.device.download(&BuildStream::begin(&self.searcher.gpu)?).map(Arc::new),
         }
     }
 
     pub fn fetch(&self, slots: &[u32], rows: &mut [u8]) -> Result<()> {
-        self.resident.fetch(&self.gpu.work()?, slots, rows)
+        self.searcher.device.fetch(&BuildStream::begin(&self.searcher.gpu)?, slots, rows)
     }
 
     pub fn ids(&self) -> Result<Vec<u64>> {
-        self.resident.ids(&self.gpu.work()?)
+        self.searcher.device.ids(&BuildStream::begin(&self.searcher.gpu)?)
     }
 
-    /// Whether so many added rows are beyond the index's codes that it should be rebuilt.
-    pub fn is_coded_too_coarsely(&self) -> bool {
-        self.resident.is_coded_too_coarsely()
+    /// About how many appended rows need wider codes than the index has.
+    pub fn coarse_rows(&self) -> usize {
+        self.searcher.device.scorer().code_bits().map_or(0, |_| self.searcher.device.coarse_rows)
     }
 
     pub fn has_room_to_build(&self, rows: usize) -> Result<bool> {
-        Ok(self.gpu.free_bytes()? >= self.resident.bytes_to_build(rows))
-    }
-
-    #[cfg(all(test, not(loom)))]
-    pub(super) fn edges_address(&self) -> u64 {
-        self.resident.edges.address()
-    }
-
-    pub fn gpu(&self) -> Arc<Gpu> {
-        self.gpu.clone()
-    }
-
-    pub fn backend(&self) -> Backend {
-        Backend::Cuda(self.gpu.context.ordinal)
-    }
-
-    /// An empty batch is planned as one query, and must not be launched.
-    pub(super) fn plan(
-        &self,
-        kind: &'static str,
-        request: &Request,
-        sieve: Sieve,
-        queries: usize,
-        element: ElementType,
-    ) -> (Pipeline, Operation) {
-        let pipeline = Pipeline::new(&self.resident, request, sieve, queries.max(1), element);
-        let operation = Operation::Search { kind, queries, k: request.k, plan: pipeline.plan() };
-        (pipeline, operation)
-    }
-
-    /// The same, for a search whose answers stay on the device. It holds for as long as `among` lives.
-    pub(super) fn plan_on_device(
-        &self,
-        kind: &'static str,
-        request: &Request,
-        among: Option<&Selection>,
-        queries: DeviceQueries,
-    ) -> Result<(Pipeline, Operation)> {
-        let (pipeline, operation) =
-            self.plan(kind, request, self.sieve(among)?, queries.len, queries.element);
-        Ok((pipeline.settle(&self.resident), operation))
-    }
-
-    /// Makes `stream` ready to search. Returns its lane, with `bytes` of scratch, and the descriptor.
-    pub(super) fn admit<'a>(
-        &'a self,
-        stream: StreamRef<'a>,
-        id: u64,
-        bytes: usize,
-    ) -> Result<(Lease<'a>, u64)> {
-        // The lease comes first, so that its event also follows a set-up that fails half way.
-        let mut lease = self.lanes.lease(&self.gpu.pool, stream, id, bytes)?;
-        let descriptor = self.descriptor.get_or_set_up(&self.gpu.pool, stream)?;
-        lease.follow(descriptor)?;
-        Ok((lease, descriptor.address()))
-    }
-}
-
-impl Drop for CudaIndex {
-    fn drop(&mut self) {
-        if self.gpu.context.usable().is_ok() {
-            // Nothing that searches read is freed before they have all ended.
-            self.lanes.clear();
-            self.descriptor.clear();
-            self.gpu.release_orphans();
-            self.gpu.pool.trim();
-        }
+        Ok(self.searcher.gpu.free_bytes()? >= self.searcher.device.bytes_to_build(rows))
     }
 }

@@ -1,56 +1,30 @@
-//! The CUDA back end. `compute` decides what to launch; the rest runs that safely.
+//! The CUDA back end.
 
-mod capture;
-mod codes;
-mod combiner;
-mod compute;
-mod context;
-mod descriptor;
-mod diagnosis;
+mod build;
 mod driver;
-mod flight;
-mod fork;
-mod free;
-mod gpu;
 mod host_copy;
-mod host_rows;
-mod host_search;
 mod index;
 mod kernels;
-mod lanes;
-mod layout;
-mod mailbox;
-mod memory;
-mod module;
-mod pointers;
-mod pool;
-mod ports;
-mod prepared;
-mod sieve;
+mod pipeline;
+mod runtime;
+mod search;
 #[cfg(test)]
 #[cfg_attr(loom, allow(dead_code))]
 mod simulated;
-mod staging;
-mod stream;
-mod stream_search;
-mod system;
-#[cfg(test)]
-mod tests;
-mod tickets;
+mod storage;
 mod user_stream;
-mod work;
 
-pub(crate) use compute::peak_build_bytes;
-pub(crate) use diagnosis::{cause_and_remedy, describe};
-pub use free::free_bytes;
-pub(crate) use gpu::{Gpu, Limits};
-pub(crate) use host_rows::HostRows;
+pub(crate) use build::peak_build_bytes;
+pub(crate) use driver::{cause_and_remedy, describe};
 pub(crate) use index::CudaIndex;
-pub(crate) use memory::DeviceBuffer;
-pub use pointers::{DeviceNeighbors, DeviceQueries};
-pub use prepared::PreparedSearch;
-pub(crate) use sieve::Uploaded;
-pub use stream_search::PendingSearch;
-pub(crate) use system::select;
+pub use runtime::free_bytes;
+#[cfg(test)]
+pub(crate) use runtime::{BuildStream, System};
+pub(crate) use runtime::{Gpu, select};
+#[cfg(test)]
+pub(crate) use search::{CallKind, Combiner, Pace};
+pub use search::{DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch};
+pub(crate) use search::{Searcher, short_list};
+#[cfg(test)]
+pub(crate) use simulated::{Kind, Mishap, PER_THREAD, Simulated};
 pub use user_stream::{Buffer, Stream, Value};
-pub(crate) use work::Work;

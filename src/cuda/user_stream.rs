@@ -4,11 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::gpu::Gpu;
-use super::memory::DeviceBuffer;
-use super::{stream, system};
-use crate::device::Device;
-use crate::error::{Advice, Error, ErrorKind, Result};
+use super::runtime::{DeviceBuffer, Gpu, OwnedStream, require};
+use crate::types::{Device, Error, Result};
 
 mod sealed {
     pub trait Sealed: bytemuck::Pod {}
@@ -26,19 +23,17 @@ macro_rules! values {
 values!(f32, half::f16, i8, u8, u32, u64);
 
 /// A CUDA stream.
-pub struct Stream(Arc<stream::Stream>);
+pub struct Stream(Arc<OwnedStream>);
 
 impl Stream {
     /// Creates a stream on `device`, which must mean a GPU.
     pub fn new(device: Device) -> Result<Self> {
-        let no_gpu =
-            || Error::new(ErrorKind::NoDevice, Advice::FixCall, format!("`{device}` is not a GPU here"));
-        Self::on(&*system::select(device)?.ok_or_else(no_gpu)?)
+        Self::on(&*require(device)?)
     }
 
     pub(crate) fn on(gpu: &Gpu) -> Result<Self> {
         let _entered = gpu.context.enter()?;
-        Ok(Self(Arc::new(stream::Stream::new(&gpu.context)?)))
+        Ok(Self(Arc::new(OwnedStream::new(&gpu.context)?)))
     }
 
     /// The `CUstream`, valid while `self` lives.

@@ -9,9 +9,9 @@ use crc32fast::Hasher;
 use rayon::prelude::*;
 
 use super::source::Source;
-use crate::error::{Error, Result};
+use crate::types::{Error, Result};
 
-pub(super) type Tag = [u8; 4];
+pub(crate) type Tag = [u8; 4];
 
 const MAGIC: [u8; 8] = *b"WARPWALK";
 const VERSION: u32 = 1;
@@ -56,7 +56,7 @@ pub(crate) struct Image<'a> {
 
 impl<'a> Image<'a> {
     /// Marks each of `sections` as required.
-    pub(super) fn new(sections: Vec<(Tag, Cow<'a, [u8]>)>) -> Self {
+    pub fn new(sections: Vec<(Tag, Cow<'a, [u8]>)>) -> Self {
         let describe = |(tag, bytes): &(Tag, Cow<'_, [u8]>)| {
             let crc = join(bytes.par_chunks(CHUNK).map(sum).collect());
             TableRow { tag: *tag, flags: REQUIRED, bytes: bytes.len() as u64, crc }
@@ -82,14 +82,14 @@ impl<'a> Image<'a> {
 }
 
 /// An open file whose sections fill it exactly.
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     source: Source<'a>,
     /// Each with its offset in the file.
     sections: Vec<(TableRow, u64)>,
 }
 
 /// A section that the file really holds, so memory may be allocated for it.
-pub(super) struct Section<'a> {
+pub(crate) struct Section<'a> {
     reader: &'a Reader<'a>,
     row: TableRow,
     offset: u64,

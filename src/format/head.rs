@@ -2,15 +2,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::contents::{Contents, Settings};
-use crate::device::Backend;
-use crate::graph::{DEGREE, MAX_ENTRIES, MAX_ROWS};
-use crate::metric::Metric;
-use crate::vectors::{ElementType, check_dim};
+use crate::graph::{Contents, DEGREE, MAX_ENTRIES, Settings};
+use crate::types::{Backend, ElementType, MAX_ROWS, Metric, Result, check_dim};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Head {
+pub(crate) struct Head {
     len: u64,
     seed: u64,
     dim: u32,
@@ -24,7 +21,7 @@ pub(super) struct Head {
 }
 
 /// Sizes within the index's limits, so that no product of them overflows.
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub len: usize,
     pub dim: usize,
     pub element: ElementType,

@@ -6,9 +6,9 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::error::{Error, Result};
+use crate::types::{Error, Result};
 
-pub(super) enum Source<'a> {
+pub(crate) enum Source<'a> {
     File { path: &'a Path, file: File, length: u64 },
     Bytes(&'a [u8]),
 }

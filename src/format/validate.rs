@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::contents::{Contents, Edits, first_repeat};
-use crate::graph::{DEGREE, MAX_ENTRIES, NO_EDGE};
+use crate::graph::{Contents, DEGREE, Edits, MAX_ENTRIES, NO_EDGE};
+use crate::types::{Result, first_repeat};
 
 pub(crate) fn contents(Contents { rows, ids, graph }: &Contents, edits: &Edits) -> Result<(), String> {
     let len = ids.len();

@@ -87,7 +87,7 @@ fn hnswlibs_deleted_rows_are_removed_and_their_labels_free() {
     let expected: Vec<_> = (0..ROWS).map(|row| (row % 7 != 0).then(|| rows.row(row).to_vec())).collect();
     assert_eq!(index.get(&labels).unwrap(), expected);
     let oracle = Oracle::new(Metric::SquaredL2, &rows, &queries).with_ids(&labels);
-    check(&index, &oracle.among(|id| (id - labels[0]) % 21 != 0), &queries);
+    check(&index, &oracle.among(|id| !(id - labels[0]).is_multiple_of(21)), &queries);
 
     let deleted: Vec<u64> = labels.iter().copied().step_by(7).collect();
     index.add(&deleted, rows.pick((0..ROWS).step_by(7)).vectors()).unwrap();

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::cpu::stored::List;
-use crate::graph::{DEGREE, MAX_ENTRIES, NO_EDGE};
+use crate::graph::{Adjacency, DEGREE, List, MAX_ENTRIES, filled};
 
 /// Leaves a place in each list for repairs.
-pub const KEPT: usize = DEGREE - 1;
+pub(crate) const KEPT: usize = DEGREE - 1;
 
-pub struct Draft {
+pub(crate) struct Draft {
     edges: Vec<List>,
     entries: Arc<Vec<u32>>,
     /// The slots whose lists were written, perhaps repeated.
@@ -33,16 +32,6 @@ impl Draft {
         &self.entries
     }
 
-    /// The edges of `slot`, without the padding.
-    pub fn list(&self, slot: u32) -> &[u32] {
-        filled(&self.edges[slot as usize])
-    }
-
-    pub fn list_mut(&mut self, slot: u32) -> &mut List {
-        self.changed.push(slot);
-        &mut self.edges[slot as usize]
-    }
-
     /// Makes `slot` an entry, and says so, unless it is one or there are too many.
     pub fn add_entry(&mut self, slot: u32) -> bool {
         let place = self.entries.binary_search(&slot).err().filter(|_| self.entries.len() < MAX_ENTRIES);
@@ -50,14 +39,13 @@ impl Draft {
     }
 }
 
-/// The first `WIDTH` of `slots`, as one row's edges.
-pub fn padded<const WIDTH: usize>(slots: impl IntoIterator<Item = u32>) -> [u32; WIDTH] {
-    let mut list = [NO_EDGE; WIDTH];
-    list.iter_mut().zip(slots).for_each(|(to, slot)| *to = slot);
-    list
-}
+impl Adjacency for Draft {
+    fn list(&self, slot: u32) -> &[u32] {
+        filled(&self.edges[slot as usize])
+    }
 
-/// One row's edges, without the padding.
-pub fn filled(list: &[u32]) -> &[u32] {
-    &list[..list.partition_point(|&slot| slot != NO_EDGE)]
+    fn list_mut(&mut self, slot: u32) -> &mut List {
+        self.changed.push(slot);
+        &mut self.edges[slot as usize]
+    }
 }

@@ -4,28 +4,25 @@ use std::iter;
 
 use rayon::prelude::*;
 
-use super::draft::{KEPT, filled, padded};
+use super::draft::KEPT;
+use super::progress::{Report, STRETCH};
 use super::prune::prune;
-use super::{Report, STRETCH};
-use crate::cpu::hit::Hit;
-use crate::cpu::pages::huge_pages;
-use crate::cpu::router::Router;
-use crate::cpu::space::Space;
-use crate::cpu::walk::with_walker;
-use crate::error::Result;
-use crate::graph::{DEGREE, NO_EDGE, spread_entries};
-use crate::plan::Walk;
+use crate::cpu::search::{Hit, Router, Space, with_walker};
+use crate::cpu::storage::huge_pages;
+use crate::graph::{List, NO_EDGE, filled, padded, spread_entries};
+use crate::search::Walk;
+use crate::types::Result;
 
 /// A growing list has spare room, so that it is not pruned again for every edge that it gains.
 const ROOM: usize = 48;
 
-pub const RULE: Walk = Walk { beam: 64, floor: 64, reach: 0.0 };
+pub(crate) const RULE: Walk = Walk { beam: 64, floor: 64, reach: 0.0 };
 
 /// A batch adds one row for every so many in the graph. Its rows cannot find each other.
-pub const GROWTH: usize = 16;
+pub(crate) const GROWTH: usize = 16;
 
 /// Edges among `slots`, which are in rising order. Other slots get none.
-pub(super) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Result<Vec<[u32; DEGREE]>> {
+pub(crate) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Result<Vec<List>> {
     let mut edges = huge_pages(space.rows.len());
     edges.resize(space.rows.len(), [NO_EDGE; ROOM]);
     // In bit-reversed order every batch is spread evenly, so its rows are seldom neighbours.
@@ -47,11 +44,11 @@ pub(super) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Resu
             // Clearing low bits gives rows of earlier batches, ever farther away in slot order.
             let earlier = iter::successors(Some(at), |&at| at.checked_sub(1).map(|less| at & less));
             let starts: Vec<u32> = earlier.skip(1).map(|at| slots[at as usize]).collect();
-            let probe = space.at(slots[at as usize]);
+            let scorer = space.at(slots[at as usize]);
             with_walker(|walker| {
-                walker.start(&probe, &router, RULE.beam);
-                walker.include(&probe, &starts);
-                walker.walk(&probe, &edges, RULE, 1);
+                walker.start(&scorer, &router, RULE.beam);
+                walker.include(&scorer, &starts);
+                walker.walk(&scorer, &edges, RULE, 1);
                 (slots[at as usize], prune(space, walker.hits(), KEPT))
             })
         };

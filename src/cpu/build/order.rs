@@ -4,11 +4,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rayon::prelude::*;
 
-use super::{Report, STRETCH};
-use crate::cpu::codes::Codes;
-use crate::cpu::geometry::Geometry;
-use crate::cpu::space::Space;
-use crate::{Result, Vectors};
+use super::progress::{Report, STRETCH};
+use crate::cpu::search::Space;
+use crate::cpu::storage::Codes;
+use crate::distance::Geometry;
+use crate::types::{Result, Vectors};
 
 /// Parts of this size are left as they are.
 const LEAF: usize = 8;
@@ -16,7 +16,7 @@ const LEAF: usize = 8;
 /// The most rows that a split is fitted to.
 const SAMPLE: usize = 128;
 
-pub(super) struct Order {
+pub(crate) struct Order {
     /// The input row in each slot.
     pub rows: Vec<u32>,
     /// The slots that do not repeat the point in the slot before. All copies of a point are adjacent.

@@ -1,17 +1,13 @@
-//! Mends what pruning leaves behind: rows that a walk cannot find.
+//! Searches for rows, to find those that need a repair.
 
 use std::collections::HashSet;
 
 use rayon::prelude::*;
 
 use super::draft::Draft;
-use crate::cpu::hit::Hit;
-use crate::cpu::router::Router;
-use crate::cpu::space::{Probe, Space};
-use crate::cpu::stored::List;
-use crate::cpu::walk::with_walker;
-use crate::graph::DEGREE;
-use crate::plan::Walk;
+use crate::cpu::search::{Hit, Router, Scorer, Space, with_walker};
+use crate::graph::{Adjacency, List, MissedRowLinker, SpanningTree};
+use crate::search::Walk;
 
 /// Shorter than a default search, so that what this walk finds, a search finds too.
 const RULE: Walk = Walk { beam: 12, floor: 12, reach: 0.0 };
@@ -21,25 +17,30 @@ const ISLAND: f32 = 2.0;
 /// or starts this many times farther off than many are. Then a walk finds it only by luck.
 const FAR_ISLAND: f32 = 32.0;
 
-/// Where a walk from the entries towards `probe` ends, and how far off it starts.
-pub fn approach(probe: &Probe<'_>, router: &Router, edges: &[List]) -> (Vec<Hit>, f32) {
+/// Where a walk from the entries towards `scorer` ends, and how far off it starts.
+fn approach(scorer: &Scorer<'_>, router: &Router, edges: &[List]) -> (Vec<Hit>, f32) {
     with_walker(|walker| {
-        walker.start(probe, router, RULE.beam);
+        walker.start(scorer, router, RULE.beam);
         let start = walker.hits()[0].distance();
-        walker.settle(probe, edges, RULE, 1);
+        walker.settle(scorer, edges, RULE, 1);
         (walker.hits().to_vec(), start)
     })
 }
 
 /// Searches for each of `slots`. A cluster that is missed gets an entry, and a row that is missed gets
 /// an edge from where its walk ended. Returns the new entries, which `router` does not know.
-pub fn make_findable(space: &Space<'_>, router: &Router, draft: &mut Draft, slots: &[u32]) -> Vec<u32> {
+pub(crate) fn make_findable(
+    space: &Space<'_>,
+    router: &Router,
+    draft: &mut Draft,
+    slots: &[u32],
+) -> Vec<u32> {
     let missed = |&slot: &u32| {
-        let probe = space.at(slot);
-        let (ends, start) = approach(&probe, router, draft.edges());
+        let scorer = space.at(slot);
+        let (ends, start) = approach(&scorer, router, draft.edges());
         let mut inside_end = 0;
         let mut inside_start = 0;
-        probe.score(draft.list(slot), |_, score| {
+        scorer.score(draft.list(slot), |_, score| {
             inside_end += usize::from(ISLAND * score < ends[0].distance());
             inside_start += usize::from(FAR_ISLAND * score < start);
         });
@@ -51,6 +52,7 @@ pub fn make_findable(space: &Space<'_>, router: &Router, draft: &mut Draft, slot
     let lost: Vec<_> = slots.par_iter().filter_map(missed).collect();
     let mut entries = Vec::new();
     let mut served = HashSet::new();
+    let mut linker = MissedRowLinker::new(0);
     for (slot, ends, on_island) in lost {
         if on_island {
             let has_entry = draft.list(slot).iter().any(|near| served.contains(near));
@@ -59,11 +61,15 @@ pub fn make_findable(space: &Space<'_>, router: &Router, draft: &mut Draft, slot
                 continue;
             }
         }
-        let with_room = ends.iter().map(|end| end.slot()).find(|&from| draft.list(from).len() < DEGREE);
-        if let Some(from) = with_room.filter(|&from| !draft.list(from).contains(&slot)) {
-            let place = draft.list(from).len();
-            draft.list_mut(from)[place] = slot;
-        }
+        linker.link(draft, slot, ends.into_iter().map(Hit::slot));
     }
     entries
+}
+
+/// Gives each of the first `slots` slots a path, from where a walk to it ends if it has none.
+pub(crate) fn connect(space: &Space<'_>, router: &Router, draft: &mut Draft, slots: usize) -> SpanningTree {
+    let entries = draft.entries().to_vec();
+    SpanningTree::new(draft, &entries, slots, |draft, slot| {
+        approach(&space.at(slot), router, draft.edges()).0.into_iter().map(Hit::slot).collect()
+    })
 }

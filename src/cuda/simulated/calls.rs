@@ -7,8 +7,8 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUpoin
 use super::Simulated;
 use super::machine::{Action, Event, Object};
 use super::memory::{Kind, Use};
-use crate::cuda::codes::NOT_READY;
-use crate::cuda::driver::*;
+use crate::cuda::driver::calls::*;
+use crate::cuda::driver::status::NOT_READY;
 use crate::cuda::kernels::{Kernel, Launch};
 
 const INVALID_VALUE: u32 = 1;

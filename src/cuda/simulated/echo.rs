@@ -6,7 +6,7 @@ use bytemuck::{bytes_of, pod_read_unaligned};
 use super::memory::Memory;
 use crate::cuda::kernels::Kernel;
 
-/// The argument of each such kernel starts with the `Batch` of `kernels/records.cuh`.
+/// The argument of each such kernel starts with the `BatchArgs` of `kernels/search/batch.cuh`.
 pub fn run(memory: &mut Memory, kernel: Kernel, argument: &[u64]) {
     if kernel != Kernel::Rescore && !kernel.name().to_string_lossy().contains("walk") {
         return;

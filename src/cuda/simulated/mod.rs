@@ -13,7 +13,7 @@ pub(crate) use machine::PER_THREAD;
 use machine::{Machine, Object};
 pub(crate) use memory::Kind;
 
-use super::codes::SUCCESS;
+use super::driver::status::SUCCESS;
 
 /// What happens in place of a call.
 pub(crate) enum Mishap {
@@ -41,7 +41,7 @@ pub(crate) struct Simulated {
     struck: Mutex<Vec<&'static str>>,
     /// Makes each call on shared state a point at which loom may switch threads.
     #[cfg(loom)]
-    switch: crate::sync::AtomicU64,
+    switch: crate::util::sync::AtomicU64,
 }
 
 impl Simulated {
@@ -59,7 +59,7 @@ impl Simulated {
         }
         #[cfg(loom)]
         if !THREAD_CALLS.contains(&name) {
-            self.switch.fetch_add(1, crate::sync::Ordering::SeqCst);
+            self.switch.fetch_add(1, crate::util::sync::Ordering::SeqCst);
         }
         match self.due(name) {
             Some(Mishap::Code(code)) => return code,

@@ -1,0 +1,61 @@
+// What every search kernel is given: the queries, the filter, and the places for the answers.
+#pragma once
+#include "../common/keys.cuh"
+#include "../storage/descriptor.cuh"
+
+// The slots that a search may return. Any pointer may be null.
+HOST_TOO struct FilterArgs {
+  const u32* deny_bits;  // a set bit for each slot that is left out; slots past its end are in
+  const u32* listed;     // the slots that a scan passes over, in place of all
+  const uint2* spans;    // each query's own first place and count in that list, for a scan in one launch
+  const u32* excluded;   // a slot for each query that it treats as absent, in a scan or a block walk
+  u32 deny_words;
+  u32 count;  // of the slots that a scan passes over
+
+  INLINE bool has(u32 slot) const {
+    return slot / 32 >= deny_words || !(deny_bits[slot / 32] >> slot % 32 & 1);
+  }
+  INLINE u32 slot_at(u32 place) const { return listed ? listed[place] : place; }
+  INLINE u32 excluded_by(u32 query) const { return excluded ? excluded[query] : NONE; }
+};
+
+// The count of a query whose walk met too few rows that it may return. A scan then answers it.
+HOST_TOO constexpr u32 NEEDS_SCAN = 0xfffffffeu;
+
+// A batch of queries and the places for its answers.
+HOST_TOO struct BatchArgs {
+  const Descriptor* index;
+  DeviceRows queries;
+  u64* ids;
+  float* distances;
+  u32* counts;
+  u32* bad_query;
+  u32 k;        // at most the number of rows that may be returned
+  u32 width;    // places a query, at least k
+  u32 watched;  // the host takes a query's count as the sign that its answer is whole
+  u32 unused;
+  FilterArgs filter;
+
+  INLINE void write_hit(u32 query, u32 place, u64 key) const {
+    ids[u64(query) * width + place] = index->ids ? index->ids[slot_of(key)] : slot_of(key);
+    distances[u64(query) * width + place] = distance_of(key);
+  }
+
+  // Marks the places from `count` on as unfilled. The whole block calls it, last of all.
+  INLINE void close(u32 query, u32 count) const {
+    for (u32 place = min(count, width) + threadIdx.x; place < width; place += blockDim.x) {
+      ids[u64(query) * width + place] = ~0ull;
+      distances[u64(query) * width + place] = __uint_as_float(0x7f800000u);
+    }
+    if (watched) {
+      __syncthreads();
+      if (threadIdx.x == 0) __threadfence_system();
+    }
+    if (threadIdx.x == 0) counts[query] = count;
+  }
+
+  INLINE void refuse(u32 query) const {
+    if (threadIdx.x == 0) *bad_query = query;
+    close(query, 0);
+  }
+};

@@ -1,0 +1,203 @@
+// The walk for a few queries, where latency counts: one launch, a block for each query, and each
+// warp expands a row in every step. Its answer does not depend on how the warps interleave.
+#include "walk.cuh"
+
+HOST_TOO constexpr u32 MOST_WALK_THREADS = 512;
+
+// An exact set, so that no row arrives twice in a step. The walk empties it when it is half full;
+// the list itself refuses the rows of earlier steps.
+struct VisitedRows {
+  u32* slots;
+  u32 bits;
+
+  // The whole warp calls it, and stays together: lanes that left the loop one by one would not
+  // rejoin, and the rest of the step would run several times slower.
+  INLINE bool add(u32 slot) const {
+    u32 held = slot;
+    bool searching = slot != NONE;
+    for (u32 at = slot * 0x9e3779b1u >> (32 - bits); __any_sync(ALL_LANES, searching);
+         at = (at + 1) & ((1u << bits) - 1)) {
+      if (searching) held = atomicCAS(slots + at, NONE, slot);
+      searching &= held != NONE && held != slot;
+    }
+    return held != slot;
+  }
+};
+
+// What the warps of a block tell each other.
+struct __align__(16) BlockShared {
+  u32 slots_room[MOST_WALK_THREADS];
+  u32 places[MOST_WALK_THREADS];  // of the arrivals, in the list before they join it
+  u32 open_counts[WARP], next[WARP], arrival_count;
+  Factors query_factors;
+};
+
+// The best rows so far, sorted. Shared memory holds two lists, then an arrival for each thread.
+struct BlockList {
+  BlockShared& shared;
+  u64 *keys, *spare, *arrivals;
+  u32 capacity;
+  u32 size = 0;
+
+  INLINE bool has_room_for(u64 key) const { return key < (size == capacity ? keys[size - 1] : NO_KEY); }
+
+  // Each thread offers a key or NO_KEY, and no two the same.
+  INLINE void merge(u64 key) {
+    bool wanted = has_room_for(key);
+    u32 below = wanted ? sorted_keys_below(keys, size, key) : size;
+    wanted &= below == size || (keys[below] & ~EXPANDED) != key;
+    u32 lanes = __ballot_sync(ALL_LANES, wanted);
+    u32 first = 0;
+    if (lane_id() == 0 && lanes) first = atomicAdd(&shared.arrival_count, __popc(lanes));
+    first = __shfl_sync(ALL_LANES, first, 0) + lanes_before(lanes);
+    if (wanted) {
+      arrivals[first] = key;
+      shared.places[first] = below;
+    }
+    __syncthreads();
+    u32 count = shared.arrival_count;
+    u32 total = size + count;
+    if (count == 0) return;
+
+    // Each key moves up by the arrivals below it. Two or four threads share the count if there are enough.
+    u32 sharing = total * 4 <= blockDim.x ? 2 : total * 2 <= blockDim.x;
+    u32 share = ((count - 1) >> sharing) + 1;
+    for (u32 at = threadIdx.x; (at - lane_id()) >> sharing < total; at += blockDim.x) {
+      u32 i = min(at >> sharing, total - 1);
+      u32 part = at & ((1u << sharing) - 1);
+      u32 from = min(part * share, count);
+      u64 moved = i < size ? keys[i] : arrivals[i - size];
+      u32 place = keys_below(arrivals + from, min(share, count - from), moved);
+      for (u32 bit = 0; bit < sharing; bit++) place += __shfl_xor_sync(ALL_LANES, place, 1u << bit);
+      place += i < size ? i : shared.places[i - size];
+      if (part == 0 && at >> sharing < total && place < capacity) spare[place] = moved;
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) shared.arrival_count = 0;
+    size = min(total, capacity);
+    u64* merged = spare;
+    spare = keys;
+    keys = merged;
+  }
+
+  // Marks the next `width` rows to expand, shares their slots with the block, and says how many there are.
+  INLINE u32 take_next(const WalkArgs& walk, u32 sought, u32 width) const {
+    u32 found = 0;
+    for (u32 at = threadIdx.x; at - threadIdx.x < size && found < width; at += blockDim.x) {
+      u64 key = at < size ? keys[at] : NO_KEY;
+      bool open = walk.worth_expanding(keys, sought, at, key);
+      u32 lanes = __ballot_sync(ALL_LANES, open);
+      if (lane_id() == 0) shared.open_counts[warp_id()] = __popc(lanes);
+      __syncthreads();
+      u32 of_warp = lane_id() < warps_in_block() ? shared.open_counts[lane_id()] : 0;
+      u32 turn =
+          found + __reduce_add_sync(ALL_LANES, lane_id() < warp_id() ? of_warp : 0) + lanes_before(lanes);
+      if (open && turn < width) {
+        keys[at] = key | EXPANDED;
+        shared.next[turn] = slot_of(key);
+      }
+      found += __reduce_add_sync(ALL_LANES, of_warp);
+      __syncthreads();
+    }
+    return min(found, width);
+  }
+};
+
+// Measures every entry. The few lanes of each warp that found the nearest give theirs.
+template <class Scorer>
+INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer, u32 excluded) {
+  constexpr u32 KEPT_A_WARP = 2;
+  u64 best = NO_KEY;
+  for (u32 at = threadIdx.x; at - lane_id() < index.entry_count; at += blockDim.x) {
+    u32 slot = at < index.entry_count ? index.entries[at] : NONE;
+    best = min(best, scorer(slot == excluded ? NONE : slot));
+  }
+  // A small index has too few entries to be choosy.
+  bool kept = index.entry_count < blockDim.x;
+#pragma unroll
+  for (u32 i = 0; i < KEPT_A_WARP; i++) {
+    u32 rank = kept ? NONE : best >> 32;
+    kept |= rank == __reduce_min_sync(ALL_LANES, rank);
+  }
+  return kept ? best : NO_KEY;
+}
+
+__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, BlockShared& shared);
+
+// Starts from the threads' keys.
+template <class Scorer>
+INLINE void walk_in_block(u64 key, const WalkArgs& walk, const Scorer& scorer, BlockShared& shared) {
+  const Descriptor& index = *walk.batch.index;
+  u64* lists = shared_at<u64>(0);
+  BlockList list = {shared, lists, lists + walk.beam, lists + 2 * walk.beam, walk.beam};
+  VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
+  const u32* edges = index.edges;
+  u32 sought = walk.goal;
+  u32 excluded = walk.batch.filter.excluded_by(blockIdx.x);
+  // The first step is narrow: most of its rows are soon beaten, and all would have to be sorted.
+  for (u32 width = warps_in_block() / 2, added = 0;; width = warps_in_block()) {
+    if (list.has_room_for(key)) prefetch_to_l2(edges + u64(slot_of(key)) * DEGREE);
+    if (added >= 1u << (walk.visited_bits - 1)) {
+      __syncthreads();
+      clear_table(visited.slots, visited.bits);
+      added = 0;
+    }
+    list.merge(key);
+    u32 expanding = list.take_next(walk, sought, width);
+    if (expanding == 0 && walk.goes_deeper(list.keys, list.size, sought)) {
+      __syncthreads();
+      expanding = list.take_next(walk, sought, width);
+    }
+    if (expanding == 0) break;
+    key = NO_KEY;
+    added += blockDim.x;
+    if (warp_id() >= expanding) continue;
+    u32 slot = __ldg(edges + u64(shared.next[warp_id()]) * DEGREE + lane_id());
+    key = scorer(visited.add(slot) && slot != excluded ? slot : NONE);
+  }
+  if (walk.answer(blockIdx.x, scorer, list.keys, list.size)) return;
+  if constexpr (Scorer::FORM == CODE)
+    walk_on_rows(threadIdx.x < list.size ? slot_of(list.keys[threadIdx.x]) : NONE, walk, shared);
+}
+
+// The rare second walk of a query whose codes were too coarse.
+__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, BlockShared& shared) {
+  clear_table(shared_at<u32>(walk.visited_at), walk.visited_bits);
+  __syncthreads();
+  RowScorer scorer(*walk.batch.index,
+                   {shared_at<float>(walk.values_at), nullptr, shared.slots_room + warp_id() * WARP});
+  walk_in_block(scorer(slot), walk, scorer, shared);
+}
+
+template <class Scorer>
+INLINE void block_walk(const WalkArgs& walk) {
+  __shared__ BlockShared shared;
+  CodingSpace space = walk.batch.index->query_space;
+  clear_table(shared_at<u32>(walk.visited_at), walk.visited_bits);
+  if (threadIdx.x == 0) shared.arrival_count = 0;
+  if (Scorer::FORM == BYTES) walk.load_bytes(blockIdx.x);
+  else if (!walk.load_query<WholeBlock>(blockIdx.x)) return walk.batch.refuse(blockIdx.x);
+  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at),
+                      shared.slots_room + warp_id() * WARP};
+  if constexpr (Scorer::FORM == CODE) {
+    float* point = shared_at<float>(0);  // over the lists, which are still empty
+    place_in<WholeBlock>(space, copies.values, point);
+    rotate<WholeBlock>(point, space.padded_dim);
+    if (warp_id() == 0) {
+      Factors factors = round_to_bytes(point, space, ESTIMATE, (u32*)copies.code);
+      if (lane_id() == 0) shared.query_factors = factors;
+    }
+    __syncthreads();
+    copies.factors = shared.query_factors;
+  }
+  Scorer scorer(*walk.batch.index, copies);
+  walk_in_block(nearest_entries(*walk.batch.index, scorer, walk.batch.filter.excluded_by(blockIdx.x)), walk,
+                scorer, shared);
+}
+
+#define BLOCK_WALK(name, warps, ...)                                 \
+  extern "C" __global__ void __launch_bounds__(MOST_WALK_THREADS, 1) \
+      block_walk_##name(const __grid_constant__ WalkArgs walk) {     \
+    block_walk<__VA_ARGS__>(walk);                                   \
+  }
+FOR_EACH_SCORER(BLOCK_WALK)

@@ -1,0 +1,60 @@
+// How an index lies in device memory.
+#pragma once
+#include "../common/warp.cuh"
+
+HOST_TOO enum ElementTag : u32 { F32, F16, I8, U8 };
+HOST_TOO enum MetricTag : u32 { SQUARED_L2, COSINE, INNER_PRODUCT };
+HOST_TOO enum Transform : u32 { KEEP, TO_LENGTH, INVERT };
+
+// Rows as the caller gave them. Stored rows are padded with zeros to a multiple of 16 bytes.
+HOST_TOO struct DeviceRows {
+  u8* data;
+  u32 count, dim, stride;
+  ElementTag element;
+
+  INLINE u8* row(u32 i) const { return data + u64(i) * stride; }
+};
+
+// Maps rows to points whose squared L2 distances rank as the metric does.
+HOST_TOO struct CodingSpace {
+  const float* centre;  // padded_dim values, taken off after the transform; may be null
+  Transform transform;
+  u32 padded_dim;     // a multiple of 128
+  float length;       // of a row after TO_LENGTH; under the inner product, of a typical point
+  float norm_weight;  // 0 leaves the points' norms out of a distance, for the inner product
+  float inversion;    // INVERT divides a row by this power of its length
+  u32 unused;
+};
+
+// The distance of coded points a and b is a.bias + b.bias - 2 a.scale b.scale dot(a, b).
+struct __align__(8) Factors {
+  float bias, scale;
+};
+
+HOST_TOO struct DeviceCodes {
+  u8* data;
+  Factors* factors;
+  u32 stride;  // in bytes
+  u32 bits;    // a value: 4, 8, or 32 for plain floats
+
+  INLINE u8* row(u32 i) const { return data + u64(i) * stride; }
+};
+
+// A pass over `rows` rows in an order with no runs of near slots. `step` is coprime to `rows`.
+HOST_TOO struct Shuffle {
+  u32 first, step;
+
+  INLINE u32 row(u32 position, u32 rows) const { return (first + u64(position) * step) % rows; }
+};
+
+// One snapshot of an index. It lives in device memory, and every search kernel reads it there.
+HOST_TOO struct Descriptor {
+  DeviceRows rows;
+  CodingSpace row_space, query_space;
+  DeviceCodes codes, entry_codes;
+  const u32* edges;
+  const u64* ids;  // null while the index is being built
+  const u32* entries;
+  u32 entry_count;
+  MetricTag metric;
+};

@@ -1,0 +1,65 @@
+//! Makes an index with more rows, at a cost that follows those rows. The old index stays as it is.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::build::{Draft, Linker, Routed, connect};
+use super::index::{CpuIndex, Writer};
+use super::search::{Router, Space};
+use super::storage::{Codes, Stored, huge_pages};
+use crate::distance::Geometry;
+use crate::graph::{DEGREE, EdgePool, List, NO_EDGE};
+use crate::types::Vectors;
+
+impl CpuIndex {
+    /// The index must have a row. Appending to one index twice is right, but copies it.
+    pub fn append(&self, ids: &[u64], rows: Vectors<'_>) -> Self {
+        let Writer { mut edge_pool, tree, inverted } = std::mem::take(&mut *self.writer.lock());
+        let old = self.ids().len();
+        let slots = self.ids().len() + ids.len();
+        let mut draft =
+            Draft::new(spare_edges(&mut edge_pool, self.stored.edges(), slots), self.stored.entries());
+        let table = self.stored.followed_by(ids, rows);
+        let codes = self.codes.followed_by(rows);
+        let mut inverted =
+            inverted.or_else(|| self.inverted()).map(|(codes, router)| (codes.followed_by(rows), router));
+
+        let mut router = Arc::clone(&self.router);
+        let searched = Routed { space: Space::new(table.rows(), &codes), router: &mut router };
+        let (linked, products) = match &mut inverted {
+            Some((codes, router)) => {
+                (Routed { space: Space::new(table.rows(), codes), router }, Some(searched))
+            }
+            None => (searched, None),
+        };
+        let mut tree = tree.unwrap_or_else(|| connect(&linked.space, linked.router, &mut draft, old));
+        tree.grow(slots);
+        Linker { linked, products, draft: &mut draft, tree: &mut tree }.link(old as u32..slots as u32);
+
+        let (edges, entries, changed) = draft.finish();
+        if let Stored::Grown { edges: old_edges, .. } = &self.stored {
+            edge_pool.retire(old_edges, &changed);
+        }
+        let writer = Mutex::new(Writer { edge_pool, tree: Some(tree), inverted });
+        let stored = Stored::Grown { table, edges: Arc::new(edges), entries };
+        Self { stored, metric: self.metric, codes, router, writer }
+    }
+
+    fn inverted(&self) -> Option<(Codes, Arc<Router>)> {
+        (self.codes.geometry == Geometry::Dot).then(|| {
+            let codes = Codes::new(self.stored.rows(), Geometry::Inverted);
+            let router = Router::new(&Space::new(self.stored.rows(), &codes), &self.stored.entries());
+            (codes, router.into())
+        })
+    }
+}
+
+/// A copy of `current` that no search reads, with empty lists up to `slots`.
+fn spare_edges(edge_pool: &mut EdgePool<Vec<List>>, current: &[List], slots: usize) -> Vec<List> {
+    let (mut edges, stale) = edge_pool.take().unwrap_or_else(|| (huge_pages(slots + slots / 2), Vec::new()));
+    edges.extend_from_slice(&current[edges.len()..]);
+    stale.into_iter().for_each(|slot| edges[slot as usize] = current[slot as usize]);
+    edges.resize(slots, [NO_EDGE; DEGREE]);
+    edges
+}

@@ -1,0 +1,152 @@
+//! Links new rows into a finished graph, in batches as a build does, and checks that each can be found.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::draft::{Draft, KEPT};
+use super::insert::{GROWTH, RULE};
+use super::products;
+use super::prune::prune;
+use super::repair;
+use super::reverse_edges::admit;
+use crate::cpu::search::{Hit, Router, Space, with_walker};
+use crate::graph::{Adjacency, DEGREE, SpanningTree, padded};
+
+/// A row is remote if its nearest is this many times farther off, squared, than rows there are from each other.
+const REMOTE: f32 = 8.0;
+
+/// A geometry, and the way into the graph under it.
+pub(crate) struct Routed<'a> {
+    pub space: Space<'a>,
+    pub router: &'a mut Arc<Router>,
+}
+
+pub(crate) struct Linker<'a> {
+    pub linked: Routed<'a>,
+    /// Under the inner product, the geometry that searches use.
+    pub products: Option<Routed<'a>>,
+    pub draft: &'a mut Draft,
+    pub tree: &'a mut SpanningTree,
+}
+
+enum Choice {
+    CopyOf(u32),
+    Edges { targets: Vec<u32>, remote: bool },
+}
+
+impl Linker<'_> {
+    /// The rows of a batch cannot find each other, and the new rows may all be neighbours. So a batch is
+    /// small beside the new rows before it, and is spread evenly over them.
+    pub fn link(&mut self, slots: Range<u32>) {
+        let mut turns: Vec<u32> = slots.clone().collect();
+        turns.sort_unstable_by_key(|slot| (slot - slots.start).reverse_bits());
+        let mut done = 0;
+        while done < turns.len() {
+            let end = turns.len().min(done + done / GROWTH + 1);
+            self.link_batch(&turns[done..end]);
+            done = end;
+        }
+    }
+
+    fn link_batch(&mut self, batch: &[u32]) {
+        let choices: Vec<Choice> = batch.par_iter().map(|&slot| self.choose(slot)).collect();
+        let mut distinct = Vec::new();
+        let mut reversed = Vec::new();
+        let mut entries = Vec::new();
+        for (&slot, choice) in batch.iter().zip(choices) {
+            match choice {
+                Choice::CopyOf(original) => self.splice_copy(original, slot),
+                Choice::Edges { targets, remote } => {
+                    reversed.extend(targets.iter().map(|&target| (target, slot)));
+                    *self.draft.list_mut(slot) = padded(targets);
+                    distinct.push(slot);
+                    // It may be the first of a cluster, and the rest must find it.
+                    entries.extend((remote && self.draft.add_entry(slot)).then_some(slot));
+                }
+            }
+        }
+        self.add_reversed(reversed);
+        for &slot in &distinct {
+            let near = self.draft.list(slot).to_vec();
+            self.tree.attach(self.draft, slot, &near);
+        }
+        self.route_to(&entries);
+        let entries = repair::make_findable(&self.linked.space, self.linked.router, self.draft, &distinct);
+        self.route_to(&entries);
+        if let Some(Routed { space, router }) = &self.products {
+            products::link(space, router, self.draft, &distinct);
+        }
+    }
+
+    fn choose(&self, slot: u32) -> Choice {
+        let Routed { space, router } = &self.linked;
+        let scorer = space.at(slot);
+        with_walker(|walker| {
+            walker.start(&scorer, router, RULE.beam);
+            walker.settle(&scorer, self.draft.edges(), RULE, 1);
+            let remote = self.is_remote(walker.hits());
+            if remote {
+                // A walk says little about a row that is far from all, and other such rows are entries.
+                walker.include(&scorer, self.draft.entries());
+                walker.settle(&scorer, self.draft.edges(), RULE, 1);
+            }
+            let hits = walker.hits();
+            let point = |slot: u32| space.geometry.point(&space.rows.wide_row(slot as usize));
+            if point(hits[0].slot()) == point(slot) {
+                return Choice::CopyOf(hits[0].slot());
+            }
+            Choice::Edges { targets: prune(space, hits, KEPT), remote: remote && self.is_remote(hits) }
+        })
+    }
+
+    fn is_remote(&self, hits: &[Hit]) -> bool {
+        let typical = hits[hits.len() / 2].slot();
+        let around = self.draft.list(typical);
+        let mut close = 0;
+        let scorer = self.linked.space.at(typical);
+        scorer.score(around, |_, score| close += usize::from(REMOTE * score < hits[0].distance()));
+        2 * close > around.len()
+    }
+
+    /// Puts `slot` in the ring of copies after `original`, with its edges. No other row links to it.
+    fn splice_copy(&mut self, original: u32, slot: u32) {
+        let space = &self.linked.space;
+        let shared = self.draft.edges()[original as usize];
+        let point = |slot: u32| space.geometry.point(&space.rows.wide_row(slot as usize));
+        let list = self.draft.list(original);
+        let in_ring = list.first().is_some_and(|&next| point(next) == point(slot));
+        let place = if in_ring { 0 } else { list.len().min(DEGREE - 1) };
+        let displaced = list.get(place).copied();
+        let rest = list.iter().copied().filter(|&to| to != shared[place]);
+        *self.draft.list_mut(slot) = padded(displaced.into_iter().chain([original]).chain(rest));
+        let list = self.draft.list_mut(original);
+        list[place] = slot;
+        list[..=place].rotate_right(1);
+        self.tree.splice(original, slot, shared[place]);
+    }
+
+    /// Takes pairs of an old slot and a new one that links to it.
+    fn add_reversed(&mut self, mut reversed: Vec<(u32, u32)>) {
+        reversed.sort_unstable();
+        let gains: Vec<&[(u32, u32)]> = reversed.chunk_by(|a, b| a.0 == b.0).collect();
+        let admitted = |gained: &[(u32, u32)]| {
+            let owner = gained[0].0;
+            let space = &self.linked.space;
+            let old = self.draft.edges()[owner as usize];
+            let new = gained.iter().fold(old, |list, &(_, slot)| admit(space, self.tree, owner, list, slot));
+            (new != old).then_some((owner, new))
+        };
+        let lists: Vec<_> = gains.into_par_iter().with_min_len(DEGREE).filter_map(admitted).collect();
+        lists.into_iter().for_each(|(owner, list)| *self.draft.list_mut(owner) = list);
+    }
+
+    fn route_to(&mut self, entries: &[u32]) {
+        if !entries.is_empty() {
+            for Routed { space, router } in [&mut self.linked].into_iter().chain(&mut self.products) {
+                Arc::make_mut(router).add(space, entries);
+            }
+        }
+    }
+}

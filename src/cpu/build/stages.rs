@@ -1,0 +1,105 @@
+//! A build from start to end: order the rows, link them, and repair the graph.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::draft::Draft;
+use super::insert;
+use super::order::Order;
+use super::products;
+use super::progress::{Report, STRETCH};
+use super::repair;
+use super::repair::connect;
+use crate::cpu::search::{Router, Space};
+use crate::cpu::storage::Codes;
+use crate::distance::Geometry;
+use crate::graph::{Adjacency, Contents, Graph, padded, spread_entries};
+use crate::types::{BuildOptions, Result, Rows, Vectors};
+
+/// The later copies of itself that a repeated row links to.
+const COPY_EDGES: usize = 2;
+
+/// Also gives the slots that do not repeat the point in the slot before.
+pub(crate) fn build(
+    ids: Option<&[u64]>,
+    input: Vectors<'_>,
+    options: &BuildOptions,
+) -> Result<(Contents, Vec<u32>)> {
+    let stage =
+        |from: f32, to: f32| move |share: f32| options.progress.report(to.min(from + (to - from) * share));
+    let geometry = Geometry::for_build(options.metric);
+    let Order { rows: sources, originals } = Order::new(input, geometry, options.seed, &stage(0.0, 0.05))?;
+    let mut rows = Rows::zeroed(input.len(), input.dim(), input.element());
+    (rows.bytes_mut().par_chunks_mut(input.row_bytes()).zip(&sources))
+        .for_each(|(to, &row)| to.copy_from_slice(input.slice(row as usize..row as usize + 1).bytes()));
+    let ids = sources.iter().map(|&row| ids.map_or(row.into(), |ids| ids[row as usize])).collect();
+    options.progress.report(0.05)?;
+
+    let codes = Codes::new(rows.view(), geometry);
+    let space = Space::new(rows.view(), &codes);
+    let edges = insert::link(&space, &originals, &stage(0.05, 0.85))?;
+    let entries = spread_entries(originals.len()).into_iter().map(|at| originals[at as usize]).collect();
+    let mut draft = Draft::new(edges, Arc::new(entries));
+    if geometry == Geometry::Inverted {
+        let codes = Codes::new(rows.view(), Geometry::Dot);
+        let space = Space::new(rows.view(), &codes);
+        link_products(&space, &mut draft, &originals, &stage(0.85, 0.9))?;
+    }
+    link_copies(&mut draft, &originals);
+    let router = make_findable(&space, &mut draft, &originals, &stage(0.9, 0.98))?;
+    connect(&space, &router, &mut draft, input.len());
+    let (edges, entries, _) = draft.finish();
+    Ok((
+        Contents { rows, ids, graph: Graph { edges: edges.into_flattened(), entries: entries.to_vec() } },
+        originals,
+    ))
+}
+
+fn link_products(space: &Space<'_>, draft: &mut Draft, slots: &[u32], report: Report<'_>) -> Result<()> {
+    // Later rounds walk the edges of earlier ones.
+    let router = Router::new(space, draft.entries());
+    let rounds = slots.len().div_ceil(STRETCH).max(8);
+    (0..rounds).try_for_each(|round| {
+        products::link(
+            space,
+            &router,
+            draft,
+            &slots.iter().copied().skip(round).step_by(rounds).collect::<Vec<_>>(),
+        );
+        report((round + 1) as f32 / rounds as f32)
+    })
+}
+
+/// Searches for every row. New entries divert other walks, so it then tries a row in every few again.
+fn make_findable(space: &Space<'_>, draft: &mut Draft, slots: &[u32], report: Report<'_>) -> Result<Router> {
+    const PASSES: usize = 5;
+    let mut router = Router::new(space, draft.entries());
+    for pass in 0..PASSES {
+        let tried: Vec<u32> =
+            slots.iter().copied().skip(pass).step_by(if pass == 0 { 1 } else { PASSES - 1 }).collect();
+        let before = draft.entries().len();
+        for (at, stretch) in tried.chunks(STRETCH).enumerate() {
+            router.add(space, &repair::make_findable(space, &router, draft, stretch));
+            report(if pass == 0 { (at * STRETCH) as f32 / tried.len() as f32 } else { 1.0 })?;
+        }
+        if draft.entries().len() == before {
+            break;
+        }
+        // As a search will have it.
+        router = Router::new(space, draft.entries());
+    }
+    Ok(router)
+}
+
+/// Joins each row's copies in a ring. They share the original's edges, so a walk can leave from any.
+fn link_copies(draft: &mut Draft, originals: &[u32]) {
+    let ends = originals.iter().skip(1).copied().chain([draft.edges().len() as u32]);
+    for (&first, end) in originals.iter().zip(ends).filter(|&(&first, end)| end - first > 1) {
+        let shared = draft.edges()[first as usize];
+        for slot in first..end {
+            let later = (slot + 1..end).take(COPY_EDGES);
+            *draft.list_mut(slot) = padded(later.chain((slot != first).then_some(first)).chain(shared));
+        }
+    }
+}

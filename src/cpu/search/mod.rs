@@ -1,0 +1,14 @@
+//! Walks and scans, which searches and builds both use.
+
+mod hit;
+mod query;
+mod router;
+pub(crate) mod scan;
+mod space;
+mod walk;
+
+pub(crate) use hit::Hit;
+pub(crate) use query::{GraphView, Traversal};
+pub(crate) use router::Router;
+pub(crate) use space::{Scorer, Space};
+pub(crate) use walk::with_walker;

@@ -1,0 +1,177 @@
+//! The beam search over a graph, which both searching and building use.
+
+use std::cell::RefCell;
+
+use super::hit::Hit;
+use super::router::Router;
+use super::space::Scorer;
+use crate::cpu::storage::prefetch;
+use crate::graph::NO_EDGE;
+use crate::search::Walk;
+
+/// The entries that a walk starts from.
+const STARTS: usize = 8;
+
+thread_local! {
+    static WALKER: RefCell<Walker> = RefCell::default();
+}
+
+/// Lends this thread's walker. `work` must not call rayon, which may run another walk on this thread.
+pub(crate) fn with_walker<T>(work: impl FnOnce(&mut Walker) -> T) -> T {
+    WALKER.with_borrow_mut(work)
+}
+
+/// A walk's state, kept for its allocations.
+#[derive(Default)]
+pub(crate) struct Walker {
+    beam: Beam,
+    /// One bit a slot, set for those in `trail`.
+    seen: Vec<u64>,
+    trail: Vec<u32>,
+    /// Rows that tied with the row that led to them, and so are likely its copies.
+    copies: Vec<Hit>,
+}
+
+/// The best rows seen, in order. Expanded ones are marked, and all before `next` are.
+#[derive(Default)]
+struct Beam {
+    hits: Vec<Hit>,
+    room: usize,
+    next: usize,
+}
+
+impl Beam {
+    #[inline(always)]
+    fn offer(&mut self, hit: Hit) -> bool {
+        if self.hits.len() == self.room {
+            if hit >= self.hits[self.room - 1] {
+                return false;
+            }
+            self.hits.pop();
+        }
+        let place = self.hits.partition_point(|&kept| kept < hit);
+        self.hits.insert(place, hit);
+        self.next = self.next.min(place);
+        true
+    }
+
+    /// Marks and returns the nearest unexpanded row, unless `rule` says to stop.
+    #[inline(always)]
+    fn take(&mut self, rule: Walk, k: usize) -> Option<Hit> {
+        self.next += self.hits[self.next..].iter().position(|hit| !hit.is_marked())?;
+        let hit = self.hits[self.next];
+        let within_reach = || hit.distance() <= rule.reach * self.hits[k - 1].distance();
+        let wanted = self.next < rule.floor || (self.next < rule.beam && within_reach());
+        wanted.then(|| self.hits[self.next].mark()).map(|()| hit)
+    }
+}
+
+impl Walker {
+    /// Forgets the last walk, and starts one that keeps `room` rows, from the nearest entries.
+    pub fn start(&mut self, scorer: &Scorer<'_>, router: &Router, room: usize) {
+        self.start_without(scorer, router, room, None);
+    }
+
+    /// As [`start`](Self::start), for a walk that never steps on `avoided`, which is no entry.
+    pub fn start_without(&mut self, scorer: &Scorer<'_>, router: &Router, room: usize, avoided: Option<u32>) {
+        self.trail.drain(..).for_each(|slot| self.seen[slot as usize / 64] = 0);
+        self.seen.resize(self.seen.len().max(scorer.space().rows.len().div_ceil(64)), 0);
+        self.copies.clear();
+        self.beam.hits.clear();
+        self.beam.room = STARTS.min(room);
+        self.beam.next = 0;
+        router.route(scorer, |hit| _ = self.beam.offer(hit));
+        self.beam.room = room;
+        for slot in self.beam.hits.iter().map(|hit| hit.slot()).chain(avoided) {
+            self.trail.push(slot);
+            self.seen[slot as usize / 64] |= 1 << (slot % 64);
+        }
+    }
+
+    /// Adds more rows to start from.
+    pub fn include(&mut self, scorer: &Scorer<'_>, slots: &[u32]) {
+        let first = self.see(scorer, slots);
+        scorer.score(&self.trail[first..], |slot, score| _ = self.beam.offer(Hit::new(slot, score)));
+    }
+
+    /// Walks until `rule` says to stop. `edges` holds `WIDTH` for each slot; `k` is at most the floor.
+    pub fn walk<const WIDTH: usize>(
+        &mut self,
+        scorer: &Scorer<'_>,
+        edges: &[[u32; WIDTH]],
+        rule: Walk,
+        k: usize,
+    ) {
+        // Copies would crowd all else out of the beam, so they join only when the walk has settled.
+        self.settle(scorer, edges, rule, k);
+        self.copies.drain(..).for_each(|copy| _ = self.beam.offer(copy));
+        self.expand(scorer, edges, rule, k, true);
+    }
+
+    /// As [`walk`](Self::walk), but leaves out the copies of the rows that it finds.
+    pub fn settle<const WIDTH: usize>(
+        &mut self,
+        scorer: &Scorer<'_>,
+        edges: &[[u32; WIDTH]],
+        rule: Walk,
+        k: usize,
+    ) {
+        self.expand(scorer, edges, rule, k, false);
+    }
+
+    fn expand<const WIDTH: usize>(
+        &mut self,
+        scorer: &Scorer<'_>,
+        edges: &[[u32; WIDTH]],
+        rule: Walk,
+        k: usize,
+        with_copies: bool,
+    ) {
+        while let Some(from) = self.beam.take(rule, k) {
+            let first = self.see(scorer, &edges[from.slot() as usize]);
+            scorer.score(
+                &self.trail[first..],
+                #[inline(always)]
+                |slot, score| {
+                    if score == from.distance() && !with_copies {
+                        self.copies.push(Hit::new(slot, score));
+                    } else if self.beam.offer(Hit::new(slot, score)) {
+                        prefetch(&edges[slot as usize]);
+                    }
+                },
+            );
+        }
+    }
+
+    /// The best rows seen, nearest first.
+    pub fn hits(&self) -> &[Hit] {
+        &self.beam.hits
+    }
+
+    /// Puts those of `slots` not yet seen at the end of the trail, and returns where they begin.
+    #[inline(always)]
+    fn see(&mut self, scorer: &Scorer<'_>, slots: &[u32]) -> usize {
+        let first = self.trail.len();
+        self.trail.extend_from_slice(slots);
+        let fresh = &mut self.trail[first..];
+        let seen = &mut self.seen[..];
+        let mut count = 0;
+        // No branch on the bit, which no predictor can guess.
+        for &slot in slots {
+            if slot == NO_EDGE {
+                break;
+            }
+            let word = &mut seen[slot as usize / 64];
+            let bit = 1 << (slot % 64);
+            fresh[count] = slot;
+            count += usize::from(*word & bit == 0);
+            *word |= bit;
+        }
+        self.trail.truncate(first + count);
+        let space = *scorer.space();
+        for &slot in &self.trail[first..] {
+            space.prefetch_code(slot);
+        }
+        first
+    }
+}

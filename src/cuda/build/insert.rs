@@ -1,0 +1,227 @@
+//! Links stored rows into the graph, a step of some thousands at a time.
+//!
+//! Each row takes candidates from a walk of the graph so far and from a scan of its own step, and prunes
+//! them as a build does. Then it offers itself to the old rows that it links to; see
+//! `kernels/build/reverse_edges.cu`.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use rayon::prelude::*;
+
+use super::coding::{FAR, NEAR, sensitivity};
+use super::self_search::{Hits, Scope};
+use crate::cuda::kernels::{
+    AddReverseEdges, CodingSpace, DEGREE, Descriptor, EncodeRows, Kernel, Launch, Prune, ReverseEdge, TILE,
+};
+use crate::cuda::runtime::{BuildStream, DeviceBuffer};
+use crate::cuda::storage::{DeviceIndex, Precision, allocate_arena, borrow_arena};
+use crate::graph::{CELLS_ALPHA, List, NO_EDGE, padded};
+use crate::search::Request;
+use crate::types::{Plan, Result, Vectors};
+
+const STEP: usize = 16_384;
+const AMONG_OLD: Request = Request { k: 80, effort: 1.0, plan: None };
+const AMONG_NEW: Request = Request { k: 40, effort: 1.0, plan: Some(Plan::Exact) };
+
+/// The most device memory that the codes of candidates take at one time.
+const CODES_BYTES: usize = 32 << 20;
+
+/// The row itself, then other slots or [`NO_EDGE`].
+type Candidates = [u32; TILE];
+
+struct Arrays {
+    descriptor: u64,
+    candidates: u64,
+    new_edges: u64,
+    offers: u64,
+    starts: u64,
+}
+
+pub(crate) struct Inserter<'a> {
+    rows: Vectors<'a>,
+    step: usize,
+    space: CodingSpace,
+    at: Arrays,
+    _memory: (DeviceBuffer, Option<DeviceBuffer>),
+}
+
+impl<'a> Inserter<'a> {
+    /// `rows` are stored in `index` after its last slot.
+    pub fn new(stream: &BuildStream, index: &DeviceIndex, rows: Vectors<'a>) -> Result<Self> {
+        let (centre, space) = index.linking_space(stream, rows)?;
+        let step = STEP.min(index.self_search_room()).min(rows.len());
+        let (memory, at) = allocate_arena(stream, |arena| Arrays {
+            descriptor: arena.array::<Descriptor>(1),
+            candidates: arena.array::<Candidates>(step),
+            new_edges: arena.array::<List>(step),
+            offers: arena.array::<ReverseEdge>(step * DEGREE),
+            starts: arena.array::<u32>(step * DEGREE + 1),
+        })?;
+        stream.upload(at.descriptor, bytemuck::bytes_of(&index.descriptor))?;
+        Ok(Self { rows, step, space, at, _memory: (memory, centre) })
+    }
+
+    /// Raises the index's count over the rows. Gives the slots whose edges changed.
+    pub fn insert(&self, stream: &BuildStream, index: &mut DeviceIndex) -> Result<Vec<u32>> {
+        let mut changed = Vec::new();
+        for done in (0..self.rows.len()).step_by(self.step) {
+            let rows = self.rows.slice(done..self.rows.len().min(done + self.step));
+            let new = index.len() as u32..(index.len() + rows.len()) as u32;
+            let slots: Vec<u32> = new.clone().collect();
+            let old = index.search_own_rows(stream, &slots, &AMONG_OLD, Scope::All)?;
+            let in_step = index.search_own_rows(stream, &slots, &AMONG_NEW, Scope::EachOther)?;
+            let needs: Vec<Precision> = (0..rows.len())
+                .into_par_iter()
+                .map(|at| precision_needed(index, rows, at, [&old, &in_step]))
+                .collect();
+            let found =
+                |at: usize| candidates(slots[at], old.of(at).chain(in_step.of(at)).map(|(slot, _)| slot));
+            let lists = self.prune(stream, index, &needs, found)?;
+            let incoming = incoming(&new, &lists);
+            let both = |at: usize| candidates(slots[at], lists[at].iter().chain(&incoming[at]).copied());
+            let lists = self.prune(stream, index, &needs, both)?;
+            stream.upload(self.at.new_edges, cast_slice(&lists))?;
+            stream.upload(index.edge_rows().slice(index.len(), rows.len()).data, cast_slice(&lists))?;
+            changed.extend(self.offer(stream, index, &new, &lists, &old)?);
+            changed.extend(slots);
+            index.coarse_rows += needs.iter().filter(|&&needed| needed > index.precision).count();
+            index.descriptor.rows.count = new.end;
+        }
+        Ok(changed)
+    }
+
+    /// Chooses the edges of each row of a step: from byte codes, unless it `needs` floats.
+    fn prune(
+        &self,
+        stream: &BuildStream,
+        index: &DeviceIndex,
+        needs: &[Precision],
+        candidates_of: impl Fn(usize) -> Candidates + Sync,
+    ) -> Result<Vec<List>> {
+        let mut lists = vec![[NO_EDGE; DEGREE]; needs.len()];
+        for precision in [Precision::Bytes, Precision::Floats] {
+            let rows: Vec<usize> =
+                (0..needs.len()).filter(|&at| needs[at].max(Precision::Bytes) == precision).collect();
+            let all: Vec<Candidates> = rows.par_iter().map(|&at| candidates_of(at)).collect();
+            rows.into_iter()
+                .zip(self.prune_in(stream, index, precision, &all)?)
+                .for_each(|(at, list)| lists[at] = list);
+        }
+        Ok(lists)
+    }
+
+    fn prune_in(
+        &self,
+        stream: &BuildStream,
+        index: &DeviceIndex,
+        precision: Precision,
+        all: &[Candidates],
+    ) -> Result<Vec<List>> {
+        let (values, bits) = precision.linking_code(self.rows.dim());
+        let at_once = all.len().min(CODES_BYTES / (TILE * values * bits as usize / 8)).max(1);
+        let codes = borrow_arena(stream, |arena| arena.codes(at_once * TILE, values, bits))?;
+        let edges = self.at.new_edges;
+        stream.upload(self.at.candidates, cast_slice(all))?;
+        for first in (0..all.len()).step_by(at_once) {
+            let count = at_once.min(all.len() - first);
+            let candidates = self.at.candidates + (first * size_of::<Candidates>()) as u64;
+            let encode = EncodeRows::all(index.descriptor.rows, self.space, codes);
+            stream.launch(
+                &EncodeRows { chosen: candidates, count: (count * TILE) as u32, ..encode }.launch(),
+            )?;
+            let first_row = first as u32;
+            let most_edges = DEGREE as u32 - 1;
+            let prune = Prune {
+                codes,
+                candidates,
+                edges,
+                first_row,
+                most_edges,
+                alpha: CELLS_ALPHA,
+                ..Prune::default()
+            };
+            stream.launch(&prune.launch(count))?;
+        }
+        let mut lists = vec![[NO_EDGE; DEGREE]; all.len()];
+        stream.download(edges, cast_slice_mut(&mut lists)).map(|()| lists)
+    }
+
+    /// A new row's parent is the nearest old row that its walk found. Gives the old rows that were asked.
+    fn offer(
+        &self,
+        stream: &BuildStream,
+        index: &DeviceIndex,
+        new: &Range<u32>,
+        lists: &[List],
+        old: &Hits,
+    ) -> Result<Vec<u32>> {
+        let mut offers = Vec::with_capacity(lists.len() * DEGREE);
+        for (at, (new_row, list)) in new.clone().zip(lists).enumerate() {
+            let parent = old.of(at).next().map(|(slot, _)| slot);
+            let others = list[..DEGREE - 1].iter().copied().filter(|&slot| Some(slot) != parent);
+            let asked = parent.into_iter().chain(others).filter(|&slot| slot < new.start);
+            offers.extend(asked.map(|old_row| ReverseEdge {
+                old_row,
+                new_row,
+                to_parent: (Some(old_row) == parent).into(),
+            }));
+        }
+        offers.par_sort_unstable_by_key(|offer| u64::from(offer.old_row) << 32 | u64::from(offer.new_row));
+        let mut asked = Vec::new();
+        let mut starts = vec![0];
+        for group in offers.chunk_by(|a, b| a.old_row == b.old_row) {
+            asked.push(group[0].old_row);
+            starts.push(starts[starts.len() - 1] + group.len() as u32);
+        }
+        stream.upload(self.at.offers, cast_slice(&offers))?;
+        stream.upload(self.at.starts, cast_slice(&starts))?;
+        let Arrays { descriptor, new_edges, offers, starts, .. } = self.at;
+        let edges = index.descriptor.edges;
+        let old_rows = asked.len() as u32;
+        let job = AddReverseEdges {
+            index: descriptor,
+            edges,
+            new_edges,
+            reversed: offers,
+            starts,
+            old_rows,
+            first_new: new.start,
+        };
+        stream.launch(&Launch::warps(
+            Kernel::AddReverseEdges,
+            asked.len(),
+            self.space.padded_dim as usize + DEGREE,
+            &job,
+        ))?;
+        Ok(asked)
+    }
+}
+
+fn candidates(own: u32, others: impl Iterator<Item = u32>) -> Candidates {
+    padded([own].into_iter().chain(others))
+}
+
+/// The new rows that link to each new row, those that chose it early first.
+fn incoming(new: &Range<u32>, lists: &[List]) -> Vec<Vec<u32>> {
+    let mut incoming = vec![Vec::new(); lists.len()];
+    for place in 0..DEGREE {
+        for (from, list) in new.clone().zip(lists).filter(|(_, list)| new.contains(&list[place])) {
+            incoming[(list[place] - new.start) as usize].push(from);
+        }
+    }
+    incoming
+}
+
+/// The shortest code, from the index's own up, that tells apart the neighbours that row `at` has found.
+fn precision_needed(index: &DeviceIndex, rows: Vectors<'_>, at: usize, hits: [&Hits; 2]) -> Precision {
+    let mut distances = [f32::INFINITY; 2 * FAR];
+    for (hits, half) in hits.iter().zip(distances.chunks_mut(FAR)) {
+        half.iter_mut().zip(hits.of(at)).for_each(|(place, (_, distance))| *place = distance);
+    }
+    distances.sort_unstable_by(f32::total_cmp);
+    let near = distances[NEAR - 1];
+    let far = distances[FAR - 1];
+    let sensitivity = if far.is_finite() { sensitivity(index, rows, at, near, far) } else { 0.0 };
+    Precision::tolerating(sensitivity).max(index.precision)
+}

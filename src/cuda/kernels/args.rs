@@ -1,0 +1,80 @@
+//! What the host works out about the records that several kernels read.
+
+use super::generated;
+use super::generated::{DEGREE, DeviceCodes, DeviceRows, ElementTag, MAX_MAGNITUDE, MetricTag, Shuffle};
+use crate::graph::NO_EDGE;
+use crate::types::{ElementType, Metric};
+
+const _: () = assert!(
+    generated::DEGREE == DEGREE && generated::NONE == NO_EDGE && generated::MAX_MAGNITUDE == MAX_MAGNITUDE
+);
+
+pub(crate) fn metric_tag(metric: Metric) -> MetricTag {
+    match metric {
+        Metric::SquaredL2 => MetricTag::SQUARED_L2,
+        Metric::Cosine => MetricTag::COSINE,
+        Metric::InnerProduct => MetricTag::INNER_PRODUCT,
+    }
+}
+
+impl DeviceRows {
+    pub fn new(data: u64, count: usize, dim: usize, stride: usize, element: ElementType) -> Self {
+        let element = match element {
+            ElementType::F32 => ElementTag::F32,
+            ElementType::F16 => ElementTag::F16,
+            ElementType::I8 => ElementTag::I8,
+            ElementType::U8 => ElementTag::U8,
+        };
+        Self { data, count: count as u32, dim: dim as u32, stride: stride as u32, element }
+    }
+
+    pub fn slice(self, first: usize, count: usize) -> Self {
+        Self { data: self.data + first as u64 * u64::from(self.stride), count: count as u32, ..self }
+    }
+}
+
+impl DeviceCodes {
+    pub const FACTORS_BYTES: usize = size_of::<[f32; 2]>();
+
+    /// The codes from `first` on.
+    pub fn starting_at(self, first: usize) -> Self {
+        let data = self.data + first as u64 * u64::from(self.stride);
+        Self { data, factors: self.factors + (first * Self::FACTORS_BYTES) as u64, ..self }
+    }
+}
+
+impl Shuffle {
+    /// Steps of the golden ratio spread every stretch of the pass evenly over `rows`.
+    pub fn new(rows: usize, seed: u64) -> Self {
+        let rows = rows.max(1) as u64;
+        let coprime = |&step: &u64| {
+            let mut a = step;
+            let mut b = rows;
+            while b > 0 {
+                (a, b) = (b, a % b);
+            }
+            a == 1
+        };
+        let step = ((rows as f64 * 0.618_033_988_75) as u64..rows).find(coprime).unwrap_or(1);
+        Self { first: (seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) % rows) as u32, step: step as u32 }
+    }
+
+    pub fn row(self, position: usize, rows: usize) -> u32 {
+        ((u64::from(self.first) + position as u64 * u64::from(self.step)) % rows.max(1) as u64) as u32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shuffle_visits_every_row_once() {
+        for rows in (1..200).chain([1024, 30_030]) {
+            let shuffle = Shuffle::new(rows, 7);
+            let mut visited: Vec<u32> = (0..rows).map(|position| shuffle.row(position, rows)).collect();
+            visited.sort_unstable();
+            assert!(visited.into_iter().eq(0..rows as u32), "{rows} rows");
+        }
+    }
+}

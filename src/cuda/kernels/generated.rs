@@ -1,0 +1,448 @@
+//! Written by `kernels/build.sh` from the kernels' sources, which explain each item. Do not edit.
+
+use bytemuck::{Pod, Zeroable};
+
+// kernels/build/candidates.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Probes {
+    pub cells: u64,
+    pub places: u64,
+    pub counts: u64,
+    pub starts: u64,
+    pub tile_starts: u64,
+    pub sorted: u64,
+    pub count: u32,
+    pub cell_count: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct NearestInCells {
+    pub operands: Operands,
+    pub probes: Probes,
+    pub cell_starts: u64,
+    pub finalists: u64,
+    pub first_row: u32,
+    pub probes_a_row: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct SelectNearest {
+    pub finalists: u64,
+    pub probed_cells: u64,
+    pub cell_starts: u64,
+    pub home_cells: u64,
+    pub chosen: u64,
+    pub first_row: u32,
+    pub count: u32,
+    pub runs: u32,
+    pub keep: u32,
+}
+
+// kernels/build/kmeans.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct NearestCentres {
+    pub operands: Operands,
+    pub finalists: u64,
+    pub nearest: u64,
+    pub queries: QueryRange,
+    pub centres: u32,
+    pub unused: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct AverageCells {
+    pub space: CodingSpace,
+    pub points: DeviceCodes,
+    pub centres: DeviceCodes,
+    pub members: u64,
+    pub cell_starts: u64,
+    pub cells: u32,
+    pub unused: u32,
+}
+
+// kernels/build/prune.cu
+
+pub(crate) const INCOMING_BUCKETS: usize = 16;
+
+pub(crate) const INCOMING_DEPTH: usize = 4;
+
+pub(crate) const INCOMING: usize = INCOMING_BUCKETS * INCOMING_DEPTH;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Prune {
+    pub codes: DeviceCodes,
+    pub candidates: u64,
+    pub edges: u64,
+    pub incoming: u64,
+    pub first_copies: u64,
+    pub first_row: u32,
+    pub most_edges: u32,
+    pub unused: u32,
+    pub alpha: f32,
+}
+
+pub(crate) const DISTANCES_STRIDE: usize = TILE + 8;
+
+// kernels/build/reach.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct BfsLevel {
+    pub index: u64,
+    pub levels: u64,
+    pub visits: u64,
+    pub deepest: u64,
+    pub level: u32,
+    pub entry_visits: u32,
+}
+
+// kernels/build/reverse_edges.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct ReverseEdge {
+    pub old_row: u32,
+    pub new_row: u32,
+    pub to_parent: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct AddReverseEdges {
+    pub index: u64,
+    pub edges: u64,
+    pub new_edges: u64,
+    pub reversed: u64,
+    pub starts: u64,
+    pub old_rows: u32,
+    pub first_new: u32,
+}
+
+// kernels/common/warp.cuh
+
+pub(crate) const WARP: usize = 32;
+
+pub(crate) const DEGREE: usize = WARP;
+
+pub(crate) const NONE: u32 = 0xffffffff;
+
+// kernels/distance/finalists.cuh
+
+pub(crate) const FINALISTS: usize = 32;
+
+pub(crate) const LONGEST_RUN: usize = 1 << 14;
+
+// kernels/distance/row_sums.cuh
+
+pub(crate) const LINE: usize = 128;
+
+// kernels/distance/sweep.cuh
+
+pub(crate) const STAGES: usize = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Operands {
+    pub queries: DeviceCodes,
+    pub base: DeviceCodes,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct QueryRange {
+    pub first: u32,
+    pub count: u32,
+}
+
+// kernels/distance/tile.cuh
+
+pub(crate) const TILE: usize = 128;
+
+pub(crate) const TILE_THREADS: usize = 256;
+
+pub(crate) const SLICE: usize = 128;
+
+// kernels/search/batch.cuh
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct FilterArgs {
+    pub deny_bits: u64,
+    pub listed: u64,
+    pub spans: u64,
+    pub excluded: u64,
+    pub deny_words: u32,
+    pub count: u32,
+}
+
+pub(crate) const NEEDS_SCAN: u32 = 0xfffffffe;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct BatchArgs {
+    pub index: u64,
+    pub queries: DeviceRows,
+    pub ids: u64,
+    pub distances: u64,
+    pub counts: u64,
+    pub bad_query: u64,
+    pub k: u32,
+    pub width: u32,
+    pub watched: u32,
+    pub unused: u32,
+    pub filter: FilterArgs,
+}
+
+// kernels/search/block_walk.cu
+
+pub(crate) const MOST_WALK_THREADS: usize = 512;
+
+// kernels/search/encode.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct EncodeQueries {
+    pub index: u64,
+    pub queries: DeviceRows,
+    pub codes: DeviceCodes,
+    pub nearest_entry: u64,
+    pub kind: DistanceKind,
+    pub unused: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct EncodeChunk {
+    pub index: u64,
+    pub codes: DeviceCodes,
+    pub filter: FilterArgs,
+    pub order: Shuffle,
+    pub count: u32,
+    pub unused: u32,
+}
+
+// kernels/search/entries.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct ChooseEntries {
+    pub index: u64,
+    pub queries: DeviceCodes,
+    pub finalists: u64,
+    pub nearest_entry: u64,
+    pub count: u32,
+    pub unused: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct OrderQueries {
+    pub index: u64,
+    pub nearest_entry: u64,
+    pub order: u64,
+    pub count: u32,
+    pub unused: u32,
+}
+
+pub(crate) const ORDER_BINS: usize = 1024;
+
+// kernels/search/scan.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Shortlist {
+    pub operands: Operands,
+    pub limits: u64,
+    pub marks: u64,
+    pub queries: u32,
+    pub rows: u32,
+    pub marks_stride: u32,
+    pub rows_a_block: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Rescore {
+    pub batch: BatchArgs,
+    pub best: u64,
+    pub limits: u64,
+    pub marks: u64,
+    pub order: Shuffle,
+    pub rows: u32,
+    pub marks_stride: u32,
+    pub is_last: u32,
+    pub first_query: u32,
+    pub only_flagged: u32,
+    pub unused: u32,
+}
+
+pub(crate) const RESCORE_THREADS: usize = 256;
+
+// kernels/search/walk.cuh
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct WalkArgs {
+    pub batch: BatchArgs,
+    pub beam: u32,
+    pub goal: u32,
+    pub depth: u32,
+    pub floor: u32,
+    pub reach: f32,
+    pub rerank_sigmas: f32,
+    pub most_relative_error: f32,
+    pub visited_bits: u32,
+    pub unused: u32,
+    pub code_at: u32,
+    pub visited_at: u32,
+    pub values_at: u32,
+}
+
+// kernels/search/warp_walk.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct WarpWalk {
+    pub walk: WalkArgs,
+    pub query_codes: DeviceCodes,
+    pub entry_finalists: u64,
+    pub order: u64,
+    pub entry_parts: u32,
+    pub first_query: u32,
+}
+
+// kernels/storage/coding.cuh
+
+pub(crate) const MAX_MAGNITUDE: f32 = 1e16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct DistanceKind(u32);
+
+impl DistanceKind {
+    pub const ESTIMATE: Self = Self(0);
+    pub const LOWER_BOUND: Self = Self(1);
+}
+
+// kernels/storage/copy.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct CopyColumns {
+    pub from: u64,
+    pub to: u64,
+    pub sources: u64,
+    pub targets: u64,
+    pub from_stride: u32,
+    pub to_stride: u32,
+    pub columns: u32,
+    pub rows: u32,
+}
+
+// kernels/storage/descriptor.cuh
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct ElementTag(u32);
+
+impl ElementTag {
+    pub const F32: Self = Self(0);
+    pub const F16: Self = Self(1);
+    pub const I8: Self = Self(2);
+    pub const U8: Self = Self(3);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct MetricTag(u32);
+
+impl MetricTag {
+    pub const SQUARED_L2: Self = Self(0);
+    pub const COSINE: Self = Self(1);
+    pub const INNER_PRODUCT: Self = Self(2);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Transform(u32);
+
+impl Transform {
+    pub const KEEP: Self = Self(0);
+    pub const TO_LENGTH: Self = Self(1);
+    pub const INVERT: Self = Self(2);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct DeviceRows {
+    pub data: u64,
+    pub count: u32,
+    pub dim: u32,
+    pub stride: u32,
+    pub element: ElementTag,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct CodingSpace {
+    pub centre: u64,
+    pub transform: Transform,
+    pub padded_dim: u32,
+    pub length: f32,
+    pub norm_weight: f32,
+    pub inversion: f32,
+    pub unused: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct DeviceCodes {
+    pub data: u64,
+    pub factors: u64,
+    pub stride: u32,
+    pub bits: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Shuffle {
+    pub first: u32,
+    pub step: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Descriptor {
+    pub rows: DeviceRows,
+    pub row_space: CodingSpace,
+    pub query_space: CodingSpace,
+    pub codes: DeviceCodes,
+    pub entry_codes: DeviceCodes,
+    pub edges: u64,
+    pub ids: u64,
+    pub entries: u64,
+    pub entry_count: u32,
+    pub metric: MetricTag,
+}
+
+// kernels/storage/encode.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct EncodeRows {
+    pub rows: DeviceRows,
+    pub space: CodingSpace,
+    pub codes: DeviceCodes,
+    pub chosen: u64,
+    pub first_bad_row: u64,
+    pub count: u32,
+    pub unused: u32,
+}

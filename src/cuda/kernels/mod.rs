@@ -1,0 +1,18 @@
+//! The embedded kernels, their arguments, and a launch of one. Nothing here calls the driver.
+
+mod args;
+mod generated;
+mod image;
+mod launch;
+
+pub(crate) use args::metric_tag;
+pub(crate) use generated::{
+    AddReverseEdges, AverageCells, BatchArgs, BfsLevel, ChooseEntries, CodingSpace, CopyColumns, DEGREE,
+    DISTANCES_STRIDE, Descriptor, DeviceCodes, DeviceRows, DistanceKind, EncodeChunk, EncodeQueries,
+    EncodeRows, FINALISTS, FilterArgs, INCOMING, LINE, LONGEST_RUN, MAX_MAGNITUDE, MOST_WALK_THREADS,
+    NEEDS_SCAN, NearestCentres, NearestInCells, ORDER_BINS, Operands, OrderQueries, Probes, Prune,
+    QueryRange, RESCORE_THREADS, Rescore, ReverseEdge, SelectNearest, Shortlist, Shuffle, TILE, TILE_THREADS,
+    Transform, WARP, WalkArgs, WarpWalk,
+};
+pub(crate) use image::{Kernel, image};
+pub(crate) use launch::Launch;

@@ -1,0 +1,10 @@
+//! A search as a list of launches. Nothing here calls the driver.
+
+mod filter;
+mod launches;
+mod scan;
+mod walk;
+
+pub(crate) use filter::DeviceFilter;
+pub(crate) use launches::{BatchAddresses, Pipeline};
+pub(crate) use walk::GraphWalk;

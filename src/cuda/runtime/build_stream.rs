@@ -1,0 +1,129 @@
+//! A private stream for a build, a load, a save or a write.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::context::Entered;
+use super::gpu::{Gpu, Limits};
+use super::host_rows::HostRows;
+use super::in_flight::{InFlightOp, Operation};
+use super::memory::DeviceBuffer;
+use super::staging::StagingRing;
+use super::stream::{OwnedStream, StreamRef};
+use crate::cuda::kernels::Launch;
+use crate::types::{Result, Vectors};
+
+/// Everything happens in the order asked. Dropping it waits for what is queued.
+pub(crate) struct BuildStream<'a> {
+    gpu: &'a Gpu,
+    stream: Arc<OwnedStream>,
+    ring: RefCell<StagingRing>,
+    scratch: RefCell<Option<DeviceBuffer>>,
+    in_flight: InFlightOp,
+    _entered: Entered<'a>,
+}
+
+impl<'a> BuildStream<'a> {
+    pub fn begin(gpu: &'a Gpu) -> Result<Self> {
+        let _entered = gpu.context.enter()?;
+        gpu.release_orphans();
+        let stream = Arc::new(OwnedStream::new(&gpu.context)?);
+        let in_flight = gpu.context.in_flight.register();
+        in_flight.begin(Operation::Build(None));
+        Ok(Self {
+            gpu,
+            stream,
+            ring: RefCell::new(gpu.spare_ring.pop().unwrap_or_default()),
+            scratch: RefCell::default(),
+            in_flight,
+            _entered,
+        })
+    }
+
+    pub fn get(&self) -> StreamRef<'_> {
+        self.stream.get()
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.gpu.limits()
+    }
+
+    /// Uninitialised memory. Dropping it waits for this stream, so drop buffers between phases.
+    pub fn alloc(&self, bytes: usize) -> Result<DeviceBuffer> {
+        DeviceBuffer::new(&self.stream, bytes)
+    }
+
+    /// Uninitialised memory for one short step, which the next call of this takes back. Allocating for
+    /// each would take longer than most steps do.
+    pub fn scratch(&self, bytes: usize) -> Result<u64> {
+        let mut scratch = self.scratch.borrow_mut();
+        if scratch.as_ref().is_none_or(|scratch| scratch.len() < bytes) {
+            *scratch = None;
+            *scratch = Some(self.alloc(bytes.next_multiple_of(1 << 20))?);
+        }
+        Ok(scratch.as_ref().map_or(0, DeviceBuffer::address))
+    }
+
+    /// An idle buffer of an earlier stream's, as if it had been allocated here.
+    pub fn take_over(&self, buffer: DeviceBuffer) -> DeviceBuffer {
+        buffer.moved_to(&self.stream)
+    }
+
+    /// A copy of the first `count` of `rows`, with room for `capacity`.
+    pub fn repin_rows(&self, rows: &HostRows, count: usize, capacity: usize) -> Result<HostRows> {
+        rows.grown(&self.stream, count, capacity)
+    }
+
+    /// A copy of `rows` that kernels can read, each padded with zeros to `stride`.
+    pub fn pin_rows(&self, rows: Vectors<'_>, stride: usize) -> Result<HostRows> {
+        HostRows::new(&self.stream, rows, stride)
+    }
+
+    pub fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
+        self.stream.get().fill(address, byte, bytes)
+    }
+
+    /// The source may be reused on return.
+    pub fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.upload_rows(address, 1, bytes, 1)
+    }
+
+    /// Pads each row with zeros to `stride`. The source may be reused on return.
+    pub fn upload_rows(&self, address: u64, stride: usize, bytes: &[u8], row_bytes: usize) -> Result<()> {
+        self.ring.borrow_mut().upload(self.stream.get(), address, stride, bytes, row_bytes)
+    }
+
+    /// Waits for the bytes.
+    pub fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.download_rows(address, 1, bytes, 1)
+    }
+
+    /// Takes the first `row_bytes` of each `stride`, and waits for them.
+    pub fn download_rows(
+        &self,
+        address: u64,
+        stride: usize,
+        bytes: &mut [u8],
+        row_bytes: usize,
+    ) -> Result<()> {
+        self.ring.borrow_mut().download(self.stream.get(), address, stride, bytes, row_bytes)
+    }
+
+    pub fn launch(&self, launch: &Launch) -> Result<()> {
+        self.in_flight.begin(Operation::Build(Some(launch.kernel)));
+        self.gpu.module.launch(self.stream.get(), launch)
+    }
+
+    /// Waits for everything queued, and reports any fault.
+    pub fn finish(&self) -> Result<()> {
+        self.stream.get().synchronize()?;
+        self.gpu.context.usable()
+    }
+}
+
+impl Drop for BuildStream<'_> {
+    fn drop(&mut self) {
+        self.stream.drain();
+        drop(self.gpu.spare_ring.push(self.ring.take()));
+    }
+}

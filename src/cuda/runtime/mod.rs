@@ -1,0 +1,35 @@
+//! Owners of the driver's resources: contexts, streams, events and memory. None leaks when a call fails.
+
+mod build_stream;
+pub(crate) mod capture;
+mod completion;
+mod completion_guard;
+mod context;
+mod gpu;
+mod host_rows;
+mod in_flight;
+mod memory;
+mod module;
+mod pool;
+mod staging;
+mod stream;
+mod stream_guard;
+mod stream_pool;
+mod system;
+
+pub(crate) use build_stream::BuildStream;
+pub(crate) use capture::GraphOwned;
+pub(crate) use completion_guard::CompletionGuard;
+pub(crate) use context::{Context, call};
+pub(crate) use gpu::{Gpu, Limits};
+pub(crate) use host_rows::HostRows;
+pub(crate) use in_flight::Operation;
+pub(crate) use memory::{DeviceBuffer, Pinned};
+pub(crate) use pool::{MemoryPool, PoolBuffer};
+pub(crate) use stream::{Event, OwnedStream, StreamRef};
+pub(crate) use stream_guard::StreamGuard;
+pub(crate) use stream_pool::PINNED_BYTES;
+#[cfg(test)]
+pub(crate) use system::System;
+pub use system::free_bytes;
+pub(crate) use system::{require, select};

@@ -1,0 +1,112 @@
+//! Device memory that is allocated in stream order, so that a search never waits for it.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUmemAllocationType, CUmemLocationType};
+
+use super::context::{Context, call};
+use super::memory::explain_shortfall;
+use super::stream::StreamRef;
+use crate::cuda::driver::{Handle, PoolProperties, RawPool};
+use crate::types::Result;
+
+/// A pool of our own: the default one belongs to the whole process.
+pub(crate) struct MemoryPool {
+    context: Arc<Context>,
+    raw: RawPool,
+}
+
+impl MemoryPool {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let properties = PoolProperties {
+            allocation_type: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED as u32,
+            handle_types: 0,
+            location_type: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as u32,
+            device: context.device,
+            unused: [0; 9],
+        };
+        let mut raw = Handle::NULL;
+        // SAFETY: the properties are valid, with zeros in all that is reserved.
+        unsafe { call!(context, cuMemPoolCreate(&mut raw, &properties)) }?;
+        Ok(Self { context: context.clone(), raw })
+    }
+
+    /// Another stream may use the memory only after an event that follows this call. `len` is above 0.
+    pub fn alloc<'a>(&self, stream: StreamRef<'a>, len: usize) -> Result<Provisional<'a>> {
+        let mut address = 0;
+        // SAFETY: the pool and the stream are live.
+        unsafe { call!(self.context, cuMemAllocFromPoolAsync(&mut address, len, self.raw, stream.raw())) }
+            .map_err(|error| explain_shortfall(&self.context, len, error))?;
+        Ok(Provisional { buffer: Some(PoolBuffer { context: self.context.clone(), address, len }), stream })
+    }
+
+    /// Hands what is unused back to the driver.
+    pub fn trim(&self) {
+        // SAFETY: the pool is live.
+        self.context.release(|| unsafe { call!(self.context, cuMemPoolTrimTo(self.raw, 0)) });
+    }
+}
+
+impl Drop for MemoryPool {
+    fn drop(&mut self) {
+        // SAFETY: the pool is ours, and the driver keeps it until its last allocation is freed.
+        self.context.release(|| unsafe { call!(self.context, cuMemPoolDestroy(self.raw)) });
+    }
+}
+
+/// A new allocation. Unless it is kept, it is rolled back on the stream that made it.
+pub(crate) struct Provisional<'a> {
+    buffer: Option<PoolBuffer>,
+    stream: StreamRef<'a>,
+}
+
+impl Provisional<'_> {
+    pub fn address(&self) -> u64 {
+        self.buffer.as_ref().map_or(0, PoolBuffer::address)
+    }
+
+    pub fn keep(mut self) -> PoolBuffer {
+        self.buffer.take().expect("only this call and Drop take the buffer")
+    }
+}
+
+impl Drop for Provisional<'_> {
+    fn drop(&mut self) {
+        if let Some(buffer) = self.buffer.take() {
+            buffer.free_on(self.stream);
+        }
+    }
+}
+
+/// Dropping it frees it at once, so its owner waits for its last use first.
+pub(crate) struct PoolBuffer {
+    context: Arc<Context>,
+    address: u64,
+    len: usize,
+}
+
+impl PoolBuffer {
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Frees it after what is queued on `stream`, which must follow every use.
+    pub fn free_on(mut self, stream: StreamRef<'_>) {
+        let address = std::mem::take(&mut self.address);
+        // SAFETY: the memory is ours, and the stream is live.
+        self.context.release(|| unsafe { call!(self.context, cuMemFreeAsync(address, stream.raw())) });
+    }
+}
+
+impl Drop for PoolBuffer {
+    fn drop(&mut self) {
+        if self.address != 0 {
+            // SAFETY: the memory is ours, and its owner has waited for its last use.
+            self.context.release(|| unsafe { call!(self.context, cuMemFree(self.address)) });
+        }
+    }
+}

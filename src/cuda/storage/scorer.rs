@@ -1,0 +1,56 @@
+//! What a walk reads to measure a row, and the kernels that read it.
+
+use super::precision::Precision;
+use crate::cuda::kernels::{Kernel, LINE};
+use crate::types::{ElementType, Metric};
+
+/// What a walk reads to measure a row; see `kernels/distance/scorers.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Scorer {
+    Raw,
+    Nibbles,
+    Bytes,
+    Rows,
+}
+
+impl Scorer {
+    pub fn reads_raw_rows(element: ElementType, metric: Metric) -> bool {
+        element.bytes() == 1 && metric == Metric::SquaredL2
+    }
+
+    pub fn choose(element: ElementType, metric: Metric, precision: Precision, rows_on_host: bool) -> Self {
+        match precision {
+            _ if Self::reads_raw_rows(element, metric) && !rows_on_host => Self::Raw,
+            Precision::Nibbles => Self::Nibbles,
+            Precision::Bytes => Self::Bytes,
+            Precision::Floats => Self::Rows,
+        }
+    }
+
+    pub fn code_bits(self) -> Option<u32> {
+        match self {
+            Self::Nibbles => Some(4),
+            Self::Bytes => Some(8),
+            Self::Raw | Self::Rows => None,
+        }
+    }
+
+    /// The warp walk and the block walk that suit rows or codes of `stride` bytes.
+    pub fn kernels(self, element: ElementType, stride: usize) -> (Kernel, Kernel) {
+        let signed = element == ElementType::I8;
+        let whole_lines = stride.is_multiple_of(LINE);
+        match self {
+            Self::Raw if signed && whole_lines => (Kernel::WarpWalkSigned128, Kernel::BlockWalkSigned128),
+            Self::Raw if signed => (Kernel::WarpWalkSigned192, Kernel::BlockWalkSigned192),
+            Self::Raw if whole_lines => (Kernel::WarpWalkUnsigned128, Kernel::BlockWalkUnsigned128),
+            Self::Raw => (Kernel::WarpWalkUnsigned192, Kernel::BlockWalkUnsigned192),
+            Self::Nibbles if stride.is_multiple_of(3 * LINE) => {
+                (Kernel::WarpWalkNibbles384, Kernel::BlockWalkNibbles384)
+            }
+            Self::Nibbles if whole_lines => (Kernel::WarpWalkNibbles128, Kernel::BlockWalkNibbles128),
+            Self::Nibbles => (Kernel::WarpWalkNibbles192, Kernel::BlockWalkNibbles192),
+            Self::Bytes => (Kernel::WarpWalkBytes, Kernel::BlockWalkBytes),
+            Self::Rows => (Kernel::WarpWalkRows, Kernel::BlockWalkRows),
+        }
+    }
+}

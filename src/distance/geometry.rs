@@ -1,0 +1,114 @@
+//! The measures of distance that searches and builds work in.
+
+use super::sums::{dot, length, sum_pairs};
+use crate::types::Metric;
+
+/// Under the inner product, edges are chosen between rows divided by this power of their length. That draws
+/// the long rows, which are the answers, towards the middle. With 2, every row would link to the few longest
+/// and none to a fairly long one; with 1, a walk could not climb to them.
+pub(crate) const INVERSION: f64 = 1.375;
+
+/// Under inversion, a squared length below this counts as zero, so that no distance overflows.
+const TINY: f64 = 1e-32;
+
+/// All but `Dot` are squared L2 between rows that have been scaled by [`Geometry::weight`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Geometry {
+    Flat,
+    /// One minus the cosine.
+    Sphere,
+    /// Between the points `x / |x|^INVERSION`. Rows that are near in it win the same inner products.
+    Inverted,
+    /// The inner product, negated.
+    Dot,
+}
+
+impl Geometry {
+    pub fn for_search(metric: Metric) -> Self {
+        match metric {
+            Metric::SquaredL2 => Self::Flat,
+            Metric::Cosine => Self::Sphere,
+            Metric::InnerProduct => Self::Dot,
+        }
+    }
+
+    pub fn for_build(metric: Metric) -> Self {
+        if metric == Metric::InnerProduct { Self::Inverted } else { Self::for_search(metric) }
+    }
+
+    /// What `row` is multiplied by, and the squared length that it gains in a dimension of its own.
+    /// Only a zero row gains any, which puts it equally far from all others.
+    pub fn weight(self, row: &[f32]) -> (f64, f32) {
+        match self {
+            Self::Flat | Self::Dot => (1.0, 0.0),
+            Self::Sphere => match dot(row, row) {
+                0.0 => (0.0, 0.5),
+                squared => ((0.5 / squared).sqrt(), 0.0),
+            },
+            Self::Inverted => match dot(row, row) {
+                ..TINY => (0.0, TINY.recip() as f32),
+                squared => (inversion(squared), 0.0),
+            },
+        }
+    }
+
+    /// Equal for rows that are copies of one point.
+    pub fn point(self, row: &[f32]) -> Vec<u32> {
+        let weight = self.weight(row).0;
+        row.iter().map(|&x| ((weight * f64::from(x)) as f32 + 0.0).to_bits()).collect()
+    }
+
+    pub fn distance(self, a: &[f32], b: &[f32]) -> f64 {
+        match self {
+            Self::Flat => sum_pairs(a, b, |a, b| (f64::from(a) - f64::from(b)).powi(2)),
+            Self::Dot => -dot(a, b),
+            Self::Sphere => match dot(a, a) * dot(b, b) {
+                0.0 => 1.0,
+                squares => (1.0 - dot(a, b) / squares.sqrt()).clamp(0.0, 2.0),
+            },
+            Self::Inverted => match (dot(a, a), dot(b, b)) {
+                (..TINY, _) | (_, ..TINY) => TINY.recip(),
+                (a_squared, b_squared) => {
+                    let a_weight = inversion(a_squared);
+                    let b_weight = inversion(b_squared);
+                    sum_pairs(a, b, |a, b| (a_weight * f64::from(a) - b_weight * f64::from(b)).powi(2))
+                }
+            },
+        }
+    }
+}
+
+/// The weight of a row under inversion, from its squared length.
+pub(crate) fn inversion(squared: f64) -> f64 {
+    // Square roots round alike on every machine, and `powf` does not. So it takes one for each binary digit.
+    let mut root = squared.sqrt();
+    let mut digits = INVERSION;
+    let mut power = 1.0;
+    while digits > 0.0 {
+        if digits >= 1.0 {
+            power *= root;
+        }
+        root = root.sqrt();
+        digits = 2.0 * digits.fract();
+    }
+    power.recip()
+}
+
+/// `row` at length 1, unless it is zero.
+pub(crate) fn unit(row: &[f32]) -> Vec<f32> {
+    let length = length(row);
+    let scale = if length > 0.0 { length.recip() } else { 0.0 };
+    row.iter().map(|&x| (f64::from(x) * scale) as f32).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inversion_is_the_power_that_the_kernels_are_given() {
+        for length in [1e-15, 0.3, 1.0, 7.0, 1e17f64] {
+            assert!((inversion(length * length) * length.powf(INVERSION) - 1.0).abs() < 1e-12);
+        }
+    }
+}

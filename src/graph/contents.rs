@@ -1,0 +1,33 @@
+//! An index as plain host data: what a file holds, and what back ends exchange.
+
+use super::adjacency::Graph;
+use crate::types::{Backend, Metric, Rows};
+
+/// The choices that an index keeps, through a save and a load too.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Settings {
+    pub metric: Metric,
+    pub seed: u64,
+    /// The effort of a search that names none.
+    pub effort: f32,
+    /// Whether the caller tuned that effort, so that a rebuild must keep it.
+    pub tuned: bool,
+    pub built_on: Backend,
+}
+
+/// Rows, ids and edges, all in slot order. Codes are left out: each back end derives its own.
+#[derive(Clone)]
+pub(crate) struct Contents {
+    pub rows: Rows,
+    pub ids: Vec<u64>,
+    pub graph: Graph,
+}
+
+/// What writes have done to the contents since they were built.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Edits {
+    /// Slots that no search returns, rising. Their ids may be in use again.
+    pub removed: Vec<u32>,
+    /// How many of the last slots were added.
+    pub appended: usize,
+}

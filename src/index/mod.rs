@@ -1,0 +1,28 @@
+//! The public handle and its verbs. Each checks its call, pins a snapshot, and hands the work to its store.
+
+mod build;
+mod doctor;
+mod files;
+mod filter;
+mod handle;
+mod id_map;
+mod knn_graph;
+mod per_query_filters;
+mod radius;
+mod rebuild;
+mod rows;
+mod search;
+mod search_options;
+mod snapshot;
+mod store;
+mod tune;
+mod verify;
+mod writer_threads;
+mod writes;
+
+pub use doctor::doctor;
+pub use filter::Filter;
+pub use handle::{Index, Info};
+pub use search_options::SearchOptions;
+pub(crate) use store::Target;
+pub use tune::Tuning;

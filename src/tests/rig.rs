@@ -1,0 +1,181 @@
+//! A GPU on the simulated driver, with the rows, searches and checks that its tests share.
+
+use std::sync::Arc;
+
+use crate::cuda::{
+    CallKind, Combiner, CudaIndex, DeviceNeighbors, DeviceQueries, Gpu, Kind, Pace, PendingSearch,
+    PreparedSearch, Searcher, Simulated,
+};
+use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Settings, spread_entries};
+use crate::index::{Index, SearchOptions, Target};
+use crate::search::Request;
+use crate::types::{ElementType, LoadOptions, Metric, Neighbors, Plan, Result, Rows, Vectors};
+
+pub(crate) const ROWS: usize = 100;
+pub(crate) const DIM: usize = 8;
+pub(crate) const K: usize = 4;
+pub(crate) const SETTINGS: Settings =
+    Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0, tuned: false, built_on: crate::Backend::Cpu };
+
+/// A search that is combined with others when it is small.
+pub(crate) const GRAPH: Request = Request { k: K, effort: 1.0, plan: Some(Plan::Graph) };
+
+pub(crate) fn kind(room: usize) -> CallKind {
+    CallKind { request: GRAPH, element: ElementType::F32, selection: 0, room }
+}
+
+/// A search with several launches, and scratch.
+pub(crate) fn exact() -> SearchOptions {
+    SearchOptions::new(K).plan(Plan::Exact)
+}
+
+/// Rows whose first values count up from `first`. The simulated kernels answer with that value.
+pub(crate) fn rows(first: u64, count: usize) -> Vec<f32> {
+    (first..).take(count).flat_map(|value| [value as f32; DIM]).collect()
+}
+
+/// Searches from host memory, and checks the answers.
+pub(crate) fn search(index: &Index, first: u64, count: usize) -> Result<()> {
+    index.search(Vectors::new(&rows(first, count), DIM)?, &exact()).map(|found| check(&found, first, count))
+}
+
+/// The same, below the public handle.
+pub(crate) fn walk(index: &Searcher, request: &Request, first: u64, count: usize) -> Result<()> {
+    index
+        .search(Vectors::new(&rows(first, count), DIM)?, request, None)
+        .map(|found| check(&found, first, count))
+}
+
+pub(crate) fn check(found: &Neighbors, first: u64, count: usize) {
+    assert_eq!(found.num_queries(), count);
+    for (query, id) in (first..).take(count).enumerate() {
+        assert_eq!((found.ids(query), found.distances(query)), (&[id][..], &[id as f32][..]));
+    }
+}
+
+pub(crate) fn contents(values: &[f32], dim: usize) -> Arc<Contents> {
+    let rows = Rows::copy_of(Vectors::new(values, dim).unwrap());
+    let len = values.len() / dim;
+    let graph = Graph { edges: vec![NO_EDGE; len * DEGREE], entries: spread_entries(len) };
+    Arc::new(Contents { rows, ids: (0..len as u64).collect(), graph })
+}
+
+/// A GPU on a simulated driver.
+pub(crate) struct Rig {
+    pub driver: Arc<Simulated>,
+    pub gpu: Arc<Gpu>,
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        Self::open(false)
+    }
+
+    pub fn open(sync_launches: bool) -> Self {
+        let driver = Simulated::new();
+        Self { gpu: Arc::new(Gpu::open(driver.clone(), 0, sync_launches).unwrap()), driver }
+    }
+
+    pub fn load(&self, options: &LoadOptions) -> Result<Index> {
+        Index::place(
+            Target::Cuda(self.gpu.clone()),
+            contents(&rows(0, ROWS), DIM),
+            SETTINGS,
+            &Default::default(),
+            options,
+        )
+    }
+
+    pub fn paced(&self, pace: Pace) -> Result<Arc<Searcher>> {
+        self.searcher(contents(&rows(0, ROWS), DIM), &LoadOptions::new(), pace)
+    }
+
+    pub fn searcher(
+        &self,
+        contents: Arc<Contents>,
+        options: &LoadOptions,
+        pace: Pace,
+    ) -> Result<Arc<Searcher>> {
+        let mut searcher = CudaIndex::upload(self.gpu.clone(), contents, &SETTINGS, options)?.searcher;
+        Arc::get_mut(&mut searcher).unwrap().combiner = Combiner::new(pace);
+        Ok(searcher)
+    }
+
+    pub fn index(&self) -> Index {
+        self.load(&LoadOptions::new()).unwrap()
+    }
+
+    pub fn batch(&self, first: u64, count: usize) -> Batch {
+        Batch::new(&self.driver, Kind::Device, &rows(first, count))
+    }
+
+    /// Drops the GPU, and requires that nothing was misused. Gives what was leaked.
+    #[track_caller]
+    pub fn close(self) -> Vec<String> {
+        self.gpu.release_orphans();
+        drop(self.gpu);
+        assert_eq!(self.driver.violations(), [""; 0]);
+        self.driver.leaks()
+    }
+
+    /// Requires that nothing was misused or leaked.
+    #[track_caller]
+    pub fn finish(self) {
+        assert_eq!(self.close(), [""; 0]);
+    }
+}
+
+/// The caller's arrays for one search.
+#[derive(Clone)]
+pub(crate) struct Batch {
+    pub driver: Arc<Simulated>,
+    /// The queries, ids, distances and counts.
+    pub addresses: [u64; 4],
+    pub expected: Vec<u64>,
+}
+
+impl Batch {
+    pub fn new(driver: &Arc<Simulated>, kind: Kind, queries: &[f32]) -> Self {
+        let expected: Vec<u64> = queries.iter().step_by(DIM).map(|&value| value as u64).collect();
+        let answers = |bytes: usize| driver.memory(kind, &vec![0xee; expected.len() * bytes]);
+        let addresses =
+            [driver.memory(kind, bytemuck::cast_slice(queries)), answers(K * 8), answers(K * 4), answers(4)];
+        Self { driver: driver.clone(), addresses, expected }
+    }
+
+    pub fn arrays(&self) -> (DeviceQueries, DeviceNeighbors) {
+        let [queries, ids, distances, counts] = self.addresses;
+        let queries = DeviceQueries::new(queries, self.expected.len(), DIM, ElementType::F32);
+        (queries, DeviceNeighbors::new(ids, distances, counts))
+    }
+
+    pub fn search_with(
+        &self,
+        index: &Index,
+        options: &SearchOptions,
+        stream: usize,
+    ) -> Result<PendingSearch> {
+        let (queries, neighbors) = self.arrays();
+        // SAFETY: the simulated driver checks every handle and access.
+        unsafe { index.search_on_stream(queries, neighbors, options, stream) }
+    }
+
+    pub fn search(&self, index: &Index, stream: usize) -> Result<PendingSearch> {
+        self.search_with(index, &exact(), stream)
+    }
+
+    pub fn prepare(&self, index: &Index) -> Result<PreparedSearch> {
+        let (queries, neighbors) = self.arrays();
+        index.prepare(queries, neighbors, &exact())
+    }
+
+    pub fn is_answered(&self) -> bool {
+        let ids = self.driver.read::<u64>(self.addresses[1], self.expected.len() * K);
+        ids.iter().step_by(K).eq(&self.expected)
+    }
+}
+
+pub(crate) fn launch(prepared: &mut PreparedSearch, stream: usize) -> Result<()> {
+    // SAFETY: the simulated driver checks every handle and access.
+    unsafe { prepared.launch(stream) }
+}

@@ -1,0 +1,274 @@
+//! Each driver call of each operation fails in turn: with a harmless code, a panic and a fatal code.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use super::combining;
+use super::rig::{Batch, DIM, Rig, check, exact, launch, rows, search};
+use super::writes;
+use crate::cuda::{CudaIndex, Mishap, PendingSearch, Simulated, Stream, System};
+use crate::index::{Filter, Index};
+use crate::types::{Advice, BuildOptions, Error, ErrorKind, LoadOptions, Plan, Result, Vectors};
+
+const OUT_OF_MEMORY: u32 = 2;
+/// A code from some future driver.
+const UNKNOWN: u32 = 12_345;
+
+/// Strikes one call of `operation`. Gives the call's name and the outcome, or nothing past the last call.
+fn strike(
+    rig: &Rig,
+    calls_before: usize,
+    mishap: Mishap,
+    operation: impl FnOnce() -> Result<()>,
+) -> Option<(&'static str, std::thread::Result<Result<()>>)> {
+    rig.driver.plan(None, calls_before, mishap);
+    let outcome = catch_unwind(AssertUnwindSafe(operation));
+    rig.driver.struck().pop().map(|call| (call, outcome))
+}
+
+fn assert_names(error: &Error, call: &str, code: u32) {
+    let failure = error.driver().unwrap_or_else(|| panic!("{error}"));
+    assert_eq!((failure.operation, failure.code), (call, code));
+    assert!(error.location().file().contains("cuda"), "{}", error.location());
+}
+
+/// `operation` is given a fresh index, and checks its own answers.
+fn sweep(operation: impl Fn(&Rig, &Index) -> Result<()>) {
+    for calls_before in 0.. {
+        let rig = Rig::new();
+        let index = rig.index();
+        let Some((call, outcome)) =
+            strike(&rig, calls_before, Mishap::Code(OUT_OF_MEMORY), || operation(&rig, &index))
+        else {
+            assert!(calls_before > 5);
+            return;
+        };
+        let Err(error) = outcome.unwrap() else {
+            // Only a measurement or a `Drop` keeps a failure to itself, and may leak what it cannot free.
+            drop(index);
+            rig.close();
+            continue;
+        };
+        // A `Drop` that cannot order its work retires the GPU, which the next call reports.
+        assert_names(&error, call, OUT_OF_MEMORY);
+        if error.kind() == ErrorKind::DeviceLost {
+            drop(index);
+            rig.close();
+            continue;
+        }
+        assert_eq!((error.kind(), error.advice()), (ErrorKind::OutOfMemory, Advice::Retry));
+        operation(&rig, &index).unwrap();
+        drop(index);
+        assert_eq!(rig.close(), [""; 0], "after {call} failed");
+
+        for retry in [false, true] {
+            let rig = Rig::new();
+            let index = rig.index();
+            let (_, outcome) = strike(&rig, calls_before, Mishap::Panic, || operation(&rig, &index)).unwrap();
+            assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&call));
+            if retry {
+                operation(&rig, &index).unwrap();
+            }
+            drop(index);
+            assert_eq!(rig.close(), [""; 0], "after {call} panicked");
+        }
+
+        let rig = Rig::new();
+        let index = rig.index();
+        let (_, outcome) =
+            strike(&rig, calls_before, Mishap::Code(UNKNOWN), || operation(&rig, &index)).unwrap();
+        let (later, calls) = rig.driver.calls_in(|| search(&index, 0, 1));
+        for error in [outcome.unwrap().unwrap_err(), later.unwrap_err()] {
+            assert_names(&error, call, UNKNOWN);
+            assert_eq!((error.kind(), error.advice()), (ErrorKind::DeviceLost, Advice::RetireDevice));
+        }
+        assert_eq!(calls, [""; 0]);
+        drop(index);
+        rig.close();
+    }
+}
+
+#[test]
+fn opening_a_gpu() {
+    for calls_before in 0.. {
+        let driver = Simulated::new();
+        let open = || System::start(driver.clone())?.gpu(0);
+        driver.plan(None, calls_before, Mishap::Code(OUT_OF_MEMORY));
+        let outcome = open();
+        let Some(call) = driver.struck().pop() else { return assert!(calls_before > 10) };
+        if let Err(error) = outcome {
+            assert_names(&error, call, OUT_OF_MEMORY);
+            open().unwrap();
+            assert_eq!([driver.leaks(), driver.violations()].concat(), [""; 0], "after {call} failed");
+        }
+    }
+}
+
+#[test]
+fn a_build() {
+    let values = rows(0, 70);
+    let options = BuildOptions::default().keep_host_copy(true);
+    sweep(|rig, _| CudaIndex::build(rig.gpu.clone(), None, Vectors::new(&values, DIM)?, &options).map(drop));
+}
+
+#[test]
+fn a_load() {
+    sweep(|rig, _| rig.load(&LoadOptions::new()).map(drop));
+}
+
+#[test]
+fn a_build_with_rows_on_the_host() {
+    let values = rows(0, 130);
+    let options = BuildOptions::default().rows_on_host(true).keep_host_copy(true);
+    sweep(|rig, _| CudaIndex::build(rig.gpu.clone(), None, Vectors::new(&values, DIM)?, &options).map(drop));
+}
+
+#[test]
+fn a_load_with_rows_on_the_host() {
+    sweep(|rig, _| rig.load(&LoadOptions::new().rows_on_host(true)).map(drop));
+}
+
+#[test]
+fn a_copy_to_the_host() {
+    sweep(|_, index| index.copy_to(&LoadOptions::new().device(crate::Device::Cpu)).map(drop));
+}
+
+#[test]
+fn a_small_host_search() {
+    sweep(|_, index| search(index, 5, 2));
+}
+
+#[test]
+fn a_lone_walk() {
+    sweep(|_, index| index.search(Vectors::new(&rows(5, 1), DIM)?, &exact().plan(Plan::Graph)).map(drop));
+}
+
+/// A group's calls collect in no fixed order, so `combining` strikes those.
+#[test]
+fn a_call_that_waited_for_its_turn() {
+    sweep(|rig, _| combining::together(&rig.paced(combining::PATIENT)?, 1));
+}
+
+#[test]
+fn a_large_host_search() {
+    sweep(|_, index| search(index, 5, 7000));
+}
+
+/// Three streams share two workspaces, and each search needs more scratch than the one before.
+#[test]
+fn searches_on_the_callers_streams() {
+    sweep(|rig, index| {
+        let batches = [1, 20, 400].map(|count| rig.batch(5, count));
+        let search = |batch: &Batch| batch.search_with(index, &exact().timed(true), rig.driver.stream());
+        for (pending, batch) in batches.iter().map(search).collect::<Result<Vec<_>>>()?.iter().zip(&batches) {
+            pending.poll()?;
+            pending.wait()?;
+            assert!(batch.is_answered());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn filtered_searches() {
+    sweep(|rig, index| {
+        let values = rows(5, 2);
+        let batch = rig.batch(5, 2);
+        let filters = [Filter::allow(0..3), Filter::deny(0..3)];
+        check(&index.search(Vectors::new(&values, DIM)?, &exact().filter_each(&filters))?, 5, 2);
+        let stream = rig.driver.stream();
+        let search = |last| batch.search_with(index, &exact().filter(&Filter::allow(0..last)), stream);
+        [search(10)?, search(20)?].iter().try_for_each(PendingSearch::wait)
+    });
+}
+
+/// Requires that a write which fails or panics has published nothing, and that one which ends has.
+fn sweep_write(options: LoadOptions, write: impl Fn(&Index) -> Result<()>) {
+    sweep(|rig, _| {
+        // The write under test finds a spare copy of the edges, and removed rows.
+        let index = rig.driver.unharmed(|| {
+            let index = rig.load(&options).unwrap();
+            (1000..1002).for_each(|id| writes::add(&index, id, 1).unwrap());
+            index.remove(&[0]).unwrap();
+            index
+        });
+        // Freeing a snapshot is the drop of an index, which the other sweeps strike, so this one keeps it.
+        let before = index.pin();
+        let outcome = catch_unwind(AssertUnwindSafe(|| write(&index)));
+        assert_eq!(Arc::ptr_eq(&before.identity, &index.pin().identity), !matches!(outcome, Ok(Ok(()))));
+        if matches!(&outcome, Ok(Err(error)) if error.advice() == Advice::Retry) {
+            write(&index).unwrap();
+        }
+        rig.driver.unharmed(|| (drop(before), index.0.snapshot.write(|_| Ok((None, ()))).unwrap()));
+        rig.driver.unharmed(|| drop(index));
+        outcome.unwrap_or_else(|payload| std::panic::resume_unwind(payload))
+    });
+}
+
+#[test]
+fn an_add() {
+    sweep_write(LoadOptions::new(), |index| writes::add(index, 2000, 3));
+}
+
+#[test]
+fn an_add_that_outgrows_rows_on_the_host() {
+    sweep_write(LoadOptions::new().rows_on_host(true).keep_host_copy(true), |index| {
+        writes::add(index, 2000, 20)
+    });
+}
+
+#[test]
+fn an_upsert() {
+    sweep_write(LoadOptions::new(), |index| index.upsert(&[5], Vectors::new(&rows(7, 1), DIM)?));
+}
+
+#[test]
+fn a_removal() {
+    sweep_write(LoadOptions::new(), |index| index.remove(&[5, 6]).map(drop));
+}
+
+#[test]
+fn a_compaction() {
+    sweep_write(LoadOptions::new(), Index::compact);
+}
+
+#[test]
+fn a_get() {
+    sweep(|_, index| index.get(&[5, 6]).map(|rows| assert!(rows.iter().all(Option::is_some))));
+}
+
+#[test]
+fn a_prepared_launch() {
+    sweep(|rig, index| {
+        let batch = rig.batch(5, 2);
+        launch(&mut batch.prepare(index)?, rig.driver.stream())
+    });
+}
+
+#[test]
+fn a_capture() {
+    struct Capture<'a>(&'a Simulated, usize);
+    impl Drop for Capture<'_> {
+        fn drop(&mut self) {
+            self.0.destroy_graph(self.0.end_capture(self.1).expect("the capture is still valid"));
+        }
+    }
+    sweep(|rig, index| {
+        let mut prepared = rig.batch(5, 2).prepare(index)?;
+        let stream = rig.driver.stream();
+        rig.driver.begin_capture(stream);
+        let _capture = Capture(&rig.driver, stream);
+        launch(&mut prepared, stream)
+    });
+}
+
+#[test]
+fn the_callers_buffers() {
+    sweep(|rig, _| {
+        let stream = Stream::on(&rig.gpu)?;
+        assert_eq!(stream.upload(&[7u32, 8])?.download()?, [7, 8]);
+        assert_eq!(stream.zeros::<u64>(2)?.download()?, [0, 0]);
+        assert_eq!(stream.zeros::<u8>(0)?.download()?, []);
+        stream.synchronize()
+    });
+}

@@ -1,0 +1,59 @@
+//! The types that a row's values may have.
+
+use std::fmt;
+
+use half::f16;
+
+/// The type of the values in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ElementType {
+    /// `f32`.
+    F32,
+    /// IEEE half precision, [`f16`](struct@f16).
+    F16,
+    /// `i8`.
+    I8,
+    /// `u8`.
+    U8,
+}
+
+impl ElementType {
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::F16 => 2,
+            Self::I8 | Self::U8 => 1,
+        }
+    }
+}
+
+impl fmt::Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::F32 => "f32",
+            Self::F16 => "f16",
+            Self::I8 => "i8",
+            Self::U8 => "u8",
+        })
+    }
+}
+
+mod sealed {
+    pub trait Sealed: bytemuck::Pod {
+        const TYPE: super::ElementType;
+    }
+}
+
+/// A type that rows can be made of: `f32`, [`f16`](struct@f16), `i8` or `u8`.
+pub trait Element: sealed::Sealed {}
+
+macro_rules! elements {
+    ($($rust:ty => $tag:ident),*) => {$(
+        impl Element for $rust {}
+        impl sealed::Sealed for $rust {
+            const TYPE: ElementType = ElementType::$tag;
+        }
+    )*};
+}
+elements!(f32 => F32, f16 => F16, i8 => I8, u8 => U8);

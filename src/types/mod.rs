@@ -1,0 +1,28 @@
+//! The plain values of the public API, and the limits on them.
+
+mod device;
+mod diagnosis;
+mod element;
+mod error;
+mod ids;
+mod limits;
+mod metric;
+mod neighbors;
+mod options;
+mod plan;
+mod vectors;
+
+pub use device::{Backend, Device};
+pub use diagnosis::{Diagnosis, Problem, Stack, Status};
+pub use element::{Element, ElementType};
+pub use error::{Advice, DriverFailure, Error, ErrorKind, Result, Shortfall};
+pub(crate) use ids::{check_ids, first_repeat};
+pub(crate) use limits::{MAX_K, MAX_ROWS, check_dim, check_len};
+pub use metric::Metric;
+pub(crate) use neighbors::Answers;
+pub use neighbors::Neighbors;
+pub(crate) use options::Progress;
+pub use options::{BuildOptions, LoadOptions};
+pub use plan::Plan;
+pub(crate) use vectors::Rows;
+pub use vectors::Vectors;

@@ -1,0 +1,127 @@
+//! The answer to a batch of queries.
+
+use std::ops::Range;
+
+use super::device::Backend;
+use super::plan::Plan;
+
+/// Each query's hits, nearest first. A query may have fewer than `k`: no hit is made up.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Neighbors {
+    /// Room for `width` hits a query, of which the first `counts[query]` are filled.
+    pub(crate) ids: Vec<u64>,
+    pub(crate) distances: Vec<f32>,
+    pub(crate) counts: Vec<u32>,
+    pub(crate) width: usize,
+    pub(crate) backend: Backend,
+    pub(crate) plan: Plan,
+    /// Empty, unless the lists differ so much in length that each has just the room that it needs.
+    pub(crate) spans: Vec<Span>,
+}
+
+/// Where a list of the ragged form starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Span {
+    first: usize,
+    cut_short: bool,
+}
+
+pub(crate) struct Answers<'a> {
+    pub ids: &'a mut [u64],
+    pub distances: &'a mut [f32],
+    pub counts: &'a mut [u32],
+}
+
+impl Neighbors {
+    /// Room for `width` hits for each of `queries`, with none filled.
+    pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Self {
+        let ids = vec![u64::MAX; queries * width];
+        let distances = vec![f32::INFINITY; queries * width];
+        Self { ids, distances, counts: vec![0; queries], width, backend, plan, spans: Vec::new() }
+    }
+
+    /// The ragged form, with no hits yet. Only [`push`](Self::push) fills it.
+    pub(crate) fn ragged(queries: usize, backend: Backend) -> Self {
+        Self { spans: vec![Span::default(); queries], ..Self::unfilled(queries, 0, backend, Plan::Exact) }
+    }
+
+    /// Takes the first `count` hits of list `from` in `found` as the answer to `query`.
+    pub(crate) fn push(&mut self, query: usize, found: &Self, from: usize, count: usize, cut_short: bool) {
+        self.spans[query] = Span { first: self.ids.len(), cut_short };
+        self.counts[query] = count as u32;
+        self.ids.extend(&found.ids(from)[..count]);
+        self.distances.extend(&found.distances(from)[..count]);
+        if found.plan == Plan::Graph {
+            self.plan = Plan::Graph;
+        }
+    }
+
+    /// Takes as many of `hits` as there is room for as the answer to `query`.
+    pub(crate) fn fill(&mut self, query: usize, hits: impl Iterator<Item = (u64, f32)>) {
+        let mut count = 0;
+        for (at, hit) in (query * self.width..).zip(hits).take(self.width) {
+            (self.ids[at], self.distances[at]) = hit;
+            count += 1;
+        }
+        self.counts[query] = count;
+    }
+
+    /// One query's ids, each with its distance.
+    pub(crate) fn pairs(&self, query: usize) -> impl Iterator<Item = (u64, f32)> {
+        self.hits(query).map(|at| (self.ids[at], self.distances[at]))
+    }
+
+    /// The room for some of the queries' answers.
+    pub(crate) fn answers(&mut self, queries: Range<usize>) -> Answers<'_> {
+        let hits = queries.start * self.width..queries.end * self.width;
+        let ids = &mut self.ids[hits.clone()];
+        let distances = &mut self.distances[hits];
+        Answers { ids, distances, counts: &mut self.counts[queries] }
+    }
+
+    /// Takes `found`, which is no wider, as the answers to `queries`.
+    pub(crate) fn scatter(&mut self, queries: &[usize], found: &Self) {
+        queries.iter().enumerate().for_each(|(from, &to)| self.fill(to, found.pairs(from)));
+    }
+
+    /// The number of queries answered.
+    pub fn num_queries(&self) -> usize {
+        self.counts.len()
+    }
+
+    /// The ids of one query's hits. Panics if there is no such query.
+    pub fn ids(&self, query: usize) -> &[u64] {
+        &self.ids[self.hits(query)]
+    }
+
+    /// The distances of those hits, computed from the stored rows. Panics if there is no such query.
+    pub fn distances(&self, query: usize) -> &[f32] {
+        &self.distances[self.hits(query)]
+    }
+
+    /// Whether more rows than `k` lay within the radius of a [`search_radius`](crate::Index::search_radius),
+    /// so that the query has only the nearest `k`. False for other searches. Panics if there is no such query.
+    pub fn is_cut_short(&self, query: usize) -> bool {
+        assert!(query < self.num_queries(), "there is no query {query}");
+        self.spans.get(query).is_some_and(|span| span.cut_short)
+    }
+
+    /// The back end that answered.
+    pub fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// How the hits were found.
+    pub fn plan(&self) -> Plan {
+        self.plan
+    }
+
+    fn hits(&self, query: usize) -> Range<usize> {
+        if let Some(span) = self.spans.get(query) {
+            return span.first..span.first + self.counts[query] as usize;
+        }
+        let first = query * self.width;
+        // A faulty GPU may give any count, and `doctor` must live to say so.
+        first..first + self.width.min(self.counts[query] as usize)
+    }
+}

@@ -1,0 +1,80 @@
+//! A value that readers pin without waiting, and that one writer at a time replaces.
+//!
+//! 1. A reader gets the value of some finished write, and keeps it for as long as it likes.
+//! 2. A write that fails or panics publishes nothing.
+//! 3. A value goes as soon as its last user lets go. Freeing may block, so a reader leaves that to another
+//!    thread.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::types::Result;
+use crate::util::sync::{ArcSwap, JoinHandle, Mutex, SegQueue, spawn};
+
+pub(crate) struct Published<T> {
+    current: ArcSwap<T>,
+    writer: Mutex<()>,
+    /// Threads that are dropping old values: at most one for each write.
+    reapers: SegQueue<JoinHandle<()>>,
+}
+
+impl<T: Send + Sync + 'static> Published<T> {
+    pub fn new(value: T) -> Self {
+        Self { current: ArcSwap::new(Arc::new(value)), writer: Mutex::new(()), reapers: SegQueue::new() }
+    }
+
+    pub fn pin(&self) -> Pin<'_, T> {
+        Pin { value: Some(self.current.load_full()), reapers: &self.reapers }
+    }
+
+    /// Publishes the value that `write` gives, if any, and returns what it gives beside it.
+    pub fn write<R>(&self, write: impl FnOnce(&T) -> Result<(Option<T>, R)>) -> Result<R> {
+        let _alone = self.writer.lock();
+        self.join_reapers();
+        let old = self.current.load_full();
+        let (new, result) = write(&old)?;
+        if let Some(new) = new {
+            self.current.store(Arc::new(new));
+        }
+        Ok(result)
+    }
+}
+
+impl<T> Published<T> {
+    fn join_reapers(&self) {
+        while let Some(reaper) = self.reapers.pop() {
+            // Its panic has been printed, and changes no value.
+            drop(reaper.join());
+        }
+    }
+}
+
+impl<T> Drop for Published<T> {
+    fn drop(&mut self) {
+        self.join_reapers();
+    }
+}
+
+pub(crate) struct Pin<'a, T: Send + Sync + 'static> {
+    value: Option<Arc<T>>,
+    reapers: &'a SegQueue<JoinHandle<()>>,
+}
+
+impl<T: Send + Sync> Deref for Pin<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.value.as_ref().expect("only Drop takes the value")
+    }
+}
+
+impl<T: Send + Sync> Drop for Pin<'_, T> {
+    fn drop(&mut self) {
+        // If no thread can be started, the value is dropped here.
+        if let Some(last) = self.value.take().and_then(Arc::into_inner)
+            && let Ok(reaper) = spawn(move || drop(last))
+        {
+            self.reapers.push(reaper);
+        }
+    }
+}
