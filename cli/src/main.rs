@@ -10,13 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Nearest-neighbour search on the GPU, or on the CPU where there is none.
-#[derive(Parser)]
-#[command(name = "warpwalk", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: commands::Command,
-}
+use self::commands::Cli;
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;

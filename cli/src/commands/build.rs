@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use warpwalk::{Index, Info, Metric, Vectors};
 
-use super::PlacementArgs;
 use super::files::{self, SourceArgs};
+use super::placement::PlacementArgs;
 use crate::readers::{self, IdChoice, Rows};
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use warpwalk::Index;
 
-use super::PlacementArgs;
+use super::placement::PlacementArgs;
 use crate::output;
 
 /// How many rows each thing was done to.

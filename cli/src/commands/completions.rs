@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 #[derive(clap::Args)]
@@ -11,9 +10,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+pub fn run(args: &Args, mut command: clap::Command, out: &mut dyn Write) -> Result<()> {
     // clap_complete panics if a write fails.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "warpwalk", &mut script);
+    clap_complete::generate(args.shell, &mut command, "warpwalk", &mut script);
     Ok(out.write_all(&script)?)
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use warpwalk::{Index, Info};
 
-use super::{PlacementArgs, files};
+use super::files;
+use super::placement::PlacementArgs;
 
 #[derive(clap::Args)]
 pub struct Args {

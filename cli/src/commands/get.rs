@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use warpwalk::{Index, LoadOptions};
 
-use super::DeviceArg;
+use super::placement::DeviceArg;
 use crate::{output, readers};
 
 /// Rows that are fetched at a time, to bound the memory beside the index.

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use warpwalk::{ImportOptions, Index, Info, Metric};
 
-use super::{DeviceArg, files};
+use super::files;
+use super::placement::DeviceArg;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use warpwalk::{Backend, BuildOptions, Device, Index, LoadOptions, Vectors};
 
-use super::DeviceArg;
+use super::placement::DeviceArg;
 use crate::output;
 
 #[derive(clap::Args)]

@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::Result;
 use warpwalk::Index;
 
-use super::PlacementArgs;
-use super::asking::AskingArgs;
+use super::placement::PlacementArgs;
+use super::search_args::SearchArgs;
 use crate::writers::Answers;
 
 #[derive(clap::Args)]
@@ -22,16 +22,16 @@ pub struct Args {
     #[arg(long)]
     include_self: bool,
     #[command(flatten)]
-    asking: AskingArgs,
+    search: SearchArgs,
     #[command(flatten)]
     placement: PlacementArgs,
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    args.asking.check_out(&[&args.index])?;
-    let options = args.asking.options(args.k)?;
+    args.search.check_out(&[&args.index])?;
+    let options = args.search.options(args.k)?;
     let index = Index::load(&args.index, &args.placement.options())?;
     let started = Instant::now();
     let (queries, found) = &index.knn_graph(&options, args.include_self)?;
-    args.asking.deliver(&Answers { found, queries, by_radius: false }, started.elapsed(), out)
+    args.search.deliver(&Answers { found, queries, by_radius: false }, started.elapsed(), out)
 }

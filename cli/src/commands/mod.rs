@@ -1,7 +1,6 @@
-//! The subcommands, one to a file, and the options that they share.
+//! The subcommands, one to a file.
 
 mod add;
-mod asking;
 mod bench;
 mod build;
 mod change;
@@ -14,8 +13,10 @@ mod get;
 mod import;
 mod info;
 mod knn_graph;
+mod placement;
 mod remove;
 mod search;
+mod search_args;
 mod stress;
 mod tune;
 mod verify;
@@ -23,7 +24,15 @@ mod verify;
 use std::io::Write;
 
 use anyhow::Result;
-use warpwalk::{BuildOptions, Device, LoadOptions, Metric};
+use clap::{CommandFactory, Parser};
+
+/// Nearest-neighbour search on the GPU, or on the CPU where there is none.
+#[derive(Parser)]
+#[command(name = "warpwalk", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -79,33 +88,7 @@ impl Command {
             Self::Bench(args) => bench::run(&args, out),
             Self::Doctor(args) => doctor::run(&args, out),
             Self::Stress(args) => stress::run(&args, out),
-            Self::Completions(args) => completions::run(&args, out),
+            Self::Completions(args) => completions::run(&args, Cli::command(), out),
         }
-    }
-}
-
-#[derive(clap::Args)]
-struct DeviceArg {
-    /// auto, cpu or cuda:N; auto takes the CPU only where there is no GPU
-    #[arg(long, default_value_t)]
-    device: Device,
-}
-
-#[derive(clap::Args)]
-struct PlacementArgs {
-    #[command(flatten)]
-    device: DeviceArg,
-    /// Keep the full rows in host memory: far less GPU memory, and slower
-    #[arg(long)]
-    rows_on_host: bool,
-}
-
-impl PlacementArgs {
-    fn options(&self) -> LoadOptions {
-        LoadOptions::new().device(self.device.device).rows_on_host(self.rows_on_host)
-    }
-
-    fn build_options(&self, metric: Metric) -> BuildOptions {
-        BuildOptions::new(metric).device(self.device.device).rows_on_host(self.rows_on_host)
     }
 }

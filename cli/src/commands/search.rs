@@ -7,9 +7,9 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use warpwalk::{Index, Plan};
 
-use super::PlacementArgs;
-use super::asking::AskingArgs;
 use super::files::ColumnArg;
+use super::placement::PlacementArgs;
+use super::search_args::SearchArgs;
 use crate::output;
 use crate::writers::Answers;
 
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     radius: Option<f32>,
     #[command(flatten)]
-    asking: AskingArgs,
+    search: SearchArgs,
     #[command(flatten)]
     column: ColumnArg,
     /// Call each query by its id in this column, array or tensor [default: by its row number]
@@ -40,9 +40,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    args.asking.check_out(&[&args.index, &args.queries])?;
+    args.search.check_out(&[&args.index, &args.queries])?;
     let k = args.k.unwrap_or(if args.radius.is_some() { DEFAULT_CAP } else { DEFAULT_K });
-    let options = args.asking.options(k)?;
+    let options = args.search.options(k)?;
     let index = Index::load(&args.index, &args.placement.options())?;
     let rows = args.column.read_queries(&args.queries, args.id_column.as_deref(), index.info().dim)?;
     let vectors = rows.matrix.vectors()?;
@@ -50,7 +50,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let started = Instant::now();
     let found = match args.radius {
         None => index.search(vectors, &options),
-        Some(radius) if args.asking.effort.is_none() => index.search_radius(vectors, radius, &options),
+        Some(radius) if args.search.effort.is_none() => index.search_radius(vectors, radius, &options),
         Some(radius) => index.search_radius(vectors, radius, &options.plan(Plan::Graph)),
     };
     let took = started.elapsed();
@@ -62,5 +62,5 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         output::note(format_args!("warning: {cut} cut short at {k} hits: raise -k, or lower --radius"));
     }
     let queries = &rows.ids.unwrap_or_else(|| (0..found.num_queries() as u64).collect());
-    args.asking.deliver(&Answers { found, queries, by_radius: args.radius.is_some() }, took, out)
+    args.search.deliver(&Answers { found, queries, by_radius: args.radius.is_some() }, took, out)
 }

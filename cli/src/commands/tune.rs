@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use warpwalk::{Index, Tuning};
 
-use super::PlacementArgs;
 use super::files::ColumnArg;
+use super::placement::PlacementArgs;
 use crate::output;
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use warpwalk::{Index, LoadOptions};
 
-use super::DeviceArg;
+use super::placement::DeviceArg;
 use crate::output;
 
 #[derive(clap::Args)]

@@ -66,7 +66,7 @@ impl<T> Lists<T> {
     pub fn end_row(&mut self) -> anyhow::Result<()> {
         let len = self.values.len() - self.rows * self.dim;
         ensure!(self.rows == 0 || len == self.dim, "it has {len} values, but row 0 has {}", self.dim);
-        self.rows = self.rows + 1;
+        self.rows += 1;
         self.dim = len;
         Ok(())
     }

@@ -8,7 +8,8 @@ use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::{Answers, Output};
+use super::answers::Answers;
+use super::atomic::Output;
 
 pub fn write(answers: &Answers, out: &mut Output) -> Result<()> {
     let found = answers.found;

@@ -7,7 +7,8 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
-use super::{Answers, Hit, Output};
+use super::answers::{Answers, Hit};
+use super::atomic::Output;
 
 const GROUP_ROWS: usize = 1 << 20;
 

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::{Answers, Hit, Output};
+use super::answers::{Answers, Hit};
+use super::atomic::Output;
 use crate::output;
 
 #[derive(serde::Serialize)]

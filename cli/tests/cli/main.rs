@@ -3,8 +3,8 @@
 mod bench;
 mod commands;
 mod formats;
-mod questions;
 mod readers;
+mod searches;
 mod text;
 mod writes;
 

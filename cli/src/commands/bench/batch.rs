@@ -8,8 +8,8 @@ use serde::Serialize;
 use warpwalk::{Index, Neighbors, SearchOptions};
 
 use super::build::gpu_of;
-use super::resident::Resident;
-use super::sweep::Point;
+use super::device_batch::DeviceBatch;
+use super::point::Point;
 use super::truth::Truth;
 use crate::readers::Matrix;
 
@@ -46,7 +46,7 @@ pub struct Batch<'a> {
     truth: &'a Truth,
     options: SearchOptions,
     /// `None` on the CPU.
-    resident: Option<Resident>,
+    on_device: Option<DeviceBatch>,
 }
 
 impl<'a> Batch<'a> {
@@ -63,16 +63,17 @@ impl<'a> Batch<'a> {
     ) -> Result<Self> {
         // This refuses a bad `k` before any memory is sized by it.
         index.search(queries.slice(0..0)?, &options)?;
-        let resident = gpu_of(index.info().backend).map(|gpu| Resident::new(gpu, queries, k)).transpose()?;
-        Ok(Self { index, queries, truth, options, resident })
+        let on_device =
+            gpu_of(index.info().backend).map(|gpu| DeviceBatch::new(gpu, queries, k)).transpose()?;
+        Ok(Self { index, queries, truth, options, on_device })
     }
 
     /// Takes the fastest of at most `runs` passes over the queries.
     pub fn measure(&mut self, split: Split, effort: f32, runs: usize) -> Result<Point> {
         let options = self.options.clone().effort(effort);
-        let (plan, recall, seconds) = if let Some(resident) = &mut self.resident {
-            let (plans, seconds) = fastest(split, runs, |rows| resident.search(self.index, rows, &options))?;
-            let ids = resident.ids()?;
+        let (plan, recall, seconds) = if let Some(on_device) = &mut self.on_device {
+            let (plans, seconds) = fastest(split, runs, |rows| on_device.search(self.index, rows, &options))?;
+            let ids = on_device.ids()?;
             (plans[0], self.truth.recall(ids[..split.queries].iter().map(Vec::as_slice)), seconds)
         } else {
             let search = |rows| self.index.search(self.queries.slice(rows)?, &options);

@@ -7,30 +7,14 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde::Serialize;
 use warpwalk::{Index, Neighbors, SearchOptions};
 
-use super::sweep::Point;
+use super::point::{Latency, Point};
 use super::truth::Truth;
 use crate::readers::Matrix;
 
 const WARM_UP_CALLS: usize = 5;
 const WINDOW: Duration = Duration::from_millis(400);
-
-#[derive(Clone, Copy, Serialize)]
-pub struct Latency {
-    pub p50_us: f64,
-    pub p90_us: f64,
-    pub p99_us: f64,
-}
-
-impl Latency {
-    fn of(mut times: Vec<Duration>) -> Option<Self> {
-        times.sort_unstable();
-        let at = |percent: usize| Some(times.get(times.len() * percent / 100)?.as_nanos() as f64 / 1e3);
-        Some(Self { p50_us: at(50)?, p90_us: at(90)?, p99_us: at(99)? })
-    }
-}
 
 pub struct Calls<'a> {
     pub index: &'a Index,
@@ -40,7 +24,7 @@ pub struct Calls<'a> {
 }
 
 /// What the threads of one measurement share.
-struct Crowd {
+struct Shared {
     threads: usize,
     next_call: AtomicUsize,
     warm: AtomicUsize,
@@ -70,7 +54,7 @@ impl Calls<'_> {
     /// Each thread calls in a loop. Calls that begin inside the window count.
     pub fn threads(&self, threads: usize, effort: f32) -> Result<Point> {
         let options = SearchOptions::new(self.k).effort(effort);
-        let crowd = Crowd {
+        let shared = Shared {
             threads,
             next_call: AtomicUsize::new(0),
             warm: AtomicUsize::new(0),
@@ -78,33 +62,33 @@ impl Calls<'_> {
             failed: AtomicBool::new(false),
             answers: vec![OnceLock::new(); self.queries.rows],
         };
-        let give_up = || crowd.failed.store(true, Relaxed);
+        let give_up = || shared.failed.store(true, Relaxed);
         let times = thread::scope(|scope| {
-            let work = || self.call_until_closed(&crowd, &options).inspect_err(|_| give_up());
+            let work = || self.call_until_closed(&shared, &options).inspect_err(|_| give_up());
             let start = |_| thread::Builder::new().spawn_scoped(scope, work).inspect_err(|_| give_up());
             let started = (0..threads).map(start).collect::<Result<Vec<_>, _>>()?;
             let joined = started.into_iter().map(|thread| thread.join().expect("a search never panics"));
             joined.collect::<Result<Vec<_>>>()
         })?;
-        let answers: Vec<_> = crowd.answers.into_iter().map_while(OnceLock::into_inner).collect();
+        let answers: Vec<_> = shared.answers.into_iter().map_while(OnceLock::into_inner).collect();
         self.point(effort, &answers, times.concat(), WINDOW)
     }
 
-    fn call_until_closed(&self, crowd: &Crowd, options: &SearchOptions) -> Result<Vec<Duration>> {
+    fn call_until_closed(&self, shared: &Shared, options: &SearchOptions) -> Result<Vec<Duration>> {
         let mut times = Vec::new();
         for call in 0.. {
-            if call == WARM_UP_CALLS && crowd.warm.fetch_add(1, Relaxed) + 1 == crowd.threads {
-                crowd.opened.get_or_init(Instant::now);
+            if call == WARM_UP_CALLS && shared.warm.fetch_add(1, Relaxed) + 1 == shared.threads {
+                shared.opened.get_or_init(Instant::now);
             }
-            let opened = crowd.opened.get();
+            let opened = shared.opened.get();
             let started = Instant::now();
-            if crowd.failed.load(Relaxed) || opened.is_some_and(|&opened| started > opened + WINDOW) {
+            if shared.failed.load(Relaxed) || opened.is_some_and(|&opened| started > opened + WINDOW) {
                 break;
             }
-            let number = crowd.next_call.fetch_add(1, Relaxed);
+            let number = shared.next_call.fetch_add(1, Relaxed);
             let found = self.search(number % self.queries.rows, options)?;
             times.extend(opened.map(|_| started.elapsed()));
-            if let Some(answer) = crowd.answers.get(number) {
+            if let Some(answer) = shared.answers.get(number) {
                 answer.get_or_init(|| found);
             }
         }
@@ -126,17 +110,5 @@ impl Calls<'_> {
         let latency = Latency::of(times).context("no call began inside the timed window")?;
         let recall = self.truth.recall(answers.iter().map(|found| found.ids(0)));
         Ok(Point { effort, recall, qps, plan: answers[0].plan(), latency: Some(latency) })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn percentiles_come_from_the_sorted_times() {
-        let latency = Latency::of((0..200).rev().map(Duration::from_micros).collect()).unwrap();
-        assert_eq!((latency.p50_us, latency.p90_us, latency.p99_us), (100.0, 180.0, 198.0));
-        assert!(Latency::of(Vec::new()).is_none());
     }
 }

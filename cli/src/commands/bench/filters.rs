@@ -6,8 +6,8 @@ use anyhow::Result;
 use warpwalk::{Filter, Index, SearchOptions};
 
 use super::batch::{Batch, RUNS, Split, lists};
-use super::modes::Bench;
-use super::sweep::Point;
+use super::context::Bench;
+use super::point::Point;
 use super::truth::Truth;
 
 /// Allowed rows in 10,000.

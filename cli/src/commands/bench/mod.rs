@@ -1,13 +1,16 @@
 //! `warpwalk bench`: times a build on a set, then measures searches.
 
+mod args;
 mod batch;
 mod build;
 mod calls;
+mod context;
+mod device_batch;
 mod filters;
 mod modes;
 mod plot;
+mod point;
 mod report;
-mod resident;
 mod scale;
 mod set;
 mod sweep;
@@ -15,48 +18,17 @@ mod truth;
 mod writes;
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use warpwalk::Metric;
 
-use self::modes::{Bench, Mode};
+pub use self::args::Args;
+use self::context::Bench;
+use self::modes::Mode;
 use self::report::Report;
 use self::set::Set;
 use self::truth::Truth;
-use super::{PlacementArgs, files};
+use super::files;
 use crate::{output, readers};
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// An ann-benchmarks file, or a folder with base.*, query.* and perhaps truth.ibin or truth.ivecs
-    #[arg(required_unless_present = "scale")]
-    set: Option<PathBuf>,
-    /// What to measure, all on one build
-    #[arg(long, value_name = "A,B,C", value_delimiter = ',', default_value = "batch")]
-    modes: Vec<Mode>,
-    /// In place of a set: build on each of these numbers of synthetic rows (128 x f32)
-    #[arg(long, value_name = "A,B,C", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
-    #[arg(conflicts_with_all = ["set", "modes", "efforts", "plot"])]
-    scale: Vec<u32>,
-    /// l2 (squared), cosine or ip (inner product, negated) [default: l2, or an ann-benchmarks file's own]
-    #[arg(long)]
-    metric: Option<Metric>,
-    /// How many neighbours to find for each query
-    #[arg(short, value_name = "N", default_value_t = 10)]
-    k: usize,
-    /// The efforts to time [default: a sweep that closes in on recall 0.95 and 0.99]
-    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
-    efforts: Vec<f32>,
-    #[command(flatten)]
-    placement: PlacementArgs,
-    /// Draw the batch mode's throughput against its recall
-    #[arg(long, value_name = "FILE.svg")]
-    plot: Option<PathBuf>,
-    /// Print one JSON object a measurement
-    #[arg(long)]
-    json: bool,
-}
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let Some(path) = &args.set else {

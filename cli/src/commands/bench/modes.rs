@@ -3,10 +3,9 @@
 use anyhow::Result;
 
 use super::batch::{Batch, RUNS, Split};
-use super::build::Built;
 use super::calls::Calls;
-use super::report::Report;
-use super::set::Set;
+use super::context::Bench;
+use super::point::Point;
 use super::sweep::{self, FLOORS};
 use super::truth::Truth;
 
@@ -34,18 +33,6 @@ pub enum Mode {
     Filter,
     /// Adds and removals, and one batch after them
     Writes,
-}
-
-pub struct Bench<'a> {
-    pub set: &'a Set,
-    pub built: &'a Built,
-    pub truth: &'a Truth,
-    pub k: usize,
-    /// Empty unless the caller chose them.
-    pub efforts: &'a [f32],
-    pub report: Report<'a>,
-    /// For each recall floor, the last effort that reached it: where the next search for one starts.
-    pub guesses: [f32; FLOORS.len()],
 }
 
 impl<'a> Bench<'a> {
@@ -136,7 +123,7 @@ impl<'a> Bench<'a> {
     fn efforts_for(
         &mut self,
         floors: usize,
-        mut measure: impl FnMut(f32) -> Result<sweep::Point>,
+        mut measure: impl FnMut(f32) -> Result<Point>,
     ) -> Result<Vec<f32>> {
         if !self.efforts.is_empty() {
             return Ok(self.efforts.to_vec());

@@ -7,8 +7,9 @@ use anyhow::Result;
 use plotters::prelude::*;
 
 use super::batch::{Batch, RUNS, Split};
-use super::modes::Bench;
-use super::sweep::{self, Point};
+use super::context::Bench;
+use super::point::Point;
+use super::sweep;
 use crate::writers;
 
 /// Measures and reports the `batch` mode, and draws its points.

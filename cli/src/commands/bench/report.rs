@@ -8,8 +8,7 @@ use warpwalk::Info;
 
 use super::batch::Split;
 use super::build::Built;
-use super::calls::Latency;
-use super::sweep::Point;
+use super::point::{Latency, Point};
 use crate::output;
 
 pub struct Report<'a> {

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use warpwalk::{BuildOptions, SearchOptions, Vectors};
 
+use super::args::Args;
+use super::build;
 use super::report::Report;
-use super::{Args, build};
 
 const DIM: usize = 128;
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use warpwalk::Plan;
 
-use super::calls::Latency;
+use super::point::Point;
 
 const LADDER: [f32; 15] = [0.2, 0.3, 0.45, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0, 11.0, 16.0, 22.0, 32.0];
 
@@ -18,17 +18,6 @@ const FINEST_GAP: f32 = 0.02;
 
 /// Or at this share of the effort, if that is more.
 const FINEST_SHARE: f32 = 0.02;
-
-/// One measurement of a search.
-#[derive(Clone, Copy)]
-pub struct Point {
-    pub effort: f32,
-    pub recall: f64,
-    pub qps: f64,
-    pub plan: Plan,
-    /// Only where each call has one query.
-    pub latency: Option<Latency>,
-}
 
 /// Measures efforts, `default` among them, and reports the points in rising order of effort.
 pub fn run(

@@ -10,7 +10,7 @@ use warpwalk::{BuildOptions, Device, Index, LoadOptions};
 use super::batch::{Batch, RUNS, Split};
 use super::build::gpu_of;
 use super::calls::Calls;
-use super::modes::Bench;
+use super::context::Bench;
 
 const ROWS_AN_ADD: usize = 10_000;
 const SINGLE_ADDS: usize = 200;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use warpwalk::{Index, Neighbors, Plan, SearchOptions, Vectors};
 
-use super::Args;
+use super::args::Args;
 
 /// A prime, so that each thread comes to every call, however many threads take turns.
 const KINDS_OF_CALL: usize = 1021;

@@ -1,21 +1,21 @@
 //! `warpwalk stress`: searches from many threads at once, and checks every answer against a serial one.
 
+mod args;
 mod calls;
-mod crowd;
 mod own_stream;
+mod searchers;
 mod writer;
 
 use std::io::Write;
-use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use warpwalk::{Backend, BuildOptions, Device, Index, LoadOptions, Metric, Vectors, gpu};
 
+pub use self::args::Args;
 use self::calls::Calls;
-use self::crowd::{Crowd, Streams};
+use self::searchers::{Searchers, Streams};
 use self::writer::Writer;
-use super::DeviceArg;
 use crate::output;
 
 /// The driver grows its own tables in pages of 2 MiB, and never shrinks them.
@@ -29,39 +29,6 @@ const WARM_UP_SHARE: usize = 20;
 
 /// The calls beside a writer are this many times fewer than the others.
 const WRITER_SHARE: usize = 20;
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// Rows in the index
-    #[arg(long, value_name = "N", default_value = "100000")]
-    rows: NonZeroUsize,
-    /// Values in a row
-    #[arg(long, value_name = "N", default_value = "16")]
-    dim: NonZeroUsize,
-    /// Threads that search at once
-    #[arg(long, value_name = "N", default_value = "64")]
-    threads: NonZeroUsize,
-    /// Fresh indexes whose first searches race from every thread
-    #[arg(long, value_name = "N", default_value_t = 1000)]
-    cold_starts: usize,
-    /// Calls on a warm index: half on pooled streams, half on the threads' own
-    #[arg(long, value_name = "N", default_value = "1000000")]
-    searches: NonZeroUsize,
-    /// Queries in the largest call
-    #[arg(long, value_name = "N", default_value = "5000")]
-    max_batch: NonZeroUsize,
-    /// Seeds the rows and the calls
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    /// Do not check that GPU memory comes back, as other processes use the GPU too
-    #[arg(long)]
-    shared_gpu: bool,
-    #[command(flatten)]
-    device: DeviceArg,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-}
 
 #[derive(serde::Serialize)]
 struct Report {
@@ -103,7 +70,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     // A copy shares no state on the device with its source, and costs far less than a build.
     let fresh = || source.copy_to(&LoadOptions::new().device(device));
     let calls = Calls::answered_serially(&fresh()?, &values, args)?;
-    let crowd = Crowd::new(threads, &calls, gpu)?;
+    let searchers = Searchers::new(threads, &calls, gpu)?;
 
     let cold_starts = args.cold_starts;
     let searches = args.searches.get();
@@ -112,21 +79,22 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         let index = fresh()?;
         let calls = searches.div_ceil(WRITER_SHARE);
         let writer = Writer::new(&index)?;
-        let (_, rounds) =
-            writer.beside(|| crowd.search_beside(&index, 0..calls, &writer)).context("beside a writer")?;
+        let (_, rounds) = writer
+            .beside(|| searchers.search_beside(&index, 0..calls, &writer))
+            .context("beside a writer")?;
         Ok(BesideWriter { calls, rounds })
     };
     if free_bytes()?.is_some() {
         // The driver keeps memory for each stream and kernel that it has seen.
         let cold_starts = cold_starts.div_ceil(WARM_UP_SHARE);
         let searches = searches.div_ceil(WARM_UP_SHARE);
-        run_phases(&crowd, &fresh, gpu, cold_starts, searches, |_| ()).context("in the warm-up")?;
+        run_phases(&searchers, &fresh, gpu, cold_starts, searches, |_| ()).context("in the warm-up")?;
         beside_writer(searches).context("in the warm-up")?;
     }
     let mut passes = 0;
     let (phases, beside_writer, free_bytes_before, free_bytes_after) = loop {
         let before = free_bytes()?;
-        let phases = run_phases(&crowd, &fresh, gpu, cold_starts, searches, |phase| {
+        let phases = run_phases(&searchers, &fresh, gpu, cold_starts, searches, |phase| {
             let Phase { name, searches, queries, seconds } = phase;
             output::note(format_args!("{name}: {searches} searches of {queries} queries in {seconds:.1} s"));
         })?;
@@ -156,7 +124,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
 }
 
 fn run_phases(
-    crowd: &Crowd<'_>,
+    searchers: &Searchers<'_>,
     fresh: &dyn Fn() -> warpwalk::Result<Index>,
     gpu: Option<Device>,
     cold_starts: usize,
@@ -170,19 +138,19 @@ fn run_phases(
         done(&phase);
         Ok(phase)
     };
-    let threads = crowd.len();
+    let threads = searchers.len();
     let cold_start = |start: usize| {
         let streams = [Streams::Own, Streams::Pooled, Streams::Mixed][start % 3];
-        crowd.search(&fresh()?, start * threads..(start + 1) * threads, streams)
+        searchers.search(&fresh()?, start * threads..(start + 1) * threads, streams)
     };
     let mut phases =
         vec![phase("cold starts", cold_starts * threads, &|| (0..cold_starts).map(cold_start).sum())?];
     let index = fresh()?;
     let own = if gpu.is_some() { searches / 2 } else { 0 };
     let pooled = searches - own;
-    phases.push(phase("pooled streams", pooled, &|| crowd.search(&index, 0..pooled, Streams::Pooled))?);
+    phases.push(phase("pooled streams", pooled, &|| searchers.search(&index, 0..pooled, Streams::Pooled))?);
     if gpu.is_some() {
-        phases.push(phase("own streams", own, &|| crowd.search(&index, 0..own, Streams::Own))?);
+        phases.push(phase("own streams", own, &|| searchers.search(&index, 0..own, Streams::Own))?);
     }
     Ok(phases)
 }

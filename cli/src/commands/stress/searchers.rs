@@ -19,7 +19,7 @@ pub enum Streams {
     Mixed,
 }
 
-pub struct Crowd<'a> {
+pub struct Searchers<'a> {
     calls: &'a Calls<'a>,
     threads: ThreadPool,
     start: Barrier,
@@ -27,7 +27,7 @@ pub struct Crowd<'a> {
     streams: Vec<OwnStream>,
 }
 
-impl<'a> Crowd<'a> {
+impl<'a> Searchers<'a> {
     pub fn new(len: usize, calls: &'a Calls<'a>, gpu: Option<Device>) -> Result<Self> {
         let threads =
             ThreadPoolBuilder::new().num_threads(len).build().context("cannot start the threads")?;

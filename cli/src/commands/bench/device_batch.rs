@@ -7,7 +7,7 @@ use warpwalk::{Device, ElementType, Index, Plan, Result, SearchOptions};
 
 use crate::readers::Matrix;
 
-pub struct Resident {
+pub struct DeviceBatch {
     stream: Stream,
     rows: Buffer<u8>,
     row_bytes: usize,
@@ -19,7 +19,7 @@ pub struct Resident {
     k: usize,
 }
 
-impl Resident {
+impl DeviceBatch {
     pub fn new(device: Device, queries: &Matrix, k: usize) -> Result<Self> {
         let stream = Stream::new(device)?;
         Ok(Self {

@@ -13,7 +13,7 @@ use crate::writers::{self, Answers};
 use crate::{output, readers};
 
 #[derive(clap::Args)]
-pub struct AskingArgs {
+pub struct SearchArgs {
     /// More finds more of the true neighbours, and takes longer [default: the index's own]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     pub effort: Option<f32>,
@@ -34,7 +34,7 @@ pub struct AskingArgs {
     out: Option<PathBuf>,
 }
 
-impl AskingArgs {
+impl SearchArgs {
     /// Refuses an `--out` that would fail, or replace one of `inputs`, before any work is done.
     pub fn check_out(&self, inputs: &[&PathBuf]) -> Result<()> {
         let Some(path) = &self.out else { return Ok(()) };
