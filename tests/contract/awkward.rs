@@ -30,7 +30,7 @@ pub fn add(suite: &mut Suite) {
     cases!(
         suite,
         a_zero_row_is_at_cosine_one,
-        zero_rows_do_not_crowd_a_cosine_walk,
+        zero_rows_do_not_mislead_a_cosine_walk,
         a_row_is_at_zero_from_itself
     );
 }
@@ -44,12 +44,12 @@ fn stays_exact(device: Device, metric: Metric, make: Make) {
     oracle.recall(&search(&index, queries.vectors(), 10, Plan::Graph), 10);
 
     // For a few queries, a GPU measures this few rows outright. For more, it shortlists them by a bound.
-    let many = queries.pick((0..queries.len()).cycle().take(200));
-    Oracle::new(metric, &rows, &many).assert_exact(&search(&index, many.vectors(), 10, Plan::Exact), 10);
+    let many = queries.cycled(200);
+    oracle.cycled(200).assert_exact(&search(&index, many.vectors(), 10, Plan::Exact), 10);
 }
 
 /// Here the true neighbours are at about 0.8, and a zero row, at 1, must not seem nearer.
-fn zero_rows_do_not_crowd_a_cosine_walk(device: Device) {
+fn zero_rows_do_not_mislead_a_cosine_walk(device: Device) {
     let (rows, queries) = Data::normal(420, 128, 40).split(20);
     let rows = rows.map(|row, _, x| if row % 2 == 0 { 0.0 } else { x });
     build_and_check(device, Metric::Cosine, &rows, &queries, 0.9);

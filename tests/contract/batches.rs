@@ -2,14 +2,14 @@
 
 use warpwalk::ElementType::{F16, F32, I8, U8};
 use warpwalk::Metric::{Cosine, InnerProduct, SquaredL2};
-use warpwalk::{Device, Plan};
+use warpwalk::{Device, ElementType, Metric, Plan};
 
 use crate::support::data::Data;
-use crate::support::devices::Suite;
+use crate::support::devices::{LARGE_BATCH, Suite};
 use crate::support::oracle::Oracle;
-use crate::{build, build_and_check, search};
+use crate::{build, check_plans, check_walks, search};
 
-/// More than four for each multiprocessor of an H100, and no multiple of a warp.
+/// The distinct queries, which are repeated to fill a batch.
 const QUERIES: usize = 601;
 
 pub fn add(suite: &mut Suite) {
@@ -28,26 +28,34 @@ pub fn add(suite: &mut Suite) {
         suite.add(&format!("batches::{element}_{metric}_{dim}"), move |device| {
             let len = if dim < 1000 { 300 } else { 100 };
             let (rows, queries) = Data::embedded(len + QUERIES, dim, 37).split(QUERIES);
-            build_and_check(device, metric, &rows.stored_as(element), &queries.stored_as(element), 0.95);
+            check_batch(device, element, metric, &rows, &queries);
         });
     }
-    cases!(suite, large_k, clusters_that_short_codes_blur);
+    cases!(suite, large_k, clusters_finer_than_short_codes);
+}
+
+#[track_caller]
+fn check_batch(device: Device, element: ElementType, metric: Metric, rows: &Data, queries: &Data) {
+    let rows = rows.stored_as(element);
+    let oracle = Oracle::new(metric, &rows, &queries.stored_as(element)).cycled(LARGE_BATCH);
+    let batch = queries.cycled(LARGE_BATCH).stored_as(element);
+    check_plans(&build(device, metric, &rows), &oracle, &batch, 0.95);
 }
 
 fn large_k(device: Device) {
     let (rows, queries) = Data::embedded(1000 + QUERIES, 16, 38).split(QUERIES);
     let index = build(device, SquaredL2, &rows);
-    let oracle = Oracle::new(SquaredL2, &rows, &queries);
+    let oracle = Oracle::new(SquaredL2, &rows, &queries).cycled(LARGE_BATCH);
+    let queries = queries.cycled(LARGE_BATCH);
     for k in [100, 300] {
         oracle.assert_exact(&search(&index, queries.vectors(), k, Plan::Exact), k);
-        let recall = oracle.recall(&search(&index, queries.vectors(), k, Plan::Graph), k);
-        assert!(recall >= 0.95, "recall is {recall} at k = {k}");
+        check_walks(&index, &oracle, &queries, k, 0.95);
     }
 }
 
-fn clusters_that_short_codes_blur(device: Device) {
+fn clusters_finer_than_short_codes(device: Device) {
     for apart in [10.0, 1000.0] {
         let (rows, queries) = Data::blobs(600 + QUERIES, 32, 3, apart, 1.0, 39).split(QUERIES);
-        build_and_check(device, SquaredL2, &rows, &queries, 0.95);
+        check_batch(device, F32, SquaredL2, &rows, &queries);
     }
 }

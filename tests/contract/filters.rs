@@ -3,9 +3,10 @@
 use warpwalk::Metric::SquaredL2;
 use warpwalk::{BuildOptions, Device, ElementType, Filter, Index, Metric, Plan, SearchOptions};
 
+use crate::effort::{EFFORT, assert_recall, describe, pinned, walks};
 use crate::input::assert_refused;
 use crate::support::data::{Data, ELEMENTS};
-use crate::support::devices::Suite;
+use crate::support::devices::{LARGE_BATCH, Suite};
 use crate::support::oracle::{METRICS, Oracle};
 use crate::{PLANS, add_rows, build, build_first, check_options, ids, search};
 
@@ -13,7 +14,7 @@ pub fn add(suite: &mut Suite) {
     for metric in METRICS {
         suite.add(&format!("filters::any_share_{metric}"), move |device| {
             let (rows, queries) = Data::embedded(3030, 24, 70).split(30);
-            check_shares(&build(device, metric, &rows), &rows, &queries);
+            check_shares(&build(device, metric, &rows), &rows, &queries, EFFORT);
         });
     }
     for (element, metric) in ELEMENTS.into_iter().zip(METRICS.into_iter().cycle()) {
@@ -39,15 +40,21 @@ fn both_kinds(len: usize, allowed: impl Fn(u64) -> bool) -> [Filter; 2] {
 }
 
 #[track_caller]
-pub fn check_filter(index: &Index, oracle: &Oracle, queries: &Data, allowed: impl Fn(u64) -> bool) {
+pub fn check_filter(
+    index: &Index,
+    oracle: &Oracle,
+    queries: &Data,
+    effort: f32,
+    allowed: impl Fn(u64) -> bool,
+) {
     let oracle = oracle.among(&allowed);
     for filter in both_kinds(index.info().len, allowed) {
-        check_options(index, &oracle, queries, &SearchOptions::new(10).filter(&filter), 0.95);
+        check_options(index, &oracle, queries, &SearchOptions::new(10).filter(&filter), effort, 0.95);
     }
 }
 
 /// Allows from all rows down to 0.01% of them: at random, then on the side away from the queries.
-pub fn check_shares(index: &Index, rows: &Data, queries: &Data) {
+pub fn check_shares(index: &Index, rows: &Data, queries: &Data, effort: f32) {
     let mut shuffled: Vec<usize> = (0..rows.len()).collect();
     fastrand::Rng::with_seed(71).shuffle(&mut shuffled);
     let mut by_side = shuffled.clone();
@@ -59,7 +66,9 @@ pub fn check_shares(index: &Index, rows: &Data, queries: &Data) {
         let mut ranks = vec![0; rows.len()];
         order.iter().enumerate().for_each(|(rank, &row)| ranks[row] = rank);
         for one_in in [1, 2, 10, 100, 10_000] {
-            check_filter(index, &oracle, queries, |id| ranks[id as usize] < rows.len().div_ceil(one_in));
+            check_filter(index, &oracle, queries, effort, |id| {
+                ranks[id as usize] < rows.len().div_ceil(one_in)
+            });
         }
     }
 }
@@ -67,23 +76,30 @@ pub fn check_shares(index: &Index, rows: &Data, queries: &Data) {
 fn every_path(device: Device, element: ElementType, metric: Metric) {
     let (rows, queries) = Data::embedded(600 + 601, 24, 72).split(601);
     let rows = rows.stored_as(element);
-    let queries = queries.stored_as(element);
     let index = build(device, metric, &rows);
-    let oracle = Oracle::new(metric, &rows, &queries);
+    let oracle = Oracle::new(metric, &rows, &queries.stored_as(element)).cycled(LARGE_BATCH);
+    let queries = queries.cycled(LARGE_BATCH).stored_as(element);
     // A few rows are scanned from a list, and many through a mask.
     for one_in in [2, 40] {
         let oracle = oracle.among(|id| id % one_in == 0);
         let filter = Filter::allow((0..600).step_by(one_in as usize));
-        for (plan, batch) in PLANS.into_iter().flat_map(|plan| [1, 20, 601].map(|batch| (plan, batch))) {
-            let options = SearchOptions::new(10).filter(&filter).plan(plan);
-            let found = index.search(queries.slice(0..batch), &options).unwrap();
-            let recall = oracle.recall_from(0, &found, 10);
-            let floor = if plan == Plan::Exact { 1.0 } else { 0.9 };
-            assert!(
-                recall >= floor,
-                "recall is {recall} for 1 in {one_in}, by {plan}, in a batch of {batch}"
-            );
-            assert!(one_in > 2 || found.plan() == plan);
+        let filtered = SearchOptions::new(10).filter(&filter);
+        let searches = [
+            (Plan::Graph, filtered.clone().plan(Plan::Graph), 0.9),
+            (Plan::Graph, pinned(&filtered, EFFORT), 0.9),
+            (Plan::Exact, filtered.plan(Plan::Exact), 1.0),
+        ];
+        for (plan, options, floor) in searches {
+            for batch in [1, 20, LARGE_BATCH] {
+                let found = index.search(queries.slice(0..batch), &options).unwrap();
+                let recall = oracle.recall_from(0, &found, 10);
+                assert!(
+                    recall >= floor,
+                    "recall is {recall} for 1 in {one_in}, in a batch of {batch}, {}",
+                    describe(&index, &options)
+                );
+                assert!(one_in > 2 || found.plan() == plan);
+            }
         }
     }
 }
@@ -95,9 +111,9 @@ fn far_blobs(device: Device) {
     let queries = all.pick((2000..2100).step_by(5));
     let index = build(device, SquaredL2, &rows);
     let oracle = Oracle::new(SquaredL2, &rows, &queries);
-    check_filter(&index, &oracle, &queries, |id| id % 5 == 3);
-    check_filter(&index, &oracle, &queries, |id| id % 5 != 0);
-    check_filter(&index, &oracle, &queries, |id| id % 5 != 0 || id < 20);
+    check_filter(&index, &oracle, &queries, EFFORT, |id| id % 5 == 3);
+    check_filter(&index, &oracle, &queries, EFFORT, |id| id % 5 != 0);
+    check_filter(&index, &oracle, &queries, EFFORT, |id| id % 5 != 0 || id < 20);
 }
 
 fn an_empty_filter_gives_no_hits(device: Device) {
@@ -105,7 +121,7 @@ fn an_empty_filter_gives_no_hits(device: Device) {
     let index = build(device, SquaredL2, &rows);
     let oracle = Oracle::new(SquaredL2, &rows, &queries).among(|_| false);
     for filter in [Filter::allow([]), Filter::allow([100, u64::MAX]), Filter::deny(0..200)] {
-        check_options(&index, &oracle, &queries, &SearchOptions::new(10).filter(&filter), 1.0);
+        check_options(&index, &oracle, &queries, &SearchOptions::new(10).filter(&filter), EFFORT, 1.0);
     }
 }
 
@@ -135,7 +151,7 @@ fn one_filter_serves_many_writes_and_indexes(device: Device) {
     let check = |index: &Index, oracle: &Oracle, live: std::ops::Range<u64>| {
         let oracle = oracle.among(|id| id % 3 != 0 && live.contains(&id));
         for filter in &filters {
-            check_options(index, &oracle, &queries, &SearchOptions::new(10).filter(filter), 0.95);
+            check_options(index, &oracle, &queries, &SearchOptions::new(10).filter(filter), EFFORT, 0.95);
         }
     };
     let index = build_first(device, SquaredL2, &rows, 400);
@@ -156,21 +172,21 @@ fn one_filter_serves_many_writes_and_indexes(device: Device) {
 }
 
 /// Tenants of no rows, of 3, and so on up to most of the index.
-pub fn check_tenants(index: &Index, rows: &Data, queries: &Data) {
+pub fn check_tenants(index: &Index, rows: &Data, queries: &Data, effort: f32) {
     let len = rows.len() as u64;
     let tenants = [0..0, 0..3, 3..13, 13..len / 50, len / 50..len / 5, len / 5..len, 0..len];
     let filters = tenants.clone().map(Filter::allow);
     let each: Vec<Filter> = filters.iter().cycle().take(queries.len()).cloned().collect();
     let oracle = Oracle::new(index.info().metric, rows, queries);
     let oracle = oracle.among_each(|query, id| tenants[query % tenants.len()].contains(&id));
-    check_options(index, &oracle, queries, &SearchOptions::new(10).filter_each(&each), 0.98);
+    check_options(index, &oracle, queries, &SearchOptions::new(10).filter_each(&each), effort, 0.98);
 }
 
 fn a_filter_for_each_query(device: Device) {
     let (rows, queries) = Data::embedded(1500 + 610, 16, 77).split(610);
     let index = build(device, SquaredL2, &rows);
     for batch in [2, 15, 610] {
-        check_tenants(&index, &rows, &queries.pick(0..batch));
+        check_tenants(&index, &rows, &queries.pick(0..batch), EFFORT);
     }
     let too_few = SearchOptions::new(10).filter_each(&[Filter::deny([]), Filter::deny([])]);
     assert_refused(index.search(queries.slice(0..3), &too_few), "2 filters");
@@ -183,10 +199,11 @@ fn large_k(device: Device) {
     let filter = Filter::deny((0..2400).step_by(2));
     let oracle = oracle.among(|id| id % 2 == 1);
     for k in [100, 1025, 5000] {
-        let [walked, scanned] = PLANS
-            .map(|plan| index.search(queries.vectors(), &SearchOptions::new(k).filter(&filter).plan(plan)));
-        oracle.assert_exact(&scanned.unwrap(), k);
-        let recall = oracle.recall(&walked.unwrap(), k);
-        assert!(recall >= 0.95, "recall is {recall} at k = {k}");
+        let search = |options: &SearchOptions| index.search(queries.vectors(), options).unwrap();
+        let options = SearchOptions::new(k).filter(&filter);
+        oracle.assert_exact(&search(&options.clone().plan(Plan::Exact)), k);
+        for options in walks(&options, EFFORT) {
+            assert_recall(oracle.recall(&search(&options), k), 0.95, &index, &options);
+        }
     }
 }

@@ -3,10 +3,11 @@
 use warpwalk::Metric::SquaredL2;
 use warpwalk::{Device, Metric, Plan, SearchOptions};
 
+use crate::effort::EFFORT;
 use crate::support::data::Data;
 use crate::support::devices::Suite;
 use crate::support::oracle::{METRICS, Oracle};
-use crate::{add_rows, build, build_first, check_index, ids, search};
+use crate::{add_rows, build, build_first, check_index, check_index_at, ids, search};
 
 /// Rows below this are built, and the rest, up to `ALL`, added.
 const BUILT: usize = 1500;
@@ -92,7 +93,7 @@ fn from_nothing_in_small_steps(device: Device) {
 }
 
 /// Replaces `len` rows a tenth at a time, and compares the graph with a fresh one.
-pub fn check_replacement(device: Device, len: usize, dim: usize) {
+pub fn check_replacement(device: Device, len: usize, dim: usize, effort: f32) {
     let (both, queries) = Data::embedded(2 * len + 300, dim, 108).split(300);
     let index = build_first(device, SquaredL2, &both, len);
     let rows = both.pick(len..2 * len);
@@ -104,7 +105,7 @@ pub fn check_replacement(device: Device, len: usize, dim: usize) {
     index.upsert(&ids(0..len / 15), rows.slice(0..len / 15)).unwrap();
     let fresh = build(device, SquaredL2, &rows);
     let oracle = Oracle::new(SquaredL2, &rows, &queries);
-    check_index(&index, &oracle, &queries);
+    check_index_at(&index, &oracle, &queries, effort);
     let as_fresh = SearchOptions::new(10).plan(Plan::Graph).effort(fresh.info().effort);
     let replaced = oracle.recall(&index.search(queries.vectors(), &as_fresh).unwrap(), 10);
     let built = oracle.recall(&search(&fresh, queries.vectors(), 10, Plan::Graph), 10);
@@ -112,5 +113,5 @@ pub fn check_replacement(device: Device, len: usize, dim: usize) {
 }
 
 fn replacing_everything(device: Device) {
-    check_replacement(device, 1000, 16);
+    check_replacement(device, 1000, 16, EFFORT);
 }

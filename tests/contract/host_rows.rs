@@ -4,9 +4,9 @@ use warpwalk::{BuildOptions, Device, Index, LoadOptions, Metric, Plan};
 
 use crate::files::saved;
 use crate::support::data::{Data, ELEMENTS};
-use crate::support::devices::Suite;
+use crate::support::devices::{LARGE_BATCH, Suite};
 use crate::support::oracle::{METRICS, Oracle};
-use crate::{PLANS, build, check_plans, search};
+use crate::{PLANS, build, check_plans, check_walks, search};
 
 pub fn add(suite: &mut Suite) {
     cases!(suite, every_type_is_built_and_searched, a_large_batch_of_bytes, tiny_indexes_are_copied);
@@ -42,9 +42,9 @@ fn every_type_is_built_and_searched(device: Device) {
 fn a_large_batch_of_bytes(device: Device) {
     let (rows, queries) = Data::embedded(900, 32, 62).split(600);
     let rows = rows.stored_as(ELEMENTS[3]);
-    let queries = queries.stored_as(ELEMENTS[3]);
-    let found = search(&build_on_host(device, Metric::SquaredL2, &rows), queries.vectors(), 10, Plan::Graph);
-    assert!(Oracle::new(Metric::SquaredL2, &rows, &queries).recall(&found, 10) >= 0.95);
+    let oracle = Oracle::new(Metric::SquaredL2, &rows, &queries.stored_as(ELEMENTS[3])).cycled(LARGE_BATCH);
+    let batch = queries.cycled(LARGE_BATCH).stored_as(ELEMENTS[3]);
+    check_walks(&build_on_host(device, Metric::SquaredL2, &rows), &oracle, &batch, 10, 0.95);
 }
 
 fn tiny_indexes_are_copied(device: Device) {

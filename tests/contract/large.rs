@@ -1,8 +1,10 @@
 //! Faults that show only among tens of thousands of rows. Too slow to run under a sanitizer.
+//! Most are of independent values, on which even a good graph needs more than the least effort.
 
 use warpwalk::Metric::{InnerProduct, SquaredL2};
 use warpwalk::{Device, ElementType, Plan, SearchOptions};
 
+use crate::effort::{EFFORT, assert_recall, default_and_walks, describe};
 use crate::filters::{check_allowing_all, check_filter, check_shares, check_tenants};
 use crate::growth::check_replacement;
 use crate::kinds::{check, check_duplicates, check_each_blob, check_split};
@@ -21,8 +23,10 @@ pub fn add(suite: &mut Suite) {
             let rows = Data::normal(rows_for(device, 50_000) + 100, 96, 130);
             let (rows, queries) = rows.with_skewed_norms(sigma, 131).split(100);
             // A higher default effort must not hide a graph that fails to lead to the long rows.
-            let effort = check(device, InnerProduct, &rows, &queries).info().effort;
-            assert!(effort <= if sigma == 0.0 { 16.0 } else { 4.0 }, "the default effort is {effort}");
+            let most = if sigma == 0.0 { 16.0 } else { 4.0 };
+            let pinned = effort_for(device, most / 3.0, most);
+            let effort = check(device, InnerProduct, &rows, &queries, pinned).info().effort;
+            assert!(effort <= most, "the default effort is {effort}");
         });
     }
     cases!(
@@ -46,29 +50,35 @@ fn rows_for(device: Device, len: usize) -> usize {
     if device == Device::Cpu { len.min(12_000) } else { len }
 }
 
+/// The effort to pin where [`rows_for`] gives a GPU more rows, which take a longer walk.
+fn effort_for(device: Device, on_cpu: f32, on_gpu: f32) -> f32 {
+    if device == Device::Cpu { on_cpu } else { on_gpu }
+}
+
 fn self_matches(device: Device, element: ElementType) {
     let len = rows_for(device, 200_000);
     let rows = Data::blobs(len, 384, 50, 1.0, 0.5, 132).unit();
     let rows =
         if element == ElementType::I8 { rows.map(|_, _, x| 12.0 * x).stored_as(element) } else { rows };
     let index = build(device, InnerProduct, &rows);
-    let asked = rows.pick((0..len).step_by(len / 1000));
+    let queries = rows.pick((0..len).step_by(len / 1000));
     // Other cases hold the exact plan to the oracle, which would take minutes here.
-    let best = search(&index, asked.vectors(), 1, Plan::Exact);
-    for options in [SearchOptions::new(10), SearchOptions::new(10).plan(Plan::Graph)] {
-        let found = index.search(asked.vectors(), &options).unwrap();
+    let best = search(&index, queries.vectors(), 1, Plan::Exact);
+    for options in default_and_walks(&SearchOptions::new(10), effort_for(device, EFFORT, 6.0)) {
+        let found = index.search(queries.vectors(), &options).unwrap();
         let right = (0..1000).filter(|&query| found.ids(query)[0] == best.ids(query)[0]).count();
-        assert!(right >= 990, "{right} of 1,000 rows find their best with {options:?}");
+        assert!(right >= 990, "{right} of 1,000 rows find their best {}", describe(&index, &options));
     }
 }
 
 fn duplicates(device: Device) {
-    check_duplicates(device, SquaredL2, &Data::normal(rows_for(device, 20_000), 256, 133), 5, 100);
+    let rows = Data::normal(rows_for(device, 20_000), 256, 133);
+    check_duplicates(device, SquaredL2, &rows, 5, 100, effort_for(device, 8.0, 16.0));
 }
 
 fn ten_thousand_copies(device: Device) {
     for metric in METRICS {
-        check_duplicates(device, metric, &Data::embedded(4000, 32, 134).unit(), 1, 10_000);
+        check_duplicates(device, metric, &Data::embedded(4000, 32, 134).unit(), 1, 10_000, EFFORT);
     }
 }
 
@@ -82,7 +92,8 @@ fn thousands_of_far_clusters(device: Device) {
 }
 
 fn tight_clusters_far_apart(device: Device) {
-    check_split(device, SquaredL2, &Data::blobs(rows_for(device, 50_000), 32, 4, 1000.0, 0.01, 135), 100);
+    let rows = Data::blobs(rows_for(device, 50_000), 32, 4, 1000.0, 0.01, 135);
+    check_split(device, SquaredL2, &rows, 100, effort_for(device, EFFORT, 4.0));
 }
 
 /// One case, since the build is most of its cost.
@@ -91,7 +102,7 @@ fn any_batch_and_any_filter(device: Device) {
     let index = build(device, SquaredL2, &rows);
     let oracle = Oracle::new(SquaredL2, &rows, &queries);
     let huge = if device == Device::Cpu { 1024 } else { 70_000 };
-    let repeated = queries.pick((0..512).cycle().take(huge));
+    let repeated = queries.cycled(huge);
     let recall_in_batches = |size: usize| {
         let weighted = (0..512).step_by(size).map(|first| {
             let batch = queries.slice(first..512.min(first + size));
@@ -110,38 +121,41 @@ fn any_batch_and_any_filter(device: Device) {
 
     let queries = queries.pick(0..56);
     check_allowing_all(&index, &queries);
-    check_shares(&index, &rows, &queries);
-    check_tenants(&index, &rows, &queries);
+    let effort = effort_for(device, 4.0, 12.0);
+    check_shares(&index, &rows, &queries, effort);
+    check_tenants(&index, &rows, &queries, effort);
 }
 
 fn one_far_blob_allowed(device: Device) {
     let (rows, queries) = Data::blobs(rows_for(device, 100_000) + 40, 64, 10, 10.0, 1.0, 137).split(40);
     let index = build(device, SquaredL2, &rows);
     let oracle = Oracle::new(SquaredL2, &rows, &queries);
-    check_filter(&index, &oracle, &queries, |id| id % 10 == 3);
-    check_filter(&index, &oracle, &queries, |id| id % 10 < 5);
-    check_filter(&index, &oracle, &queries, |id| id < 5);
+    let effort = effort_for(device, EFFORT, 6.0);
+    check_filter(&index, &oracle, &queries, effort, |id| id % 10 == 3);
+    check_filter(&index, &oracle, &queries, effort, |id| id % 10 < 5);
+    check_filter(&index, &oracle, &queries, effort, |id| id < 5);
 }
 
 fn large_k(device: Device) {
     let (rows, queries) = Data::normal(20_000 + 20, 32, 138).split(20);
-    let index = check(device, SquaredL2, &rows, &queries);
+    let effort = 4.0;
+    let index = check(device, SquaredL2, &rows, &queries, effort);
     let oracle = Oracle::new(SquaredL2, &rows, &queries);
     for k in [1025, 5000, 16_384] {
         oracle.assert_exact(&search(&index, queries.vectors(), k, Plan::Exact), k);
-        for options in [SearchOptions::new(k), SearchOptions::new(k).plan(Plan::Graph)] {
+        for options in default_and_walks(&SearchOptions::new(k), effort) {
             let recall = oracle.recall(&index.search(queries.vectors(), &options).unwrap(), k);
-            assert!(recall >= 0.95, "recall is {recall} with {options:?}");
+            assert_recall(recall, 0.95, &index, &options);
         }
     }
 }
 
 fn heavy_deletion(device: Device) {
-    check_heavy_deletion(device, 20_000);
+    check_heavy_deletion(device, 20_000, 2.0);
 }
 
 fn replacing_everything(device: Device) {
-    check_replacement(device, rows_for(device, 100_000) / 2, 32);
+    check_replacement(device, rows_for(device, 100_000) / 2, 32, effort_for(device, EFFORT, 2.0));
 }
 
 /// The added rows form blobs of their own, so they must find each other within one call.

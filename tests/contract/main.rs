@@ -15,15 +15,17 @@ macro_rules! cases {
 
 mod awkward;
 mod batches;
+mod effort;
 mod files;
 mod filters;
 mod growth;
 mod host_rows;
 mod input;
 mod kinds;
+mod knn_graph;
 mod large;
 mod model;
-mod questions;
+mod radius;
 mod recall;
 mod removal;
 mod shapes;
@@ -37,6 +39,7 @@ use std::process::ExitCode;
 
 use warpwalk::{BuildOptions, Device, Index, Metric, Neighbors, Plan, SearchOptions, Vectors};
 
+use crate::effort::{EFFORT, assert_recall, default_and_walks, describe, walks};
 use crate::support::data::Data;
 use crate::support::devices::{self, Suite};
 use crate::support::oracle::Oracle;
@@ -50,7 +53,8 @@ fn main() -> ExitCode {
     awkward::add(&mut suite);
     batches::add(&mut suite);
     recall::add(&mut suite);
-    questions::add(&mut suite);
+    radius::add(&mut suite);
+    knn_graph::add(&mut suite);
     model::add(&mut suite);
     files::add(&mut suite);
     input::add(&mut suite);
@@ -84,30 +88,61 @@ fn search(index: &Index, queries: Vectors<'_>, k: usize, plan: Plan) -> Neighbor
     found
 }
 
-/// The exact plan must give the true 10 nearest, and the graph plan at least `floor` of them.
+/// The exact plan must give the true 10 nearest, and the graph plan at least `floor` of them, both at the
+/// default effort and at [`EFFORT`].
 #[track_caller]
 fn check_plans(index: &Index, oracle: &Oracle, queries: &Data, floor: f64) {
     oracle.assert_exact(&search(index, queries.vectors(), 10, Plan::Exact), 10);
-    let recall = oracle.recall(&search(index, queries.vectors(), 10, Plan::Graph), 10);
-    assert!(recall >= floor, "recall is {recall}, below {floor}, for {:?} on {index:?}", queries.vectors());
+    check_walks(index, oracle, queries, 10, floor);
+}
+
+/// The graph must give `floor` of the `k` nearest, both at the default effort and at [`EFFORT`].
+#[track_caller]
+fn check_walks(index: &Index, oracle: &Oracle, queries: &Data, k: usize, floor: f64) {
+    for options in walks(&SearchOptions::new(k), EFFORT) {
+        let found = index.search(queries.vectors(), &options).unwrap();
+        assert_eq!((found.plan(), found.backend()), (Plan::Graph, index.info().backend));
+        assert_recall(oracle.recall(&found, k), floor, index, &options);
+    }
+}
+
+/// The graph must lead `query` to `id`, both at the default effort and at [`EFFORT`].
+#[track_caller]
+fn check_first_hit(index: &Index, query: Vectors<'_>, id: u64) {
+    for options in walks(&SearchOptions::new(1), EFFORT) {
+        let found = index.search(query, &options).unwrap();
+        assert_eq!((found.plan(), found.ids(0)), (Plan::Graph, &[id][..]), "{}", describe(index, &options));
+    }
 }
 
 /// As [`check_plans`], for `options` with a `k` of 10, and also with the plan left to the index.
 #[track_caller]
-fn check_options(index: &Index, oracle: &Oracle, queries: &Data, options: &SearchOptions, floor: f64) {
+fn check_options(
+    index: &Index,
+    oracle: &Oracle,
+    queries: &Data,
+    options: &SearchOptions,
+    effort: f32,
+    floor: f64,
+) {
     let search = |options: &SearchOptions| index.search(queries.vectors(), options).unwrap();
     oracle.assert_exact(&search(&options.clone().plan(Plan::Exact)), 10);
-    for options in [options, &options.clone().plan(Plan::Graph)] {
-        let recall = oracle.recall(&search(options), 10);
-        assert!(recall >= floor, "recall is {recall}, below {floor}, with {options:?} on {index:?}");
+    for options in default_and_walks(options, effort) {
+        assert_recall(oracle.recall(&search(&options), 10), floor, index, &options);
     }
 }
 
 /// A sound index, on which every plan gives at least 0.95 of the 10 nearest.
 #[track_caller]
 fn check_index(index: &Index, oracle: &Oracle, queries: &Data) {
+    check_index_at(index, oracle, queries, EFFORT);
+}
+
+/// As [`check_index`], for data on which even a good graph needs `effort`.
+#[track_caller]
+fn check_index_at(index: &Index, oracle: &Oracle, queries: &Data, effort: f32) {
     index.verify().unwrap();
-    check_options(index, oracle, queries, &SearchOptions::new(10), 0.95);
+    check_options(index, oracle, queries, &SearchOptions::new(10), effort, 0.95);
 }
 
 /// The ids of rows that go by their numbers.

@@ -2,10 +2,11 @@
 
 use warpwalk::{Device, Metric, Plan, SearchOptions};
 
+use crate::build;
+use crate::effort::{EFFORT, describe, walks};
 use crate::support::data::Data;
-use crate::support::devices::Suite;
+use crate::support::devices::{LARGE_BATCH, Suite};
 use crate::support::oracle::Oracle;
-use crate::{build, search};
 
 pub fn add(suite: &mut Suite) {
     suite.add("large::recall_follows_effort_and_not_batch_size", follows_effort_and_not_batch_size);
@@ -15,22 +16,30 @@ pub fn add(suite: &mut Suite) {
 fn follows_effort_and_not_batch_size(device: Device) {
     let (rows, queries) = Data::embedded(10_600, 32, 21).split(600);
     let index = build(device, Metric::SquaredL2, &rows);
-    let oracle = Oracle::new(Metric::SquaredL2, &rows, &queries);
+    let oracle = Oracle::new(Metric::SquaredL2, &rows, &queries).cycled(2 * 600);
+    // Each query comes twice, so the large batch weighs them as the small ones do.
+    const { assert!(2 * 600 >= LARGE_BATCH) };
+    let twice = queries.cycled(2 * 600);
 
-    let recall_in_batches = |size: usize| {
-        let weighted = (0..600).step_by(size).map(|first| {
-            let batch = queries.slice(first..600.min(first + size));
-            oracle.recall_from(first, &search(&index, batch, 10, Plan::Graph), 10) * batch.len() as f64
-        });
-        weighted.sum::<f64>() / 600.0
-    };
-    let recalls = [1, 7, 600].map(recall_in_batches);
-    let alike = recalls.iter().all(|recall| *recall >= 0.95 && (recall - recalls[0]).abs() <= 0.005);
-    assert!(alike, "recall in batches of 1, 7 and 600 is {recalls:?}");
+    for options in walks(&SearchOptions::new(10), EFFORT) {
+        let recall_in_batches = |size: usize| {
+            let len = size.max(600);
+            let weighted = (0..len).step_by(size).map(|first| {
+                let found = index.search(twice.slice(first..len.min(first + size)), &options).unwrap();
+                assert_eq!(found.plan(), Plan::Graph);
+                oracle.recall_from(first, &found, 10) * found.num_queries() as f64
+            });
+            weighted.sum::<f64>() / len as f64
+        };
+        let sizes = [1, 7, twice.len()];
+        let recalls = sizes.map(recall_in_batches);
+        let alike = recalls.iter().all(|recall| *recall >= 0.95 && (recall - recalls[0]).abs() <= 0.005);
+        assert!(alike, "recall in batches of {sizes:?} is {recalls:?} {}", describe(&index, &options));
+    }
 
     let [low, high] = [0.01, 4.0].map(|effort| {
         let options = SearchOptions::new(10).plan(Plan::Graph).effort(effort);
-        oracle.recall(&index.search(queries.vectors(), &options).unwrap(), 10)
+        oracle.recall(&index.search(twice.vectors(), &options).unwrap(), 10)
     });
     assert!(low < high && high >= 0.99, "recall is {low} at effort 0.01, and {high} at 4");
 }

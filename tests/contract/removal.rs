@@ -1,13 +1,14 @@
 //! Removed rows are never hits, and the rest stay as easy to find.
 
 use warpwalk::Metric::SquaredL2;
-use warpwalk::{Device, Plan, SearchOptions};
+use warpwalk::{Device, Neighbors, Plan, SearchOptions};
 
+use crate::effort::{EFFORT, assert_recall, describe, walks};
 use crate::files::{reloaded, saved};
 use crate::support::data::Data;
 use crate::support::devices::Suite;
 use crate::support::oracle::{METRICS, Oracle};
-use crate::{PLANS, add_rows, build, build_first, check_index, ids, search};
+use crate::{add_rows, build, build_first, check_first_hit, check_index, check_index_at, ids, search};
 
 pub fn add(suite: &mut Suite) {
     cases!(
@@ -33,7 +34,7 @@ fn a_region_around_the_queries(device: Device) {
     }
 }
 
-pub fn check_heavy_deletion(device: Device, len: usize) {
+pub fn check_heavy_deletion(device: Device, len: usize, effort: f32) {
     let (rows, queries) = Data::normal(len + 30, 16, 92).split(30);
     let index = build(device, SquaredL2, &rows);
     let oracle = Oracle::new(SquaredL2, &rows, &queries);
@@ -43,15 +44,15 @@ pub fn check_heavy_deletion(device: Device, len: usize) {
         for part in [&gone[..gone.len() - 5], &gone[gone.len() - 5..]] {
             assert_eq!(index.remove(part).unwrap(), part.len());
         }
-        check_index(&index, &oracle.among(|id| id % 100 >= to), &queries);
+        check_index_at(&index, &oracle.among(|id| id % 100 >= to), &queries, effort);
     }
     let loaded = reloaded(&index, device);
     assert_eq!(loaded.info().len, len / 10);
-    check_index(&loaded, &oracle.among(|id| id % 100 >= 90), &queries);
+    check_index_at(&loaded, &oracle.among(|id| id % 100 >= 90), &queries, effort);
 }
 
 fn nine_rows_in_ten(device: Device) {
-    check_heavy_deletion(device, 1500);
+    check_heavy_deletion(device, 1500, EFFORT);
 }
 
 fn all_rows_then_the_same_again(device: Device) {
@@ -66,9 +67,12 @@ fn all_rows_then_the_same_again(device: Device) {
         index.add(part, rows.pick(part.iter().map(|&id| id as usize)).vectors()).unwrap();
     }
     assert_eq!(index.info().len, 500);
-    for plan in PLANS {
-        let found = search(&index, rows.vectors(), 1, plan);
-        assert_eq!((0..500).map(|row| found.ids(row)[0]).collect::<Vec<_>>(), ids(0..500), "by {plan}");
+    let first_hits = |found: Neighbors| (0..500).map(|row| found.ids(row)[0]).collect::<Vec<_>>();
+    assert_eq!(first_hits(search(&index, rows.vectors(), 1, Plan::Exact)), ids(0..500));
+    for options in walks(&SearchOptions::new(1), EFFORT) {
+        let found = index.search(rows.vectors(), &options).unwrap();
+        assert_eq!(found.plan(), Plan::Graph);
+        assert_eq!(first_hits(found), ids(0..500), "{}", describe(&index, &options));
     }
 }
 
@@ -79,7 +83,7 @@ fn one_id_replaced_again_and_again(device: Device) {
     let query = rows.pick([5]);
     for _ in 0..70 {
         index.upsert(&[5], query.vectors()).unwrap();
-        assert_eq!(search(&index, query.vectors(), 1, Plan::Graph).ids(0), [5]);
+        check_first_hit(&index, query.vectors(), 5);
     }
     check_index(&index, &Oracle::new(SquaredL2, &rows, &query), &query);
 }
@@ -102,10 +106,11 @@ fn large_k(device: Device) {
     index.remove(&ids(1950..2050)).unwrap();
     let oracle = Oracle::new(SquaredL2, &rows, &queries).among(|id| !(1950..2050).contains(&id));
     for k in [100, 1025, 2200, 16_384] {
-        let [walked, scanned] =
-            PLANS.map(|plan| index.search(queries.vectors(), &SearchOptions::new(k).plan(plan)).unwrap());
-        oracle.assert_exact(&scanned, k);
-        let recall = oracle.recall(&walked, k);
-        assert!(recall >= 0.95, "recall is {recall} at k = {k}");
+        let search = |options: &SearchOptions| index.search(queries.vectors(), options).unwrap();
+        let options = SearchOptions::new(k);
+        oracle.assert_exact(&search(&options.clone().plan(Plan::Exact)), k);
+        for options in walks(&options, EFFORT) {
+            assert_recall(oracle.recall(&search(&options), k), 0.95, &index, &options);
+        }
     }
 }

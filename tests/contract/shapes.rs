@@ -2,6 +2,7 @@
 
 use warpwalk::{Device, ElementType, Metric, Plan, SearchOptions};
 
+use crate::effort::{EFFORT, assert_recall, default_and_walks};
 use crate::support::data::{Data, ELEMENTS};
 use crate::support::devices::Suite;
 use crate::support::oracle::{METRICS, Oracle};
@@ -43,11 +44,10 @@ fn any_k(device: Device, k: usize) {
     let index = build(device, Metric::SquaredL2, &rows);
     let oracle = Oracle::new(Metric::SquaredL2, &rows, &queries);
     oracle.assert_exact(&search(&index, queries.vectors(), k, Plan::Exact), k);
-    for options in [SearchOptions::new(k), SearchOptions::new(k).plan(Plan::Graph)] {
+    for options in default_and_walks(&SearchOptions::new(k), EFFORT) {
         let found = index.search(queries.vectors(), &options).unwrap();
         assert!((0..3).all(|query| found.ids(query).len() == k), "{options:?} gave too few hits");
-        let recall = oracle.recall(&found, k);
-        assert!(recall >= 0.95, "recall is {recall} with {options:?}");
+        assert_recall(oracle.recall(&found, k), 0.95, &index, &options);
     }
     let walked = index.search(queries.vectors(), &SearchOptions::new(k).plan(Plan::Graph)).unwrap();
     assert_eq!(walked.plan(), if k <= 2048 { Plan::Graph } else { Plan::Exact });

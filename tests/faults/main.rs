@@ -20,12 +20,13 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use warpwalk::{BuildOptions, Device, Error, Index, Metric, Neighbors, Plan, SearchOptions};
 
 use crate::support::data::Data;
+use crate::support::devices::LARGE_BATCH;
 
 const GPU: Device = Device::Cuda(0);
 const K: usize = 10;
 
 /// Batches that take the one-launch walk, and the walk of several launches with scratch.
-const BATCHES: [usize; 2] = [8, 1000];
+const BATCHES: [usize; 2] = [8, LARGE_BATCH];
 
 /// Names the case that this process is to run.
 const CASE: &str = "WARPWALK_FAULT_CASE";

@@ -67,8 +67,11 @@ impl Data {
 
     /// `f32` rows, from each value's row, column and old value.
     pub fn map(&self, change: impl Fn(usize, usize, f32) -> f32) -> Self {
-        let changed = self.values.iter().enumerate().map(|(at, &x)| change(at / self.dim, at % self.dim, x));
-        Self::new(changed.collect(), self.dim)
+        let mut values = self.values.clone();
+        for (row, values) in values.chunks_mut(self.dim).enumerate() {
+            values.iter_mut().enumerate().for_each(|(column, x)| *x = change(row, column, *x));
+        }
+        Self::new(values, self.dim)
     }
 
     /// Rounds to `element`. N(0, 1) values are spread over all of an 8-bit type's range.
@@ -92,7 +95,12 @@ impl Data {
 
     /// The `f32` rows with these numbers.
     pub fn pick(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        Self::new(rows.into_iter().flat_map(|row| self.row(row)).copied().collect(), self.dim)
+        Self::new(rows.into_iter().map(|row| self.row(row)).collect::<Vec<_>>().concat(), self.dim)
+    }
+
+    /// `len` `f32` rows: these, over and over.
+    pub fn cycled(&self, len: usize) -> Self {
+        self.pick((0..self.len()).cycle().take(len))
     }
 
     /// Splits into `f32` rows to index and, from the end, `queries` more of their kind.

@@ -3,6 +3,10 @@
 use libtest_mimic::Trial;
 use warpwalk::{Backend, BuildOptions, Device, ErrorKind, Index, Vectors};
 
+/// A GPU takes its batch kernel above four queries a multiprocessor. This many reach it on a GPU with up
+/// to 256, and are no multiple of a warp.
+pub const LARGE_BATCH: usize = 4 * 256 + 1;
+
 /// Whether the GPU cases should run. A broken GPU counts, so that they fail with its error.
 pub fn gpu_expected() -> bool {
     let absent = || {

@@ -31,13 +31,23 @@ pub struct Oracle {
 impl Oracle {
     /// For an index whose ids are row numbers.
     pub fn new(metric: Metric, rows: &Data, queries: &Data) -> Self {
-        let scan =
-            |query| (0..rows.len()).map(|row| distance(metric, queries.row(query), rows.row(row))).collect();
+        let norms: Vec<f64> = (0..rows.len()).map(|row| dot(rows.row(row), rows.row(row))).collect();
+        let scan = |query| {
+            let query = queries.row(query);
+            let query_norm = dot(query, query);
+            let measure = |row| distance(metric, query, rows.row(row), f64::sqrt(query_norm * norms[row]));
+            (0..rows.len()).map(measure).collect()
+        };
         Self { distances: (0..queries.len()).map(scan).collect(), row_of: (0..).zip(0..rows.len()).collect() }
     }
 
     pub fn with_ids(self, ids: &[u64]) -> Self {
         Self { row_of: ids.iter().copied().zip(0..).collect(), ..self }
+    }
+
+    /// For the queries as [`Data::cycled`] repeats them. It measures nothing again.
+    pub fn cycled(self, queries: usize) -> Self {
+        Self { distances: self.distances.iter().cycle().take(queries).cloned().collect(), ..self }
     }
 
     /// For a search in which only the ids that are `allowed` may be hits.
@@ -127,26 +137,31 @@ impl Oracle {
     }
 }
 
-fn distance(metric: Metric, query: &[f32], row: &[f32]) -> Distance {
-    let mut squares = 0.0;
-    let mut dot = 0.0;
-    let mut query_norm = 0.0;
-    let mut row_norm = 0.0;
-    for (&q, &x) in query.iter().zip(row) {
-        let q = f64::from(q);
-        let x = f64::from(x);
-        squares += (q - x) * (q - x);
-        dot += q * x;
-        query_norm += q * q;
-        row_norm += x * x;
-    }
-    let lengths = f64::sqrt(query_norm * row_norm);
+/// `lengths` is the product of the two vectors' lengths.
+fn distance(metric: Metric, query: &[f32], row: &[f32], lengths: f64) -> Distance {
     let (value, terms) = match metric {
-        Metric::SquaredL2 => (squares, 0.0),
+        Metric::SquaredL2 => (sum(query, row, |q, x| (q - x) * (q - x)), 0.0),
         Metric::Cosine if lengths == 0.0 => (1.0, 0.0),
-        Metric::Cosine => (1.0 - dot / lengths, 1.0),
-        Metric::InnerProduct => (-dot, lengths),
+        Metric::Cosine => (1.0 - dot(query, row) / lengths, 1.0),
+        Metric::InnerProduct => (-dot(query, row), lengths),
         other => panic!("no oracle for {other}"),
     };
     Distance { value, slack: TIE * value.abs() + ROUNDING * terms }
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f64 {
+    sum(a, b, |a, b| a * b)
+}
+
+/// Keeps several partial sums, so that the compiler can vectorise it.
+fn sum(a: &[f32], b: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let mut sums = [0.0; 8];
+    let mut add = |a: &[f32], b: &[f32]| {
+        sums.iter_mut().zip(a).zip(b).for_each(|((sum, &a), &b)| *sum += term(a.into(), b.into()));
+    };
+    let (a, a_rest) = a.as_chunks::<8>();
+    let (b, b_rest) = b.as_chunks::<8>();
+    a.iter().zip(b).for_each(|(a, b)| add(a, b));
+    add(a_rest, b_rest);
+    sums.iter().sum()
 }
