@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
 # Every check that needs a GPU.
 #
-#   tests/gpu.sh pack DIR            builds the checks into DIR, with a copy of this script
+#   tests/gpu.sh pack DIR            builds the checks and the wheel into DIR, with a copy of this script
 #   tests/gpu.sh run DIR [STEP...]   runs them, on a host that needs no Rust and an idle GPU
 #
-# Steps: doctor contract faults stress huge memcheck racecheck (default: all, in that order).
+# Steps: doctor contract faults stress python huge memcheck racecheck (default: all, in that order).
 # LOGS is the folder for each step's log (default: DIR/logs). LIMIT is the seconds that a step may
 # take (default: 14400).
 set -euo pipefail
 
-all_steps=(doctor contract faults stress huge memcheck racecheck)
+all_steps=(doctor contract faults stress python huge memcheck racecheck)
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -28,7 +28,10 @@ pack() {
     strip -o "$bin/${name%-*}" "$built"
   done
   strip -o "$bin/units" "$(cargo test "${options[@]}" --lib --no-run | executables)"
-  tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk contract faults units
+  python3 -m pip wheel --quiet --no-deps --wheel-dir "$bin/python" "$root/python"
+  # The other Python tests ask for the CPU by name.
+  cp "$root"/python/tests/{conftest,oracle,test_gpu}.py "$bin/python"
+  tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk contract faults units python
   install "$0" "$1/gpu.sh"
   du -h "$1/checks.tar.xz"
 }
@@ -45,6 +48,11 @@ step_doctor() {
 step_contract() { limited "$bin/contract" cuda::; }
 step_faults() { limited "$bin/faults"; }
 step_stress() { limited "$bin/warpwalk" stress --device cuda; }
+# Under WARPWALK_REQUIRE_GPU, a missing GPU, PyTorch or CuPy fails these tests.
+step_python() {
+  limited python3 -m pip install --no-index --no-deps --target "$bin/site" "$bin"/python/*.whl &&
+    PYTHONPATH=$bin/site${PYTHONPATH:+:$PYTHONPATH} limited python3 -m pytest "$bin/python"
+}
 step_huge() { limited "$bin/units" --ignored huge:: | awk '{ print } / 1 passed/ { ok = 1 } END { exit !ok }'; }
 step_memcheck() { sanitize memcheck $((($(nproc) + 3) / 4)) --rows 20000 --threads 16 --cold-starts 12 --searches 400; }
 # Each racecheck process keeps eight cores busy, and a large case would take it hours.
