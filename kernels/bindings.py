@@ -8,11 +8,13 @@ from pathlib import Path
 
 # Pointers are addresses on the device. A type that is not here must be marked itself.
 SCALARS = {"u32": "u32", "u64": "u64", "float": "f32"}
+# A number in hex is a pattern of bits, and any other whole number is a size.
+CONSTANTS = [(r"u32 (\w+) = (0x\w+)u", "u32"), (r"u32 (\w+) = (.*)", "usize"), (r"float (\w+) = (.*)f", "f32")]
 # `Pod` refuses a struct with hidden padding, so C and Rust cannot lay one out differently.
 DERIVE = "#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]"
 
-MARKED = re.compile(r"^HOST_TOO (struct \w+ \{$.*?^\};|[^;]*;)", re.M | re.S)
-METHOD = re.compile(r"^  (template <.*>\s+)?INLINE .*(\}|\{\n(    .*\n|\n|#.*\n)*  \})$", re.M)
+MARKED = re.compile(r"^HOST_TOO (struct \w+ \{$.*?^\};|[^;]*;)", re.MULTILINE | re.DOTALL)
+METHOD = re.compile(r"^  (template <.*>\s+)?INLINE .*(\}|\{\n(    .*\n|\n|#.*\n)*  \})$", re.MULTILINE)
 
 
 def fields(body: str) -> Iterator[str]:
@@ -25,14 +27,13 @@ def fields(body: str) -> Iterator[str]:
 
 
 def twin(item: str) -> str:
-    if struct := re.fullmatch(r"struct (\w+) \{(.*)\};", item, re.S):
+    if struct := re.fullmatch(r"struct (\w+) \{(.*)\};", item, re.DOTALL):
         return f"{DERIVE}\n#[repr(C)]\npub(crate) struct {struct[1]} {{\n{''.join(fields(struct[2]))}}}"
     if enum := re.fullmatch(r"enum (\w+) : u32 \{ (\w+(?:, \w+)*) \};", item):
         values = (f"    pub const {name}: Self = Self({at});\n" for at, name in enumerate(enum[2].split(", ")))
         newtype = f"{DERIVE}\n#[repr(transparent)]\npub(crate) struct {enum[1]}(u32);"
         return f"{newtype}\n\nimpl {enum[1]} {{\n{''.join(values)}}}"
-    # A number in hex is a pattern of bits, and any other whole number is a size.
-    for pattern, kind in [(r"u32 (\w+) = (0x\w+)u", "u32"), (r"u32 (\w+) = (.*)", "usize"), (r"float (\w+) = (.*)f", "f32")]:
+    for pattern, kind in CONSTANTS:
         if constant := re.fullmatch(f"constexpr {pattern};", item):
             return f"pub(crate) const {constant[1]}: {kind} = {constant[2]};"
     sys.exit(f"not a struct, an enum or a constant: {item}")

@@ -40,7 +40,7 @@ LAYERS = {
 }
 
 COMMENT = re.compile(r"//.*")
-INLINE_MODULE = re.compile(r"^mod \w+ \{.*?^\}", re.M | re.S)
+INLINE_MODULE = re.compile(r"^mod \w+ \{.*?^\}", re.MULTILINE | re.DOTALL)
 PATH_OR_TREE = re.compile(r"(?<![:\w])(crate|super|self)::(?:\w+::)*(\{[^;]*\}|\w+|\*)")
 
 
@@ -68,7 +68,11 @@ def file_of(module: Path) -> Path | None:
 def rust_imports(crate: Path, file: Path) -> Iterator[Path]:
     own = file.parent if file.name in ["mod.rs", *CRATE_ROOTS] else file.with_suffix("")
     code = INLINE_MODULE.sub(lambda module: re.sub("(?<!:)super::", "self::", module[0]), file.read_text())
-    for tree in PATH_OR_TREE.finditer(COMMENT.sub("", code)):
+    code = COMMENT.sub("", code)
+    # A parent names its children with no prefix.
+    for child in re.findall(r"\bmod (\w+);", code):
+        code = re.sub(rf"(?<![:\w]){child}::", f"self::{child}::", code)
+    for tree in PATH_OR_TREE.finditer(code):
         for path in paths_in(tree[0]):
             module = own
             for name in path:
@@ -84,7 +88,7 @@ def imports() -> Iterator[tuple[Path, Path]]:
         for file in (ROOT / crate).rglob("*.rs"):
             yield from ((file, imported) for imported in rust_imports(ROOT / crate, file))
     for file in (ROOT / "kernels").rglob("*.cu*"):
-        for name in re.findall(r'^#include "(.*)"', file.read_text(), re.M):
+        for name in re.findall(r'^#include "(.*)"', file.read_text(), re.MULTILINE):
             yield file, (file.parent / name).resolve()
 
 

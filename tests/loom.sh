@@ -1,7 +1,8 @@
 #!/bin/sh
-# Runs the loom models of the CUDA runtime. LOOM_MAX_PREEMPTIONS=3 searches deeper.
+# Runs the loom models. LOOM_MAX_PREEMPTIONS=3 searches deeper.
 set -eu
 cd "$(dirname "$0")/.."
-# The flag rebuilds every dependency, so the models keep their own build directory.
-export RUSTFLAGS="--cfg loom" CARGO_PROFILE_DEV_OPT_LEVEL=1
-exec cargo test --target-dir target/loom -p warpwalk --lib tests::models "$@"
+# Only this crate gets the flags, so it shares its dependencies with the other tests.
+models=$(cargo rustc --package warpwalk --lib --profile test --message-format json-render-diagnostics \
+  -- --cfg loom -C opt-level=1 | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
+exec "${models:?the models did not build}" tests::models "$@"

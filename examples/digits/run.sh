@@ -3,9 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-warpwalk() { cargo run --release --package warpwalk-cli --quiet -- "$@"; }
+# The library is optimised in this profile too, and the command's file formats compile in half the time.
+warpwalk() { cargo run --package warpwalk-cli --quiet -- "$@"; }
 
-cargo build --release --package warpwalk-cli
+cargo build --package warpwalk-cli
 mkdir -p target
 warpwalk build examples/digits/base.u8bin target/digits.warpwalk
 warpwalk search target/digits.warpwalk examples/digits/query.u8bin -k 3 | sed -n 1,10p

@@ -140,13 +140,12 @@ fn a_group_never_outgrows_the_walk_of_a_lone_call() {
 fn a_group_never_outgrows_the_pinned_batch() {
     const WIDE: usize = 8192;
     let rig = Rig::new();
-    let contents = contents(&[1.0; ROWS * WIDE], WIDE);
-    let options = LoadOptions::new();
-    let index = rig.searcher(contents, &options, PATIENT).unwrap();
+    let index = rig.searcher(contents(&[1.0; ROWS * WIDE], WIDE), &LoadOptions::new(), PATIENT).unwrap();
     let call = |index: &Searcher, number| {
         index.search(Vectors::new(&vec![number as f32; WIDE], WIDE).unwrap(), &GRAPH, None).unwrap().ids(0)[0]
     };
     assert!(queued(&index, 9, call).into_iter().map(Result::unwrap).eq(0..9));
+    drop(index);
     rig.finish();
 }
 

@@ -17,7 +17,7 @@ pub use diagnosis::{Diagnosis, Problem, Stack, Status};
 pub use element::{Element, ElementType};
 pub use error::{Advice, DriverFailure, Error, ErrorKind, Result, Shortfall};
 pub(crate) use ids::{check_ids, first_repeat};
-pub(crate) use limits::{MAX_K, MAX_ROWS, check_dim, check_len};
+pub(crate) use limits::{MAX_K, MAX_MAGNITUDE, MAX_ROWS, check_dim, check_len};
 pub use metric::Metric;
 pub(crate) use neighbors::Answers;
 pub use neighbors::Neighbors;

@@ -165,7 +165,7 @@ fn completions_know_the_commands_and_options() {
 #[test]
 fn an_index_from_hnswlib_comes_in_and_goes_out_with_its_rows() {
     let folder = Folder::new();
-    symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/peers/fixtures/ip_m8.hnsw"), folder.path("old"))
+    symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/interop/fixtures/ip_m8.hnsw"), folder.path("old"))
         .unwrap();
     folder.refuses("import old index", "does not name its metric");
     folder.refuses("import old old --metric ip", "it is the input file");

@@ -1,9 +1,9 @@
 //! What the host works out about the records that several kernels read.
 
 use super::generated;
-use super::generated::{DEGREE, DeviceCodes, DeviceRows, ElementTag, MAX_MAGNITUDE, MetricTag, Shuffle};
-use crate::graph::NO_EDGE;
-use crate::types::{ElementType, Metric};
+use super::generated::{DeviceCodes, DeviceRows, ElementTag, MetricTag, Shuffle};
+use crate::graph::{DEGREE, NO_EDGE};
+use crate::types::{ElementType, MAX_MAGNITUDE, Metric};
 
 const _: () = assert!(
     generated::DEGREE == DEGREE && generated::NONE == NO_EDGE && generated::MAX_MAGNITUDE == MAX_MAGNITUDE

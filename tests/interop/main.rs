@@ -37,7 +37,7 @@ fn labels() -> Vec<u64> {
 }
 
 fn fixture(name: &str) -> Vec<u8> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peers/fixtures").join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop/fixtures").join(name);
     fs::read(&path)
         .unwrap_or_else(|error| panic!("{}: {error}; the programs beside it make it", path.display()))
 }
