@@ -4,18 +4,15 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# With a target named, build scripts do not get these flags.
-host=$(rustc --print host-tuple)
-coverage=(-sanitizer-coverage-{level=3,inline-8bit-counters,pc-table})
-RUSTFLAGS="-Cpasses=sancov-module ${coverage[*]/#/-Cllvm-args=}" \
-  cargo build --manifest-path fuzz/Cargo.toml --target-dir target --target "$host"
-
 found=$(mktemp -d)
 trap 'rm -rf "$found"' EXIT
 mkdir -p fuzz/artifacts
 fuzz() {
   mkdir "$found/$1"
-  RAYON_NUM_THREADS=1 "target/$host/debug/$1" -seed=1 -max_total_time=3 -verbosity=0 -print_funcs=0 \
+  # Only the target's own code is instrumented, so the crates below it are shared with other builds.
+  cargo rustc --manifest-path fuzz/Cargo.toml --target-dir target --bin "$1" -- -Cpasses=sancov-module \
+    -Cllvm-args=-sanitizer-coverage-{level=3,inline-8bit-counters,pc-table}
+  RAYON_NUM_THREADS=1 "target/debug/$1" -seed=1 -max_total_time=3 -verbosity=0 -print_funcs=0 \
     -print_final_stats=1 -artifact_prefix=fuzz/artifacts/ "$found/$1" "${@:2}"
 }
 fuzz load tests/golden

@@ -3,7 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-# The library is optimised in this profile too, and the command's file formats compile in half the time.
+# So few rows need no optimisation, which would take minutes. `cargo install --path cli` gives the fast command.
+export CARGO_PROFILE_DEV_OPT_LEVEL=0
 warpwalk() { cargo run --package warpwalk-cli --quiet -- "$@"; }
 
 cargo build --package warpwalk-cli

@@ -18,7 +18,7 @@ pub(crate) use build::peak_build_bytes;
 pub(crate) use driver::{cause_and_remedy, describe};
 pub(crate) use index::CudaIndex;
 pub use runtime::free_bytes;
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 pub(crate) use runtime::{BuildStream, System};
 pub(crate) use runtime::{Gpu, select};
 #[cfg(test)]
