@@ -14,7 +14,7 @@ CONSTANTS = [(r"u32 (\w+) = (0x\w+)u", "u32"), (r"u32 (\w+) = (.*)", "usize"), (
 DERIVE = "#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]"
 
 MARKED = re.compile(r"^HOST_TOO (struct \w+ \{$.*?^\};|[^;]*;)", re.MULTILINE | re.DOTALL)
-METHOD = re.compile(r"^  (template <.*>\s+)?INLINE .*(\}|\{\n(    .*\n|\n|#.*\n)*  \})$", re.MULTILINE)
+METHOD = re.compile(r"^  (template <.*>\s+)?INLINE [^{]*\{(.*|\n(    .*\n|\n|#.*\n)*  )\}$", re.MULTILINE)
 
 
 def fields(body: str) -> Iterator[str]:

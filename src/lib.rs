@@ -31,7 +31,7 @@
 //! | To | See |
 //! |---|---|
 //! | choose a device, or check one | [`Device`], [`doctor`] |
-//! | trade speed for recall | [`SearchOptions`], [`Index::tune`] |
+//! | ask for another recall than 0.95 | [`SearchOptions::recall`] |
 //! | search by radius, or for every row | [`Index::search_radius`], [`Index::knn_graph`] |
 //! | search GPU memory on your own stream, or in a CUDA graph | [`gpu`] |
 //! | keep an index in a file | [`Index::save`], [`Index::load`], [`Index::update_file`] |

@@ -31,7 +31,8 @@ pack() {
   python3 -m pip wheel --quiet --no-deps --wheel-dir "$bin/python" "$root/python"
   # The other Python tests ask for the CPU by name.
   cp "$root"/python/tests/{conftest,oracle,test_gpu}.py "$bin/python"
-  tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk contract faults units python
+  # Each program holds the kernel image, which so wide a window finds again.
+  XZ_OPT=--lzma2=preset=2,dict=64MiB tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk contract faults units python
   install "$0" "$1/gpu.sh"
   du -h "$1/checks.tar.xz"
 }

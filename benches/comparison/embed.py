@@ -87,6 +87,14 @@ def write_sift(folder: Path, rows: np.ndarray) -> None:
 
 
 def write_text(kit: Path, folders: list[Path], tokens: np.ndarray) -> None:
-    middle, last = MiniLM(kit).embed(tokens)
+    model = MiniLM(kit)
+    middle, last = model.embed(tokens)
+    # Five words from the middle of each query's passage, between the same first and last token.
+    short = model.embed(tokens[-QUERIES:, [0, *range(5, 10), -1]])[1]
+    sets = {
+        "text384": lambda: last,
+        "text768": lambda: torch.cat([middle, last], dim=1) * 0.5**0.5,
+        "short384": lambda: torch.cat([last[:-QUERIES], short]),
+    }
     for folder in folders:
-        write_set(folder, last if folder.name == "text384" else torch.cat([middle, last], dim=1) * 0.5**0.5)
+        write_set(folder, sets[folder.name]())

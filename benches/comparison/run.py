@@ -17,9 +17,9 @@ from .results import CUVS, OURS, Log
 from .sets import Set
 
 # With their columns.
-MADE_SETS = {"sift": 128, "text384": 384, "text768": 768}
+MADE_SETS = {"sift": 128, "text384": 384, "text768": 768, "short384": 384}
 CUVS_MODES = ["build", "memory", "batch", "single", "threads", "small", "k100", "filter"]
-SET_MODES = [*CUVS_MODES, "writes"]
+SET_MODES = [*CUVS_MODES, "asked", "writes"]
 MODES = [*SET_MODES, "scale"]
 
 
@@ -81,7 +81,7 @@ class Run:
         missing = [folder for folder in folders if folder.parent == home and not folder.exists()]
         with ThreadPoolExecutor() as pool:
             for kind in ("sift", "text"):
-                if some := [folder for folder in missing if folder.name.startswith(kind)]:
+                if some := [folder for folder in missing if (folder.name == "sift") == (kind == "sift")]:
                     pool.submit(self.make, log, kind, some)
             if CUVS in self.sides:
                 with log.step(CUVS, "", "compile"):

@@ -75,6 +75,9 @@ def lines(rows: list[Row], name: str) -> Iterator[Line]:
 
     for floor in FLOORS:
         yield whole(f"one batch, {floor}", 10, floor, 8 if name.startswith("text") else 6)
+    for floor in FLOORS:
+        untuned = select(ours, kind="asked", asked=floor)
+        yield Line(f"one batch, untuned, {floor}", "qps", untuned, whole_batches(theirs, 10, floor))
     yield line("build", "seconds", 0.2, kind="build")
     for floor in FLOORS:
         for percentile in ("p50", "p99"):
@@ -98,9 +101,12 @@ def lines(rows: list[Row], name: str) -> Iterator[Line]:
 
 
 def our_own(rows: list[Row]) -> Iterator[list[str]]:
-    """What only our side measures, at its default effort."""
+    """What only our side measures, with no tuning."""
     for row in select(rows, side=OURS):
-        if row["kind"] == "filter":
+        if row["kind"] == "asked":
+            hindsight = row["best_fixed_qps"] / row["qps"]
+            work = f"asked for {row['asked']}: {row['scanned']:.1%} scanned, {hindsight:.2f} x the best fixed time"
+        elif row["kind"] == "filter":
             work = f"{100 * row['allowed']:g}% allowed, {'far off' if row['far'] else 'at random'}"
         elif row["kind"] == "tenants":
             work = f"{row['tenants']} tenants, host to host"

@@ -52,4 +52,13 @@ INLINE int dot_unsigned_signed(u32 a, u32 b, int sum) {
   return sum;
 }
 
+// `holds ? a : b` for any word. The compiler turns a chain of those into an index, and the array into memory.
+template <class Word>
+INLINE Word select(bool holds, Word a, Word b) {
+  asm("{.reg .pred p; setp.ne.u32 p, %2, 0; selp.b32 %0, %1, %0, p;}"
+      : "+r"((u32&)b)
+      : "r"((u32&)a), "r"(u32(holds)));
+  return b;
+}
+
 INLINE void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }

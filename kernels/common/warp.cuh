@@ -29,6 +29,10 @@ INLINE u64 thread_in_grid() { return u64(blockIdx.x) * blockDim.x + threadIdx.x;
 // How many lanes of `mask` come before the caller's.
 INLINE u32 lanes_before(u32 mask) { return __popc(mask & ((1u << lane_id()) - 1)); }
 
+// For a value that all lanes share. It tells the compiler so, which otherwise guards every later shuffle
+// against lanes that have parted ways.
+INLINE u32 uniform(u32 x) { return __reduce_max_sync(ALL_LANES, x); }
+
 // Sums over the lanes whose numbers differ only in bits from `first_bit` up.
 template <class T>
 INLINE T warp_sum(T x, u32 first_bit = 1) {

@@ -90,6 +90,9 @@ struct ExactQuery {
         values(values),
         square(metric == COSINE ? precise_dot(values, values, rows.dim) : 0) {}
 
+  INLINE ExactQuery(const DeviceRows& rows, MetricTag metric, const float* values, double square)
+      : rows(rows), metric(metric), values(values), square(square) {}
+
   INLINE void prefetch(u32 slot) const {
     for (u32 offset = 0; offset < rows.stride; offset += 128) prefetch_to_l2(rows.row(slot) + offset);
   }

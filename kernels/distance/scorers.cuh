@@ -135,13 +135,13 @@ struct CodeScorer {
                : make_key(fmaf(dot * row.y, -2 * query_factors.scale, row.x + query_factors.bias), slots.own);
   }
 
-  // The standard error of distances around this one. Rounding moves each value by about 0.3 steps,
-  // and only the part of that along the line between row and query counts.
+  // The standard error of distances around this one. Only the part of the rounding that lies along the
+  // line between row and query counts.
   INLINE float error_near(const Descriptor& index, u64 key) const {
     float step = hypotf(factors[slot_of(key)].scale, query_factors.scale);
     float span =
         index.metric == INNER_PRODUCT ? index.query_space.length : sqrtf(fabsf(distance_of(key))) + step;
-    return 2 * 0.32f * step * span;
+    return 2 * ROUNDING_ERROR * step * span;
   }
 };
 
@@ -152,7 +152,7 @@ struct CodeScorer {
   X(unsigned_192, 20, RawScorer<false, 192>) \
   X(signed_128, 28, RawScorer<true, 128>)    \
   X(signed_192, 20, RawScorer<true, 192>)    \
-  X(nibbles_128, 20, CodeScorer<4, 128>)     \
+  X(nibbles_128, 16, CodeScorer<4, 128>)     \
   X(nibbles_192, 16, CodeScorer<4, 192>)     \
   X(nibbles_384, 12, CodeScorer<4, 384>)     \
   X(bytes, 16, CodeScorer<8, 128>)           \

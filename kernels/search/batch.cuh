@@ -1,14 +1,14 @@
 // What every search kernel is given: the queries, the filter, and the places for the answers.
 #pragma once
 #include "../common/keys.cuh"
-#include "../storage/descriptor.cuh"
+#include "../storage/coding.cuh"
 
 // The slots that a search may return. Any pointer may be null.
 HOST_TOO struct FilterArgs {
   const u32* deny_bits;  // a set bit for each slot that is left out; slots past its end are in
   const u32* listed;     // the slots that a scan passes over, in place of all
   const uint2* spans;    // each query's own first place and count in that list, for a scan in one launch
-  const u32* excluded;   // a slot for each query that it treats as absent, in a scan or a block walk
+  const u32* excluded;   // a slot for each query that it treats as absent, in an exact scan
   u32 deny_words;
   u32 count;  // of the slots that a scan passes over
 
@@ -19,8 +19,18 @@ HOST_TOO struct FilterArgs {
   INLINE u32 excluded_by(u32 query) const { return excluded ? excluded[query] : NONE; }
 };
 
-// The count of a query whose walk met too few rows that it may return. A scan then answers it.
+// The count of a query whose walk gave up, if no scan of the codes follows. An exact scan then answers it.
 HOST_TOO constexpr u32 NEEDS_SCAN = 0xfffffffeu;
+
+// The queries that warps leave to whole blocks follow two counts: of those that were left, and that were
+// taken.
+HOST_TOO constexpr u32 DEFERRED_HEAD = 2;
+
+// What a search tells the host beside its answers.
+HOST_TOO struct StatusWords {
+  u32 bad_query;  // left alone unless a query is refused
+  u32 scanned;    // the queries whose walks gave up
+};
 
 // A batch of queries and the places for its answers.
 HOST_TOO struct BatchArgs {
@@ -29,11 +39,11 @@ HOST_TOO struct BatchArgs {
   u64* ids;
   float* distances;
   u32* counts;
-  u32* bad_query;
-  u32 k;        // at most the number of rows that may be returned
-  u32 width;    // places a query, at least k
-  u32 watched;  // the host takes a query's count as the sign that its answer is whole
-  u32 unused;
+  StatusWords* status;
+  u32 k;            // at most the number of rows that may be returned
+  u32 width;        // places a query, at least k
+  u32 watched;      // the host takes a query's count as the sign that its answer is whole
+  u32 first_query;  // where these queries start in the whole call, if they are a slice of it
   FilterArgs filter;
 
   INLINE void write_hit(u32 query, u32 place, u64 key) const {
@@ -41,21 +51,22 @@ HOST_TOO struct BatchArgs {
     distances[u64(query) * width + place] = distance_of(key);
   }
 
-  // Marks the places from `count` on as unfilled. The whole block calls it, last of all.
-  INLINE void close(u32 query, u32 count) const {
-    for (u32 place = min(count, width) + threadIdx.x; place < width; place += blockDim.x) {
+  // Marks the places from `count` on as unfilled. The whole group calls it, last of all.
+  template <class Group = WholeBlock>
+  INLINE void close(u32 query, u32 count, u32 mark = 0) const {
+    for (u32 place = min(count, width) + Group::thread(); place < width; place += Group::threads()) {
       ids[u64(query) * width + place] = ~0ull;
       distances[u64(query) * width + place] = __uint_as_float(0x7f800000u);
     }
     if (watched) {
-      __syncthreads();
-      if (threadIdx.x == 0) __threadfence_system();
+      Group::sync();
+      if (Group::thread() == 0) __threadfence_system();
     }
-    if (threadIdx.x == 0) counts[query] = count;
+    if (Group::thread() == 0) counts[query] = count | mark;
   }
 
   INLINE void refuse(u32 query) const {
-    if (threadIdx.x == 0) *bad_query = query;
+    if (threadIdx.x == 0) status->bad_query = first_query + query;
     close(query, 0);
   }
 };

@@ -1,5 +1,5 @@
-// The walk for a few queries, where latency counts: one launch, a block for each query, and each
-// warp expands a row in every step. Its answer does not depend on how the warps interleave.
+// The walk where latency counts: for a few queries, and for the longest walks of a batch. A query has a
+// block, and each warp expands a row in every step. Its answer does not depend on how the warps interleave.
 #include "walk.cuh"
 
 HOST_TOO constexpr u32 MOST_WALK_THREADS = 512;
@@ -28,8 +28,9 @@ struct VisitedRows {
 struct __align__(16) BlockShared {
   u32 slots_room[MOST_WALK_THREADS];
   u32 places[MOST_WALK_THREADS];  // of the arrivals, in the list before they join it
-  u32 open_counts[WARP], next[WARP], arrival_count;
+  u32 open_counts[WARP], next[WARP], next_places[WARP], arrival_count, query;
   Factors query_factors;
+  u64 starts[2 * MOST_WALK_THREADS / WARP];  // two from each warp
 };
 
 // The best rows so far, sorted. Shared memory holds two lists, then an arrival for each thread.
@@ -41,8 +42,9 @@ struct BlockList {
 
   INLINE bool has_room_for(u64 key) const { return key < (size == capacity ? keys[size - 1] : NO_KEY); }
 
-  // Each thread offers a key or NO_KEY, and no two the same.
-  INLINE void merge(u64 key) {
+  // Each thread offers a key or NO_KEY, and no two the same. Says how many arrive in the first `window`
+  // places, other than by a tie.
+  INLINE u32 merge(u64 key, u32 window) {
     bool wanted = has_room_for(key);
     u32 below = wanted ? sorted_keys_below(keys, size, key) : size;
     wanted &= below == size || (keys[below] & ~EXPANDED) != key;
@@ -57,11 +59,12 @@ struct BlockList {
     __syncthreads();
     u32 count = shared.arrival_count;
     u32 total = size + count;
-    if (count == 0) return;
+    if (count == 0) return 0;
 
     // Each key moves up by the arrivals below it. Two or four threads share the count if there are enough.
     u32 sharing = total * 4 <= blockDim.x ? 2 : total * 2 <= blockDim.x;
     u32 share = ((count - 1) >> sharing) + 1;
+    bool in_window = false;  // no thread meets two arrivals
     for (u32 at = threadIdx.x; (at - lane_id()) >> sharing < total; at += blockDim.x) {
       u32 i = min(at >> sharing, total - 1);
       u32 part = at & ((1u << sharing) - 1);
@@ -70,17 +73,22 @@ struct BlockList {
       u32 place = keys_below(arrivals + from, min(share, count - from), moved);
       for (u32 bit = 0; bit < sharing; bit++) place += __shfl_xor_sync(ALL_LANES, place, 1u << bit);
       place += i < size ? i : shared.places[i - size];
-      if (part == 0 && at >> sharing < total && place < capacity) spare[place] = moved;
+      if (part == 0 && at >> sharing < total && place < capacity) {
+        spare[place] = moved;
+        in_window |= i >= size && place < window && is_nearer(moved, keys, size, window);
+      }
     }
-    __syncthreads();
+    u32 arrived = __syncthreads_count(in_window);
     if (threadIdx.x == 0) shared.arrival_count = 0;
     size = min(total, capacity);
     u64* merged = spare;
     spare = keys;
     keys = merged;
+    return arrived;
   }
 
-  // Marks the next `width` rows to expand, shares their slots with the block, and says how many there are.
+  // Marks the next `width` rows to expand, shares their slots and places with the block, and says how many
+  // there are.
   INLINE u32 take_next(const WalkArgs& walk, u32 sought, u32 width) const {
     u32 found = 0;
     for (u32 at = threadIdx.x; at - threadIdx.x < size && found < width; at += blockDim.x) {
@@ -95,6 +103,7 @@ struct BlockList {
       if (open && turn < width) {
         keys[at] = key | EXPANDED;
         shared.next[turn] = slot_of(key);
+        shared.next_places[turn] = at;
       }
       found += __reduce_add_sync(ALL_LANES, of_warp);
       __syncthreads();
@@ -105,13 +114,11 @@ struct BlockList {
 
 // Measures every entry. The few lanes of each warp that found the nearest give theirs.
 template <class Scorer>
-INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer, u32 excluded) {
+INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer) {
   constexpr u32 KEPT_A_WARP = 2;
   u64 best = NO_KEY;
-  for (u32 at = threadIdx.x; at - lane_id() < index.entry_count; at += blockDim.x) {
-    u32 slot = at < index.entry_count ? index.entries[at] : NONE;
-    best = min(best, scorer(slot == excluded ? NONE : slot));
-  }
+  for (u32 at = threadIdx.x; at - lane_id() < index.entry_count; at += blockDim.x)
+    best = min(best, scorer(at < index.entry_count ? index.entries[at] : NONE));
   // A small index has too few entries to be choosy.
   bool kept = index.entry_count < blockDim.x;
 #pragma unroll
@@ -122,18 +129,24 @@ INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer, u32 ex
   return kept ? best : NO_KEY;
 }
 
-__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, BlockShared& shared);
+__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, u32 query, BlockShared& shared);
 
 // Starts from the threads' keys.
 template <class Scorer>
-INLINE void walk_in_block(u64 key, const WalkArgs& walk, const Scorer& scorer, BlockShared& shared) {
+INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer& scorer,
+                          BlockShared& shared) {
   const Descriptor& index = *walk.batch.index;
   u64* lists = shared_at<u64>(0);
-  BlockList list = {shared, lists, lists + walk.beam, lists + 2 * walk.beam, walk.beam};
+  BlockList list = {shared, lists, lists + walk.most_beam, lists + 2 * walk.most_beam, walk.beam};
   VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
   const u32* edges = index.edges;
-  u32 sought = walk.goal;
-  u32 excluded = walk.batch.filter.excluded_by(blockIdx.x);
+  Outlook outlook = {};
+  if (walk.is_patient()) outlook.gauge = Gauge::of(index, Scorer::FORM, shared_at<float>(walk.values_at));
+  Progress progress = {walk.goal, walk.patience.first_beam};
+  Verdict verdict = DONE;
+  u32 starting = __ballot_sync(ALL_LANES, key != NO_KEY);
+  u32 turn = key != NO_KEY ? lanes_before(starting) : __popc(starting) + lanes_before(~starting);
+  if (turn < 2) shared.starts[2 * warp_id() + turn] = key;
   // The first step is narrow: most of its rows are soon beaten, and all would have to be sorted.
   for (u32 width = warps_in_block() / 2, added = 0;; width = warps_in_block()) {
     if (list.has_room_for(key)) prefetch_to_l2(edges + u64(slot_of(key)) * DEGREE);
@@ -142,41 +155,61 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, const Scorer& scorer, B
       clear_table(visited.slots, visited.bits);
       added = 0;
     }
-    list.merge(key);
-    u32 expanding = list.take_next(walk, sought, width);
-    if (expanding == 0 && walk.goes_deeper(list.keys, list.size, sought)) {
+    progress.note_arrivals(walk.patience, list.merge(key, walk.patience.window));
+    u32 expanding = list.take_next(walk, progress.sought, width);
+    if (walk.is_patient()) {
+      u32 settled = expanding ? shared.next_places[0] : list.size;
+      if (settled >= min(progress.beam, list.size)) {
+        u32 capacity = list.capacity;
+        verdict = walk.review(progress, outlook, list.keys, list.size, settled, list.capacity);
+        if (verdict != GO_ON) break;
+        if (list.capacity > capacity) {
+          // The rows that were turned away get another chance, and first the starts, which may lead
+          // elsewhere.
+          added = 1u << walk.visited_bits;
+          list.merge(warp_id() == 0 ? shared.starts[lane_id()] : NO_KEY, 0);
+        }
+        if (expanding == 0) {
+          walk.reopen(list.keys, list.size);
+          key = NO_KEY;
+          continue;
+        }
+      }
+      // The rows that earlier steps expanded, above the last of this one.
+      progress.depth = max(progress.depth, shared.next_places[expanding - 1] - (expanding - 1));
+    } else if (expanding == 0 && walk.goes_deeper(list.keys, list.size, progress.sought)) {
       __syncthreads();
-      expanding = list.take_next(walk, sought, width);
+      expanding = list.take_next(walk, progress.sought, width);
     }
     if (expanding == 0) break;
     key = NO_KEY;
     added += blockDim.x;
     if (warp_id() >= expanding) continue;
     u32 slot = __ldg(edges + u64(shared.next[warp_id()]) * DEGREE + lane_id());
-    key = scorer(visited.add(slot) && slot != excluded ? slot : NONE);
+    key = scorer(visited.add(slot) ? slot : NONE);
   }
-  if (walk.answer(blockIdx.x, scorer, list.keys, list.size)) return;
+  if (walk.answer(query, verdict, scorer, list.keys, list.size)) return;
   if constexpr (Scorer::FORM == CODE)
-    walk_on_rows(threadIdx.x < list.size ? slot_of(list.keys[threadIdx.x]) : NONE, walk, shared);
+    walk_on_rows(threadIdx.x < list.size ? slot_of(list.keys[threadIdx.x]) : NONE, walk, query, shared);
 }
 
 // The rare second walk of a query whose codes were too coarse.
-__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, BlockShared& shared) {
+__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, u32 query, BlockShared& shared) {
   clear_table(shared_at<u32>(walk.visited_at), walk.visited_bits);
   __syncthreads();
   RowScorer scorer(*walk.batch.index,
                    {shared_at<float>(walk.values_at), nullptr, shared.slots_room + warp_id() * WARP});
-  walk_in_block(scorer(slot), walk, scorer, shared);
+  walk_in_block(scorer(slot), walk, query, scorer, shared);
 }
 
 template <class Scorer>
-INLINE void block_walk(const WalkArgs& walk) {
-  __shared__ BlockShared shared;
+INLINE void walk_query(const WalkArgs& walk, u32 query, BlockShared& shared) {
   CodingSpace space = walk.batch.index->query_space;
   clear_table(shared_at<u32>(walk.visited_at), walk.visited_bits);
   if (threadIdx.x == 0) shared.arrival_count = 0;
-  if (Scorer::FORM == BYTES) walk.load_bytes(blockIdx.x);
-  else if (!walk.load_query<WholeBlock>(blockIdx.x)) return walk.batch.refuse(blockIdx.x);
+  if (threadIdx.x == 0 && walk.given_up.flags) walk.given_up.flags[query] = 0;
+  if (Scorer::FORM == BYTES) walk.load_bytes(query);
+  else if (!walk.load_query<WholeBlock>(query)) return walk.batch.refuse(query);
   WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at),
                       shared.slots_room + warp_id() * WARP};
   if constexpr (Scorer::FORM == CODE) {
@@ -191,8 +224,28 @@ INLINE void block_walk(const WalkArgs& walk) {
     copies.factors = shared.query_factors;
   }
   Scorer scorer(*walk.batch.index, copies);
-  walk_in_block(nearest_entries(*walk.batch.index, scorer, walk.batch.filter.excluded_by(blockIdx.x)), walk,
-                scorer, shared);
+  walk_in_block(nearest_entries(*walk.batch.index, scorer), walk, query, scorer, shared);
+}
+
+// The next query that a warp has deferred, or NONE.
+INLINE u32 take_deferred(u32* deferred, BlockShared& shared) {
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    u32 turn = atomicAdd(deferred + 1, 1);
+    shared.query = turn < deferred[0] ? deferred[DEFERRED_HEAD + turn] : NONE;
+  }
+  __syncthreads();
+  return shared.query;
+}
+
+template <class Scorer>
+INLINE void block_walk(const WalkArgs& walk) {
+  __shared__ BlockShared shared;
+  do {
+    u32 query = walk.deferred ? take_deferred(walk.deferred, shared) : blockIdx.x;
+    if (query == NONE) return;
+    walk_query<Scorer>(walk, query, shared);
+  } while (walk.deferred);
 }
 
 #define BLOCK_WALK(name, warps, ...)                                 \

@@ -8,6 +8,7 @@ HOST_TOO struct EncodeQueries {
   DeviceRows queries;
   DeviceCodes codes;
   u64* nearest_entry;  // made ready for choose_entries; may be null
+  u32* deferred;       // made ready for the walks; may be null
   DistanceKind kind;
   u32 unused;
 };
@@ -19,6 +20,7 @@ extern "C" __global__ void encode_queries(const __grid_constant__ EncodeQueries 
   CodingSpace space = job.index->query_space;
   encode_row(job.queries, query, space, job.kind, job.codes, query, point_of_warp(space));
   if (job.nearest_entry && lane_id() == 0) job.nearest_entry[query] = NO_KEY;
+  if (job.deferred && query == 0 && lane_id() < DEFERRED_HEAD) job.deferred[lane_id()] = 0;
 }
 
 HOST_TOO struct EncodeChunk {

@@ -2,6 +2,8 @@
 #pragma once
 #include "../distance/scorers.cuh"
 #include "batch.cuh"
+#include "given_up.cuh"
+#include "patience.cuh"
 
 // Empties a table of visited rows. The whole block calls it.
 INLINE void clear_table(u32* words, u32 bits) {
@@ -9,18 +11,31 @@ INLINE void clear_table(u32* words, u32 bits) {
     ((uint4*)words)[i] = {NONE, NONE, NONE, NONE};
 }
 
+// A walk that is too long for a warp is deferred to a block, and one that is too long for that gives up.
+enum Verdict { GO_ON, DONE, DEFER, GIVE_UP };
+
+struct WalkArgs;
+template <bool RAW>
+__device__ __noinline__ void give_up(const WalkArgs& walk, u32 query, u64* list, u32 size);
+
 HOST_TOO struct WalkArgs {
   BatchArgs batch;
-  u32 beam;                   // the list keeps this many rows
+  GivenUp given_up;
+  u32* deferred;  // may be null
+  PatienceArgs patience;
+  u32 beam;                   // the list keeps this many rows at first,
+  u32 most_beam;              // and has room for this many
   u32 goal;                   // the rows that it looks for at first: k, or more if some slots are denied
   u32 depth;                  // the most that denied slots may raise the goal to
   u32 floor;                  // the first `floor` rows, and those within the goal, are always expanded,
   float reach;                // and the rest while within this multiple of the goal's distance
   float rerank_sigmas;        // rows within this many standard errors of the k-th are measured exactly
   float most_relative_error;  // codes whose standard error is this share of a distance cannot steer
-  u32 visited_bits, unused;
+  u32 visited_bits;
   // Offsets into shared memory, which starts with the list.
   u32 code_at, visited_at, values_at;
+
+  INLINE bool is_patient() const { return patience.factor > 0; }
 
   INLINE bool worth_expanding(const u64* list, u32 sought, u32 place, u64 key) const {
     return !(key & EXPANDED) &&
@@ -50,6 +65,39 @@ HOST_TOO struct WalkArgs {
     if (needed <= sought || needed > depth) return false;
     sought = needed;
     return true;
+  }
+
+  // Judges a patient walk whose first `settled` rows are expanded. If it goes on, its list may need a larger
+  // `capacity`. A whole warp calls it.
+  INLINE Verdict review(Progress& progress, Outlook& outlook, const u64* list, u32 size, u32 settled,
+                        u32& capacity) const {
+    if (batch.filter.deny_bits) {
+      u32 needed = places_needed(list, size);
+      if (needed > depth) return GIVE_UP;
+      progress.sought = max(progress.sought, needed);
+    }
+    u32 wanted = outlook.wanted(patience, *batch.index, progress, list, size, settled);
+    if (wanted <= settled) return DONE;
+    if (settled == size && size < capacity) return GIVE_UP;
+    if (wanted > patience.scan_beam) {
+      if (settled * TRIAL_SHARE >= patience.scan_beam || settled == most_beam) return GIVE_UP;
+    } else if (wanted > most_beam && settled >= SURVEYED_ROWS) {
+      return DEFER;
+    }
+    progress.beam = min(wanted, outlook.multiple_until);
+    // Early, since the rows that fall off the list are the ones that a wider beam would expand.
+    // But no further than it must, since a long list slows every step.
+    u32 expanded = (wanted > most_beam ? progress.beam : wanted) + warps_in_block();
+    if (8 * expanded > 7 * capacity) capacity = min(expanded + expanded / 2, most_beam);
+    return GO_ON;
+  }
+
+  // For a list that has grown with no row left to expand: its rows lead again to those that fell off it.
+  // The whole block calls it.
+  INLINE void reopen(u64* list, u32 size) const {
+    __syncthreads();
+    for (u32 i = threadIdx.x; i < size; i += blockDim.x) list[i] &= ~EXPANDED;
+    __syncthreads();
   }
 
   // Drops the denied rows from the list, and gives its new size. The whole block calls it.
@@ -83,30 +131,39 @@ HOST_TOO struct WalkArgs {
     __syncthreads();
   }
 
-  // Whether the codes' error is large beside the distances in the list and beside their spread, as in a
-  // tight cluster. The size of an inner product says nothing.
+  // Whether the codes' error is large beside the distances in the list and beside their spread, as in a tight
+  // cluster. The size of an inner product says nothing, so there the spread must be as small as noise alone
+  // would make it; unless the query is zero, and all rows tie.
   template <class Scorer>
   INLINE bool codes_are_too_coarse(const Scorer& scorer, const u64* list, u32 size) const {
+    if (size < beam) return false;
     u64 last = list[size - 1];
-    u64 kth = list[min(size, batch.k) - 1];
     float error = scorer.error_near(*batch.index, last);
-    float spread = distance_of(last) - distance_of(kth);
-    return batch.index->metric != INNER_PRODUCT && size == beam &&
-           error > most_relative_error * distance_of(last) && 4 * error > spread;
+    if (batch.index->metric == INNER_PRODUCT)
+      return size >= WARP && scorer.query_factors.scale > 0 &&
+             1.4f * error > distance_of(last) - distance_of(list[size / 8]);
+    float spread = distance_of(last) - distance_of(list[min(size, batch.k) - 1]);
+    return error > most_relative_error * distance_of(last) && 4 * error > spread;
   }
 
   // The whole block calls it, with the query's values loaded if the scorer used a CODE. It gives false if the
   // codes have proved too coarse for this query, and then the walk must go on over the rows themselves.
   template <class Scorer>
-  INLINE bool answer(u32 query, const Scorer& scorer, u64* list, u32& size) const {
-    if constexpr (Scorer::FORM == CODE)
-      if (codes_are_too_coarse(scorer, list, size)) return false;
-    if (batch.filter.deny_bits) {
-      if (places_needed(list, size) > depth) {
-        batch.close(query, NEEDS_SCAN);
-        return true;
+  INLINE bool answer(u32 query, Verdict verdict, const Scorer& scorer, u64* list, u32& size) const {
+    if constexpr (Scorer::FORM == CODE) {
+      if (codes_are_too_coarse(scorer, list, size)) {
+        // In such a cluster every product is an outlier's, yet the outlier factor cannot show it.
+        if (!is_patient() || batch.index->metric != INNER_PRODUCT) return false;
+        verdict = GIVE_UP;
       }
+    }
+    if (batch.filter.deny_bits) {
+      if (places_needed(list, size) > depth) verdict = GIVE_UP;
       size = drop_denied(list, size);
+    }
+    if (verdict == GIVE_UP) {
+      give_up<Scorer::FORM == BYTES>(*this, query, list, size);
+      return true;
     }
     u32 hits = min(size, batch.k);
     if constexpr (Scorer::FORM == CODE) {
@@ -134,3 +191,15 @@ HOST_TOO struct WalkArgs {
     return true;
   }
 };
+
+// The whole block calls it, with the rows that the walk found and may return. Unless those are RAW, the
+// query's values are loaded.
+template <bool RAW>
+__device__ __noinline__ void give_up(const WalkArgs& walk, u32 query, u64* list, u32 size) {
+  const BatchArgs& batch = walk.batch;
+  if (!walk.given_up.flags) return batch.close(query, NEEDS_SCAN);
+  __syncthreads();
+  if (RAW) walk.load_query<WholeBlock>(query);
+  walk.given_up.enter<RAW>(*batch.index, query, shared_at<float>(walk.values_at), list, min(size, batch.k),
+                           batch.k);
+}

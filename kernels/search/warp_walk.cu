@@ -31,20 +31,24 @@ struct WarpList {
   u32 first_open = 0;  // every row before this place is expanded
   u64 worst = NO_KEY;
 
-  // Each lane offers a key, or NO_KEY. No two offer the same.
-  INLINE void merge(u64 key) {
+  // Each lane offers a key, or NO_KEY. No two offer the same. Says how many arrive in the first `window`
+  // places, other than by a tie.
+  INLINE u32 merge(u64 key, u32 window) {
     bool wanted = key < worst;
-    if (!__any_sync(ALL_LANES, wanted)) return;
+    if (!__any_sync(ALL_LANES, wanted)) return 0;
     u32 place = wanted ? sorted_keys_below(keys, size, key) : size;
     wanted &= place == size || (keys[place] & ~EXPANDED) != key;
     u32 arriving = __ballot_sync(ALL_LANES, wanted);
-    if (!arriving) return;
+    if (!arriving) return 0;
     u64* arrivals = keys + capacity;
     if (wanted) arrivals[lanes_before(arriving)] = key;
     __syncwarp();
     place += keys_below(arrivals, __popc(arriving), key);
     if (!wanted) place = NONE;
     u32 first = __reduce_min_sync(ALL_LANES, place);
+    u32 in_window = 0;
+    if (first < window)
+      in_window = __popc(__ballot_sync(ALL_LANES, place < window && is_nearer(key, keys, size, window)));
     size = min(size + __popc(arriving), capacity);
 
     // From the end down, each place that no arrival takes pulls in the key that moves up to it.
@@ -63,6 +67,7 @@ struct WarpList {
     __syncwarp();
     first_open = min(first_open, first);
     if (size == capacity) worst = keys[size - 1];
+    return in_window;
   }
 
   // Marks the next row to expand and gives its slot, or NONE. `runner_up` is the likely one after.
@@ -90,7 +95,7 @@ HOST_TOO struct WarpWalk {
   DeviceCodes query_codes;
   const float* entry_finalists;
   const u32* order;  // may be null
-  u32 entry_parts, first_query;
+  u32 entry_parts, unused;
 };
 
 // Lane i takes the nearest of the i-th finalists of all parts.
@@ -108,7 +113,44 @@ INLINE u32 entry_of_lane(const WarpWalk& job, u32 query) {
   return entry == NONE ? NONE : job.walk.batch.index->entries[entry];
 }
 
-__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, u32 query, u32* slots_room);
+// The state that most steps leave alone lies in shared memory, so that the registers hold the rows in flight.
+struct WarpState {
+  Progress progress;
+  Outlook outlook;
+  u32 starts_tried;
+};
+
+struct __align__(16) WarpShared {
+  u32 slots_room[WARP];
+  u32 starts[WARP];
+  WarpState state;
+};
+
+INLINE WarpShared& warp_shared() {
+  __shared__ WarpShared shared;
+  return shared;
+}
+
+INLINE void keep(const WarpState& state) {
+  __syncwarp();
+  if (lane_id() == 0) warp_shared().state = state;
+  __syncwarp();
+}
+
+INLINE void begin(const WalkArgs& walk, Gauge gauge) {
+  keep({{walk.goal, walk.patience.first_beam}, {gauge}, 0});
+}
+
+__device__ __noinline__ bool load_query_in_warp(const WalkArgs& walk, u32 query) {
+  return walk.load_query<OneWarp>(query);
+}
+
+// An outlier is near several regions. A block's first step leads into them all, but a warp's only into one.
+// So it also tries the nearest start of each bucket of finalists.
+constexpr u32 STARTS_TO_TRY = FINALISTS / 2;
+INLINE u32 start_to_try(u32 turn) { return warp_shared().starts[turn / 2 * 4 + turn % 2]; }
+
+__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, u32 query);
 
 // `table` is empty, and has 2^`bits` words.
 template <class Scorer>
@@ -117,64 +159,107 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
   const Descriptor& index = *walk.batch.index;
   Scorer scorer(index, copies);
   RecentRows recent = {table, bits, index.rows.count >> bits >= 0xffff};
+  WarpState& kept = warp_shared().state;
   WarpList list = {shared_at<u64>(0), walk.beam};
   const u32* edges = index.edges + lane_id();
   // The runner-up is usually expanded next, so its edges are read along with this step's rows.
   u32 runner_up = 0;
   u32 sought = walk.goal;
+  u32 beam = walk.patience.first_beam;
+  Verdict verdict = DONE;
+  warp_shared().starts[lane_id()] = slot;
   while (true) {
     if (!recent.add(slot)) slot = NONE;
     u32 guess = runner_up;
     u32 guessed_edge = __ldg(edges + u64(guess) * DEGREE);
-    list.merge(scorer(slot));
+    u32 arrived = list.merge(scorer(slot), walk.patience.window);
     u32 next = list.take_next(walk, sought, runner_up);
-    if (next != NONE) {
-      slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
-    } else if (walk.goes_deeper(list.keys, list.size, sought)) {
+    if (next != NONE) slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
+    if (!walk.is_patient()) {
+      if (next != NONE) continue;
+      if (!walk.goes_deeper(list.keys, list.size, sought)) break;
       slot = NONE;
       list.first_open = 0;
-    } else {
-      break;
+      continue;
     }
+
+    u32 settled = next == NONE ? list.size : list.first_open - 1;
+    if (lane_id() == 0) {
+      kept.progress.note_arrivals(walk.patience, arrived);
+      kept.progress.depth = max(kept.progress.depth, settled);
+    }
+    if (settled < min(beam, list.size)) continue;
+    __syncwarp();
+    WarpState state = kept;
+    u32 capacity = list.capacity;
+    verdict =
+        Verdict(uniform(walk.review(state.progress, state.outlook, list.keys, list.size, settled, capacity)));
+    bool tries_start = uniform(state.outlook.is_outlier(walk.patience) && state.starts_tried < STARTS_TO_TRY);
+    if (verdict != GO_ON && !(verdict == DONE && tries_start)) break;
+    bool has_grown = uniform(capacity) > list.capacity;
+    list.capacity = uniform(capacity);
+    beam = tries_start ? 0 : uniform(state.progress.beam);
+    if (has_grown) {
+      // The rows that were turned away get another chance, and first the starts.
+      if (next == NONE) walk.reopen(list.keys, list.size);
+      list.worst = NO_KEY;
+      clear_table(table, bits);
+      slot = warp_shared().starts[lane_id()];
+    } else if (tries_start) {
+      u32 start = start_to_try(state.starts_tried++);
+      slot = start == NONE ? NONE : __ldg(edges + u64(start) * DEGREE);
+    }
+    if (has_grown || tries_start) {
+      __syncwarp();
+      if (next != NONE && lane_id() == 0) list.keys[settled] &= ~EXPANDED;
+      list.first_open = 0;
+    }
+    keep(state);
+  }
+  if (verdict == DEFER) {
+    if (lane_id() == 0) walk.deferred[DEFERRED_HEAD + atomicAdd(walk.deferred, 1)] = query;
+    return;
   }
   // To save shared memory, a coded walk loads the query's values only now, over the visited table.
-  if (Scorer::FORM == CODE && !walk.load_query<OneWarp>(query)) return walk.batch.refuse(query);
-  if (walk.answer(query, scorer, list.keys, list.size)) return;
+  if (Scorer::FORM == CODE && !load_query_in_warp(walk, query)) return walk.batch.refuse(query);
+  if (walk.answer(query, verdict, scorer, list.keys, list.size)) return;
   if constexpr (Scorer::FORM == CODE)
-    walk_on_rows(lane_id() < list.size ? slot_of(list.keys[lane_id()]) : NONE, walk, query,
-                 copies.slots_room);
+    walk_on_rows(lane_id() < list.size ? slot_of(list.keys[lane_id()]) : NONE, walk, query);
 }
 
 // The rare second walk of a query whose codes were too coarse. Its small table follows the query's values.
-__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, u32 query, u32* slots_room) {
+__device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, u32 query) {
   constexpr u32 BITS = 8;
   float* values = shared_at<float>(walk.values_at);
   u32* table = (u32*)(values + walk.batch.index->row_space.padded_dim);
   clear_table(table, BITS);
-  __syncwarp();
-  walk_from<RowScorer>(slot, walk, query, {values, nullptr, slots_room}, table, BITS);
+  begin(walk, Gauge::of(*walk.batch.index, VALUES, values));
+  walk_from<RowScorer>(slot, walk, query, {values, nullptr, warp_shared().slots_room}, table, BITS);
 }
 
 template <class Scorer>
 INLINE void warp_walk(const WarpWalk& job) {
-  __shared__ __align__(16) u32 slots_room[WARP];
   const WalkArgs& walk = job.walk;
-  u32 in_slice = job.order ? job.order[blockIdx.x] : blockIdx.x;
-  u32 query = job.first_query + in_slice;
-  u32 entry = entry_of_lane(job, in_slice);
-  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), slots_room};
+  const Descriptor& index = *walk.batch.index;
+  u32 query = job.order ? job.order[blockIdx.x] : blockIdx.x;
+  if (walk.given_up.flags && lane_id() == 0) walk.given_up.flags[query] = 0;
+  u32 entry = entry_of_lane(job, query);
+  WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at),
+                      warp_shared().slots_room};
+  bool needs_gauge = Scorer::FORM != BYTES && walk.is_patient() && index.metric != SQUARED_L2;
+  if ((Scorer::FORM == VALUES || needs_gauge) && !uniform(load_query_in_warp(walk, query)))
+    return walk.batch.refuse(query);
+  begin(walk, needs_gauge ? Gauge::of(index, Scorer::FORM, copies.values) : Gauge{1, 0});
   u32* table = shared_at<u32>(walk.visited_at);
   clear_table(table, walk.visited_bits);
   if constexpr (Scorer::FORM == CODE) {
-    copies.factors = job.query_codes.factors[in_slice];
-    const uint4* code = (const uint4*)job.query_codes.row(in_slice);
+    copies.factors = job.query_codes.factors[query];
+    const uint4* code = (const uint4*)job.query_codes.row(query);
     for (u32 i = lane_id(); i < job.query_codes.stride / 16; i += WARP) ((uint4*)copies.code)[i] = code[i];
-    __syncwarp();
   } else if (Scorer::FORM == BYTES) {
     walk.load_bytes(query);
-  } else if (!walk.load_query<OneWarp>(query)) {
-    return walk.batch.refuse(query);
   }
+  __syncwarp();
   walk_from<Scorer>(entry, walk, query, copies, table, walk.visited_bits);
 }
 

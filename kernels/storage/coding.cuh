@@ -127,6 +127,9 @@ INLINE void rotate(float* point, u32 padded_dim) {
   Group::sync();
 }
 
+// Rounding moves each value by about this many steps.
+constexpr float ROUNDING_ERROR = 0.32f;
+
 // Sums over a point and its code, both in units of the step.
 struct Rounding {
   float point_square = 0;

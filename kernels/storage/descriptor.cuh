@@ -54,6 +54,9 @@ HOST_TOO struct Descriptor {
   DeviceCodes codes, entry_codes;
   const u32* edges;
   const u64* ids;  // null while the index is being built
+  // Of each row: how far off its edges lead, and under the inner product its length.
+  float* spacings;
+  float* lengths;
   const u32* entries;
   u32 entry_count;
   MetricTag metric;

@@ -82,6 +82,7 @@ impl Filter {
 #[derive(FromPyObject)]
 pub struct Search {
     pub k: usize,
+    recall: Option<f64>,
     effort: Option<f32>,
     exact: Option<bool>,
     filter: Option<Py<Filter>>,
@@ -91,6 +92,9 @@ pub struct Search {
 impl Search {
     pub fn options(&self) -> SearchOptions {
         let mut options = SearchOptions::new(self.k);
+        if let Some(recall) = self.recall {
+            options = options.recall(recall);
+        }
         if let Some(effort) = self.effort {
             options = options.effort(effort);
         }

@@ -96,6 +96,10 @@ impl Pending {
         run(py, || self.search.wait())
     }
 
+    fn scanned(&self, py: Python<'_>) -> PyResult<usize> {
+        run(py, || self.search.scanned())
+    }
+
     fn elapsed(&self) -> Option<f64> {
         self.search.elapsed().map(|time| time.as_secs_f64())
     }
@@ -126,6 +130,10 @@ impl Prepared {
     fn launch(&self, py: Python<'_>, stream: usize) -> PyResult<()> {
         // SAFETY: as in `Pending::queue`. The Python documentation passes on the rules for replays.
         run(py, || unsafe { self.search.lock().unwrap().launch(stream) })
+    }
+
+    fn scanned(&self, py: Python<'_>) -> PyResult<usize> {
+        run(py, || self.search.lock().unwrap().scanned())
     }
 
     fn check(&self, py: Python<'_>) -> PyResult<()> {

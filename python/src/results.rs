@@ -10,8 +10,9 @@ use crate::work::{exception, raise, run};
 
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
-/// The ids and the distances of all the queries, end to end; then the counts, the back end and the plan.
-pub type Columns<'py> = (Array<'py, u64>, Array<'py, f32>, Array<'py, u32>, String, String);
+/// The ids and the distances of all the queries, end to end; then the counts, the back end, the plan,
+/// and the number of queries that were scanned.
+pub type Columns<'py> = (Array<'py, u64>, Array<'py, f32>, Array<'py, u32>, String, String, usize);
 
 /// With a `width`, each list is padded to it, as a search of GPU memory pads them.
 pub fn columns<'py>(py: Python<'py>, found: &Neighbors, width: Option<usize>) -> PyResult<Columns<'py>> {
@@ -32,7 +33,7 @@ pub fn columns<'py>(py: Python<'py>, found: &Neighbors, width: Option<usize>) ->
     }
     let backend = found.backend().to_string();
     let plan = found.plan().to_string();
-    Ok((ids.into_pyarray(py), distances.into_pyarray(py), counts.into_pyarray(py), backend, plan))
+    Ok((ids.into_pyarray(py), distances.into_pyarray(py), counts.into_pyarray(py), backend, plan, found.scanned()))
 }
 
 pub fn info(py: Python<'_>, info: Info) -> PyResult<Bound<'_, PyDict>> {
@@ -43,6 +44,7 @@ pub fn info(py: Python<'_>, info: Info) -> PyResult<Bound<'_, PyDict>> {
     fields.set_item("element", info.element.to_string())?;
     fields.set_item("metric", info.metric.to_string())?;
     fields.set_item("degree", info.degree)?;
+    fields.set_item("recall", info.recall)?;
     fields.set_item("effort", info.effort)?;
     fields.set_item("seed", info.seed)?;
     fields.set_item("built_on", info.built_on.to_string())?;

@@ -103,6 +103,8 @@ def test_bad_ids_are_refused_everywhere(ids):
         ({"k": -1}, "k is -1"),
         ({"k": 10**30}, "from 1 to 16384"),
         ({"effort": -1}, "effort is -1"),
+        ({"recall": 0.2}, "recall is 0.2"),
+        ({"recall": 0.9, "effort": 1}, "not both"),
         ({"plan": "fast"}, "unknown plan"),
     ],
 )

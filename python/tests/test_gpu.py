@@ -184,6 +184,17 @@ def test_a_lone_query_and_an_empty_batch(library, index, queries):
     none.wait()
 
 
+def test_outliers_are_scanned_and_counted(library, index, queries):
+    mixed = np.concatenate([queries, 1000 * queries[:3]])
+    wanted = index.search(mixed, plan="graph", recall=0.9)
+    found = index.search(library.upload(mixed), plan="graph", recall=0.9)
+    prepared = index.prepare(library.upload(mixed), plan="graph", recall=0.9)
+    prepared.launch()
+    library.synchronize()
+    assert found.scanned == prepared.scanned == wanted.scanned == 3
+    assert_same(library, found, wanted)
+
+
 def test_filters_and_padding(library, index, queries):
     few = Filter.allow([3, 40_000])
     wanted = exact(index, queries, 4, filter=few)

@@ -31,6 +31,16 @@ def test_effort_buys_recall_and_tuning_sets_it(rows, queries, index):
     assert recall(index.search(queries).ids, truth) >= 0.99
 
 
+def test_a_search_gets_the_recall_that_it_asks_for_and_counts_its_scans(rows, queries, index):
+    mixed = np.concatenate([queries, 1000 * queries[:3]])
+    found = index.search(mixed, plan="graph", recall=0.99)
+    assert recall(found.ids, nearest(rows, mixed, 10)) >= 0.98 and 3 <= found.scanned < len(queries)
+    assert index.info().recall == 0.95
+    for exact in index.search(mixed, recall=1), index.search_radius(mixed, 1.0):
+        assert (exact.plan, exact.scanned) == ("exact", len(mixed))
+    assert index.knn_graph(3, recall=1)[1].scanned == len(rows)
+
+
 def test_short_lists_are_padded():
     found = Index.build([[0, 0], [3, 4]], ids=[7, 2**63 + 1], device="cpu").search([[3, 4]], k=3)
     assert found.ids.tolist() == [[2**63 + 1, 7, NO_ID]]

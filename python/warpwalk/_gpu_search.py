@@ -85,6 +85,12 @@ class GpuNeighbors(_Answers):
         self._watched = self._pending.poll()
         return self._watched
 
+    @property
+    def scanned(self) -> int:
+        """How many queries a scan answered. It waits for the search, and raises as `wait` does."""
+        self._watched = True
+        return self._pending.scanned()
+
     def elapsed(self) -> float | None:
         """The seconds that the search took on the GPU, if it was `timed` and has ended."""
         return self._pending.elapsed()
@@ -117,6 +123,11 @@ class PreparedSearch(_Answers):
     def launch(self) -> None:
         """Queues the search on the current stream, which may be capturing. It never waits."""
         self._prepared.launch(self._library.stream())
+
+    @property
+    def scanned(self) -> int:
+        """How many queries a scan answered in the last launch or replay. Wait for the stream first."""
+        return self._prepared.scanned()
 
     def check(self) -> None:
         """Raises if a query row had NaN or infinity since the last check. Wait for the stream first."""

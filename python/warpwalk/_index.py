@@ -139,6 +139,7 @@ class Index:
         queries: GpuArray,
         k: int = 10,
         *,
+        recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
         filter: Filter | None = None,
@@ -151,6 +152,7 @@ class Index:
         queries: ArrayLike,
         k: int = 10,
         *,
+        recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
         filter: Filters = None,
@@ -161,6 +163,7 @@ class Index:
         queries: Any,
         k: int = 10,
         *,
+        recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
         filter: Filters = None,
@@ -171,12 +174,14 @@ class Index:
         PyTorch and CuPy queries on the GPU are searched there, on the current stream, and the call does not
         wait: see `GpuNeighbors`. Any other queries give NumPy arrays.
 
-        - `effort` trades speed for recall: twice the effort is about twice the work. See also `tune`.
+        - `recall` is the share of the true neighbours to find, from 0.5 to 1, where 1 is exact. It is a mean
+          over queries like these, and is measured, not proven. The default is 0.95, unless `tune` was called.
+        - `effort`, in its place, gives every query the same work: twice the effort is about twice the work.
         - `plan` insists on the `graph`, or on an `exact` scan. By default the faster one is taken.
         - `filter` is a `Filter`, or for host queries a list with one for each query.
         - `timed` measures a search of GPU queries, for `GpuNeighbors.elapsed`.
         """
-        search = search_options(k, effort, plan, filter)
+        search = search_options(k, recall, effort, plan, filter)
         if library := gpu_library(queries):
             return GpuNeighbors(self._native, library, queries, search, timed)
         rows, lone = as_rows(queries, "queries")
@@ -187,6 +192,7 @@ class Index:
         queries: GpuArray,
         k: int = 10,
         *,
+        recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
         filter: Filter | None = None,
@@ -197,7 +203,7 @@ class Index:
         """
         if not (library := gpu_library(queries)):
             raise InvalidInputError("a prepared search takes a PyTorch or CuPy array on the GPU")
-        return PreparedSearch(self._native, library, queries, search_options(k, effort, plan, filter))
+        return PreparedSearch(self._native, library, queries, search_options(k, recall, effort, plan, filter))
 
     def search_radius(
         self,
@@ -205,6 +211,7 @@ class Index:
         radius: float,
         max_hits: int = MAX_K,
         *,
+        recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
         filter: Filters = None,
@@ -212,9 +219,9 @@ class Index:
         """Finds the rows at most `radius` from each query, up to the nearest `max_hits`.
 
         The radius is in the metric's own terms: squared under `l2`, and negated under `ip`. The search is
-        exact unless `plan` says otherwise.
+        exact unless it names a `recall` or a `plan`.
         """
-        search = search_options(as_whole(max_hits, "max_hits", 1, MAX_K), effort, plan, filter)
+        search = search_options(as_whole(max_hits, "max_hits", 1, MAX_K), recall, effort, plan, filter)
         return ragged(*self._native.search_radius(as_rows(queries, "queries")[0], radius, search))
 
     def knn_graph(
@@ -222,6 +229,7 @@ class Index:
         k: int = 10,
         *,
         include_self: bool = False,
+        recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
         filter: Filter | None = None,
@@ -231,14 +239,15 @@ class Index:
         With `include_self`, a row is the first of the `k` in its own list, even among duplicates. Without,
         it is never there. A filter gives the graph of the rows that it allows.
         """
-        search = search_options(k, effort, plan, filter)
+        search = search_options(k, recall, effort, plan, filter)
         ids, columns = self._native.knn_graph(search, include_self)
         return ids, padded(columns, search.k)
 
     def tune(self, queries: ArrayLike, k: int = 10, recall: float = 0.95) -> Tuning:
         """Finds about the least effort at which `queries` reach `recall`, and makes it the default.
 
-        Use several hundred queries like your real ones. `save` keeps the result.
+        Use several hundred queries like your real ones: a fixed effort does not adapt to others. `save` keeps
+        the result, and a search that names a `recall` overrides it.
         """
         return Tuning(*self._native.tune(as_rows(queries, "queries")[0], as_whole(k, "k"), recall))
 

@@ -25,13 +25,14 @@ class Placement(NamedTuple):
 
 class Search(NamedTuple):
     k: int
+    recall: float | None
     effort: float | None
     exact: bool | None
     filter: _native.Filter | None
     filter_each: list[_native.Filter] | None
 
 
-def search_options(k: int, effort: float | None, plan: Plan | None, filters: Filters) -> Search:
+def search_options(k: int, recall: float | None, effort: float | None, plan: Plan | None, filters: Filters) -> Search:
     if plan not in (None, "graph", "exact"):
         raise InvalidInputError(f"unknown plan {plan!r}: use graph or exact")
     one, each = None, None
@@ -41,4 +42,4 @@ def search_options(k: int, effort: float | None, plan: Plan | None, filters: Fil
         each = [item._native for item in filters]
     elif filters is not None:
         raise InvalidInputError("a filter is Filter.allow(ids), Filter.deny(ids), or a list of one a query")
-    return Search(as_whole(k, "k", 1, MAX_K), effort, None if plan is None else plan == "exact", one, each)
+    return Search(as_whole(k, "k", 1, MAX_K), recall, effort, None if plan is None else plan == "exact", one, each)

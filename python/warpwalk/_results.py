@@ -26,6 +26,8 @@ class Neighbors:
     """What answered: `cpu` or `cuda:N`."""
     plan: Plan
     """How the hits were found."""
+    scanned: int
+    """How many queries a scan answered: all under the exact plan, else those that the graph could not serve."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class RadiusNeighbors:
     """For each query, whether more than `max_hits` rows lay within the radius."""
     backend: str
     plan: Plan
+    scanned: int
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,10 @@ class Info:
     metric: Metric
     degree: int
     """The most edges that a row has in the graph."""
+    recall: float | None
+    """What a search aims at if it names no recall or effort. None once `tune` has fixed an effort."""
     effort: float
-    """The effort of a search that names none."""
+    """The effort that `tune` fixed. Before that it is 1, and no search uses it."""
     seed: int
     built_on: str
     backend: str
@@ -75,17 +80,17 @@ class Tuning:
 
 def padded(columns: tuple[Any, ...], k: int, lone: bool = False) -> Neighbors:
     """Shapes what the native module gives for lists of `k` places."""
-    ids, distances, counts, backend, plan = columns
+    ids, distances, counts, *origin = columns
     batch = () if lone else counts.shape
     return Neighbors(
-        ids.reshape(*batch, k), distances.reshape(*batch, k), counts.reshape(batch), backend, plan
+        ids.reshape(*batch, k), distances.reshape(*batch, k), counts.reshape(batch), *origin
     )
 
 
 def ragged(columns: tuple[Any, ...], cut_short: NDArray[np.bool_]) -> RadiusNeighbors:
     """Splits what the native module gives for lists of any length."""
-    ids, distances, counts, backend, plan = columns
+    ids, distances, counts, *origin = columns
     ends = np.cumsum(counts, dtype=np.int64)
     return RadiusNeighbors(
-        np.split(ids, ends)[:-1], np.split(distances, ends)[:-1], counts, cut_short, backend, plan
+        np.split(ids, ends)[:-1], np.split(distances, ends)[:-1], counts, cut_short, *origin
     )

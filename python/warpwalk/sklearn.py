@@ -25,8 +25,8 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     """Turns rows into a sparse graph of their nearest fitted rows, for `metric="precomputed"`.
 
     As in scikit-learn, a row has `n_neighbors` entries in `connectivity` mode, and one more in `distance`
-    mode. `metric` is `euclidean`, `sqeuclidean` or `cosine`. `effort`, `device` and `seed` are as for
-    `warpwalk.Index`, and the fitted index is `index_`. Distances have float32's precision.
+    mode. `metric` is `euclidean`, `sqeuclidean` or `cosine`. `recall`, `effort`, `device` and `seed` are as
+    for `warpwalk.Index`, and the fitted index is `index_`. Distances have float32's precision.
     """
 
     def __init__(
@@ -35,6 +35,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         mode: Literal["distance", "connectivity"] = "distance",
         n_neighbors: int = 5,
         metric: Literal["euclidean", "sqeuclidean", "cosine"] = "euclidean",
+        recall: float | None = None,
         effort: float | None = None,
         device: str = "auto",
         seed: int = 0,
@@ -42,6 +43,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.mode = mode
         self.n_neighbors = n_neighbors
         self.metric = metric
+        self.recall = recall
         self.effort = effort
         self.device = device
         self.seed = seed
@@ -64,12 +66,14 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         """The graph from the rows of `X` to the fitted ones, each row's entries nearest first."""
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False)
-        return self._graph(self.index_.search(self._centred(rows), self._width(), effort=self.effort))
+        found = self.index_.search(self._centred(rows), self._width(), recall=self.recall, effort=self.effort)
+        return self._graph(found)
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> csr_matrix:
         """Fits `X`, and returns its own graph. Each row comes first in its list, even among duplicates."""
         self.fit(X)
-        return self._graph(self.index_.knn_graph(self._width(), include_self=True, effort=self.effort)[1])
+        _, found = self.index_.knn_graph(self._width(), include_self=True, recall=self.recall, effort=self.effort)
+        return self._graph(found)
 
     def _centred(self, rows: NDArray[Any]) -> NDArray[Any]:
         return rows if self._centre is None else rows - self._centre

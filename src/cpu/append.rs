@@ -43,7 +43,8 @@ impl CpuIndex {
         }
         let writer = Mutex::new(Writer { edge_pool, tree: Some(tree), inverted });
         let stored = Stored::Grown { table, edges: Arc::new(edges), entries };
-        Self { stored, metric: self.metric, codes, router, writer }
+        let hubs = self.hubs.and_among(old, codes.scales[old..].iter().map(|scale| scale.squared));
+        Self { stored, metric: self.metric, codes, router, hubs, writer }
     }
 
     fn inverted(&self) -> Option<(Codes, Arc<Router>)> {

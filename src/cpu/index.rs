@@ -5,35 +5,39 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::search::{GraphView, Router, Space, Traversal};
+use super::build::build;
+use super::search::{GraphView, Hit, Router, Space};
 use super::storage::{Codes, Stored};
 use crate::cpu::search::scan;
 use crate::distance::Geometry;
-use crate::graph::{Contents, EdgePool, List, Settings, SpanningTree};
-use crate::search::{Request, Selection};
-use crate::types::{Backend, Metric, Neighbors, Plan, Vectors};
+use crate::graph::{Contents, EdgePool, Hubs, List, SpanningTree};
+use crate::search::{Request, ScanSpeed, Selection};
+use crate::types::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Rows, Vectors};
 
-/// The rows that a scan covers in the time that a walk takes to expand one.
-pub(crate) const ROWS_PER_STEP: usize = 100;
+const SCAN_SPEED: ScanSpeed = ScanSpeed { planned: 100, fallback: 100 };
 
 pub(crate) struct CpuIndex {
     pub stored: Stored,
     pub metric: Metric,
     pub codes: Codes,
     pub router: Arc<Router>,
+    pub hubs: Hubs,
     /// What the append that made this index left for the next.
     pub writer: Mutex<Writer>,
 }
 
 impl CpuIndex {
-    pub fn new(contents: Arc<Contents>, settings: &Settings) -> Self {
-        Self::derive(contents, settings.metric)
+    pub fn build(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
+        rows.check_values("row")?;
+        Ok(Self::new(Arc::new(build(ids, rows, options)?), options.metric))
     }
 
-    pub fn derive(contents: Arc<Contents>, metric: Metric) -> Self {
+    pub fn new(contents: Arc<Contents>, metric: Metric) -> Self {
         let codes = Codes::new(contents.rows.view(), Geometry::for_search(metric));
         let router = Router::new(&Space::new(contents.rows.view(), &codes), &contents.graph.entries).into();
-        Self { stored: Stored::Whole(contents), metric, codes, router, writer: Mutex::default() }
+        let from_centre = codes.scales.iter().map(|scale| scale.squared);
+        let hubs = if metric == Metric::InnerProduct { Hubs::default() } else { Hubs::among(from_centre) };
+        Self { stored: Stored::Whole(contents), metric, codes, router, hubs, writer: Mutex::default() }
     }
 
     pub fn search(
@@ -44,31 +48,55 @@ impl CpuIndex {
     ) -> Neighbors {
         let slots = self.ids().len();
         let allowed = selection.map_or(slots, |selection| selection.len(slots));
-        let traversal = match selection {
-            None => request.walk(self.metric, slots, ROWS_PER_STEP).map(Traversal::Plain),
-            Some(selection) => (request.filtered_walk(self.metric, slots, allowed, ROWS_PER_STEP))
-                .map(|walk| Traversal::Filtered(walk, selection)),
+        let walk = match selection {
+            None => request.walk(self.metric, slots, SCAN_SPEED),
+            Some(_) => request.filtered_walk(self.metric, slots, allowed, SCAN_SPEED),
         };
-        let plan = if traversal.is_some() { Plan::Graph } else { Plan::Exact };
-        let width = request.k.min(slots);
+        let plan = if walk.is_some() { Plan::Graph } else { Plan::Exact };
         let k = request.k.min(allowed);
-        let mut found = Neighbors::unfilled(queries.len(), width, Backend::Cpu, plan);
+        let mut found = Neighbors::unfilled(queries.len(), request.k.min(slots), Backend::Cpu, plan);
         if k == 0 || queries.is_empty() {
             return found;
         }
-        let space = self.space();
-        let tile = if traversal.is_some() { 1 } else { scan::TILE };
-        let tiles = queries.len().div_ceil(tile);
-        let fill = |(at, (ids, distances)): (usize, (&mut [u64], &mut [f32]))| {
-            let queries = queries.slice(at * tile..at * tile + ids.len() / width);
-            // A walk that cannot find `k` hits gives way to a scan.
-            let walked = traversal
-                .map(|traversal| self.graph().walk(queries, traversal, k))
-                .filter(|hits| hits.len() == k);
-            let hits = walked.unwrap_or_else(|| {
-                scan::scan(&space, queries, selection, k, rayon::current_num_threads().div_ceil(tiles))
-                    .concat()
-            });
+        let Some(walk) = walk else {
+            self.scan(queries, selection, k, &mut found);
+            return found;
+        };
+        self.answer_in_tiles(queries, 1, k, &mut found, |query| {
+            self.graph().walk(query, &walk, selection, k)
+        });
+        // Together, so that they share each pass over the rows.
+        let given_up: Vec<usize> = (0..queries.len()).filter(|&query| found.counts[query] == 0).collect();
+        if !given_up.is_empty() {
+            let mut scanned = Neighbors::unfilled(given_up.len(), k, Backend::Cpu, Plan::Exact);
+            self.scan(Rows::gather(queries, &given_up).view(), selection, k, &mut scanned);
+            found.scatter(&given_up, &scanned);
+        }
+        found
+    }
+
+    fn scan(&self, queries: Vectors<'_>, selection: Option<&Selection>, k: usize, found: &mut Neighbors) {
+        let parts = rayon::current_num_threads().div_ceil(queries.len().div_ceil(scan::TILE));
+        let scan =
+            |queries: Vectors<'_>| Some(scan::scan(&self.space(), queries, selection, k, parts).concat());
+        self.answer_in_tiles(queries, scan::TILE, k, found, scan);
+    }
+
+    /// `answer` gives `k` hits for each of up to `tile` queries, end to end, or leaves them unanswered.
+    fn answer_in_tiles(
+        &self,
+        queries: Vectors<'_>,
+        tile: usize,
+        k: usize,
+        found: &mut Neighbors,
+        answer: impl Fn(Vectors<'_>) -> Option<Vec<Hit>> + Sync,
+    ) {
+        type Room<'a> = ((&'a mut [u64], &'a mut [f32]), &'a mut [u32]);
+        let Neighbors { ids, distances, counts, width, .. } = found;
+        let width = *width;
+        let fill = |(at, ((ids, distances), counts)): (usize, Room<'_>)| {
+            let Some(hits) = answer(queries.slice(at * tile..at * tile + counts.len())) else { return };
+            counts.fill(k as u32);
             let room = ids.chunks_mut(width).zip(distances.chunks_mut(width));
             for (hits, (ids, distances)) in hits.chunks(k).zip(room) {
                 for (at, hit) in hits.iter().enumerate() {
@@ -77,15 +105,12 @@ impl CpuIndex {
                 }
             }
         };
-        if tiles == 1 {
-            fill((0, (&mut found.ids, &mut found.distances)));
+        if queries.len() <= tile {
+            fill((0, ((ids, distances), counts)));
         } else {
-            let room =
-                found.ids.par_chunks_mut(tile * width).zip(found.distances.par_chunks_mut(tile * width));
-            room.enumerate().for_each(fill);
+            let room = ids.par_chunks_mut(tile * width).zip(distances.par_chunks_mut(tile * width));
+            room.zip(counts.par_chunks_mut(tile)).enumerate().for_each(fill);
         }
-        found.counts.fill(k as u32);
-        found
     }
 
     pub fn fetch(&self, slots: &[u32], rows: &mut [u8]) {
@@ -105,7 +130,7 @@ impl CpuIndex {
     }
 
     pub fn graph(&self) -> GraphView<'_> {
-        GraphView { space: self.space(), router: &self.router, edges: self.stored.edges() }
+        GraphView { space: self.space(), router: &self.router, hubs: &self.hubs, edges: self.stored.edges() }
     }
 
     pub fn space(&self) -> Space<'_> {

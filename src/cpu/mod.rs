@@ -2,7 +2,6 @@
 
 mod append;
 mod build;
-mod calibrate;
 mod index;
 mod search;
 mod storage;

@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use super::index::CpuIndex;
 use crate::graph::{Contents, DEGREE, Graph, MAX_ENTRIES, NO_EDGE};
-use crate::search::Request;
+use crate::search::{Effort, Request};
 use crate::types::{BuildOptions, Metric, Plan, Vectors};
 
 const METRICS: [Metric; 3] = [Metric::SquaredL2, Metric::Cosine, Metric::InnerProduct];
@@ -47,14 +47,14 @@ struct Case<'a> {
 impl<'a> Case<'a> {
     fn new(rows: &'a [f32], dim: usize, metric: Metric) -> Self {
         let index =
-            CpuIndex::build(None, Vectors::new(rows, dim).unwrap(), &BuildOptions::new(metric)).unwrap().0;
+            CpuIndex::build(None, Vectors::new(rows, dim).unwrap(), &BuildOptions::new(metric)).unwrap();
         assert_sound(&index.contents().graph);
         Self { rows, dim, index }
     }
 
     /// Recall with ties as hits, after checking that the hits are complete, distinct, sorted and true.
     fn recall(&self, queries: &[f32], k: usize, plan: Plan) -> f64 {
-        let request = Request { k, effort: 1.0, plan: Some(plan) };
+        let request = Request { k, effort: Effort::Fixed(1.0), plan: Some(plan) };
         let found = self.index.search(Vectors::new(queries, self.dim).unwrap(), &request, None);
         let k = k.min(self.rows.len() / self.dim);
         let mut right = 0;
@@ -108,7 +108,7 @@ fn tiny_sets_are_answered_in_full() {
         for rows in [1, 2, 9, 65] {
             Case::new(&normal(rows * 20, 1), 20, metric).reaches(&normal(60, 2), 100, 1.0);
         }
-        let request = Request { k: 3, effort: 1.0, plan: Some(Plan::Graph) };
+        let request = Request { k: 3, effort: Effort::Fixed(1.0), plan: Some(Plan::Graph) };
         let found =
             Case::new(&[], 2, metric).index.search(Vectors::new(&[1u8, 2], 2).unwrap(), &request, None);
         assert_eq!(found.ids(0), [0; 0]);
@@ -194,7 +194,7 @@ fn a_stranded_walk_still_gives_k_hits() {
     let mut case = Case::new(&rows, 8, Metric::SquaredL2);
     let mut contents = Contents::clone(&case.index.contents());
     contents.graph.edges.fill(NO_EDGE);
-    case.index = CpuIndex::derive(contents.into(), Metric::SquaredL2);
+    case.index = CpuIndex::new(contents.into(), Metric::SquaredL2);
     case.reaches(&normal(5 * 8, 2), 50, 1.0);
 }
 
@@ -274,6 +274,6 @@ fn an_append_mends_a_graph_without_paths() {
     let rows = normal(300 * 8, 1);
     let mut contents = Contents::clone(&Case::new(&rows[..290 * 8], 8, Metric::SquaredL2).index.contents());
     contents.graph.edges.fill(NO_EDGE);
-    let index = CpuIndex::derive(contents.into(), Metric::SquaredL2);
+    let index = CpuIndex::new(contents.into(), Metric::SquaredL2);
     assert_sound(&appended(&index, Vectors::new(&rows, 8).unwrap(), 290..300).contents().graph);
 }

@@ -18,13 +18,12 @@ pub(crate) struct CudaIndex {
 }
 
 impl CudaIndex {
-    /// Also gives the default effort.
     pub fn build(
         gpu: Arc<Gpu>,
         ids: Option<&[u64]>,
         rows: Vectors<'_>,
         options: &BuildOptions,
-    ) -> Result<(Self, f32)> {
+    ) -> Result<Self> {
         let stream = BuildStream::begin(&gpu)?;
         Self::built(&gpu, &stream, DeviceIndex::build(&stream, ids, rows, options)?, options)
     }
@@ -36,7 +35,7 @@ impl CudaIndex {
         ids: &[u64],
         rows: Vectors<'_>,
         options: &BuildOptions,
-    ) -> Result<(Self, f32)> {
+    ) -> Result<Self> {
         let stream = BuildStream::begin(&self.searcher.gpu)?;
         Self::built(
             &self.searcher.gpu,
@@ -49,11 +48,11 @@ impl CudaIndex {
     fn built(
         gpu: &Arc<Gpu>,
         stream: &BuildStream<'_>,
-        (device, effort): (DeviceIndex, f32),
+        device: DeviceIndex,
         options: &BuildOptions,
-    ) -> Result<(Self, f32)> {
+    ) -> Result<Self> {
         let contents = options.placement.keep_host_copy.then(|| device.download(stream)).transpose()?;
-        Ok((Self::new(gpu, stream, device, contents.map(|contents| HostCopy::new(contents.into())))?, effort))
+        Self::new(gpu, stream, device, contents.map(|contents| HostCopy::new(contents.into())))
     }
 
     pub fn upload(

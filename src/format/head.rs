@@ -52,7 +52,7 @@ impl Head {
             },
             degree: DEGREE as u32,
             entries: contents.graph.entries.len() as u32,
-            effort: settings.effort,
+            effort: settings.tuned.unwrap_or(1.0),
             builder,
             builder_ordinal,
         }
@@ -94,6 +94,9 @@ impl Head {
         if !(effort.is_finite() && effort > 0.0) {
             return Err(format!("the effort is {effort}, but must be a finite number above 0"));
         }
-        Ok((Settings { metric, seed, effort, tuned, built_on }, Shape { len, dim, element, entries }))
+        Ok((
+            Settings { metric, seed, tuned: tuned.then_some(effort), built_on },
+            Shape { len, dim, element, entries },
+        ))
     }
 }

@@ -96,7 +96,7 @@ pub(crate) fn encode<'a>(settings: &Settings, contents: &'a Contents, edits: &'a
     let sometimes = [
         (!edits.removed.is_empty()).then(|| (REMOVED, cast_slice(&edits.removed).into())),
         (edits.appended > 0).then(|| (APPENDED, bytes_of(&(edits.appended as u32)).to_vec().into())),
-        settings.tuned.then(|| (TUNED, Vec::new().into())),
+        settings.tuned.map(|_| (TUNED, Vec::new().into())),
     ];
     Ok(Image::new(always.into_iter().chain(sometimes.into_iter().flatten()).collect()))
 }

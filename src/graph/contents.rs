@@ -8,10 +8,8 @@ use crate::types::{Backend, Metric, Rows};
 pub(crate) struct Settings {
     pub metric: Metric,
     pub seed: u64,
-    /// The effort of a search that names none.
-    pub effort: f32,
-    /// Whether the caller tuned that effort, so that a rebuild must keep it.
-    pub tuned: bool,
+    /// The effort that `tune` chose, if it was called.
+    pub tuned: Option<f32>,
     pub built_on: Backend,
 }
 

@@ -4,6 +4,7 @@ mod adjacency;
 mod contents;
 mod edge_pool;
 mod entries;
+mod hubs;
 mod pruning;
 mod repair;
 
@@ -11,6 +12,7 @@ pub(crate) use adjacency::{Adjacency, DEGREE, Graph, List, NO_EDGE, filled, padd
 pub(crate) use contents::{Contents, Edits, Settings};
 pub(crate) use edge_pool::EdgePool;
 pub(crate) use entries::{MAX_ENTRIES, spread_entries};
+pub(crate) use hubs::Hubs;
 pub(crate) use pruning::{CELLS_ALPHA, STRICT, WALK_ALPHA, occludes};
 pub(crate) use repair::{
     DisjointSets, MissedRowLinker, SpanningTree, connect_by_last_places, detours, islands, splice, unreached,

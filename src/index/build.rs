@@ -21,10 +21,10 @@ impl Index {
     fn build_from(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
         let _span = span!("build", rows = rows.len(), dim = rows.dim());
         check_len(rows.len())?;
-        let (store, effort) = Target::open(options.placement.device)?.build(ids, rows, options)?;
+        let store = Target::open(options.placement.device)?.build(ids, rows, options)?;
         options.progress.report(1.0)?;
         let BuildOptions { metric, seed, .. } = *options;
-        let settings = Settings { metric, seed, effort, tuned: false, built_on: store.backend() };
+        let settings = Settings { metric, seed, tuned: None, built_on: store.backend() };
         Ok(Self::new(store, rows, settings, &Edits::default(), &options.placement))
     }
 

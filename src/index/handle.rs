@@ -1,12 +1,12 @@
 //! The public handle, and what its verbs share.
 
 use std::fmt;
-
 use std::sync::Arc;
 
 use super::snapshot::Snapshot;
 use super::store::{Store, Target};
 use crate::graph::{Contents, DEGREE, Edits, Settings};
+use crate::search::DEFAULT_RECALL;
 use crate::types::{Backend, ElementType, Error, LoadOptions, Metric, Result, Vectors};
 use crate::util::sync::{AtomicU64, Ordering};
 use crate::util::{Pin, Published};
@@ -42,7 +42,10 @@ pub struct Info {
     pub metric: Metric,
     /// The most edges that a row has in the graph.
     pub degree: usize,
-    /// The effort of a search that names none.
+    /// The recall that a search aims at if it names no recall or effort. `None` once [`Index::tune`] has fixed
+    /// an effort.
+    pub recall: Option<f64>,
+    /// The effort that [`Index::tune`] fixed. Before that it is 1, and no search uses it.
     pub effort: f32,
     /// The seed that the index was built with.
     pub seed: u64,
@@ -61,9 +64,9 @@ impl Index {
         edits: &Edits,
         placement: &LoadOptions,
     ) -> Self {
-        let Settings { metric, seed, effort, tuned, built_on } = settings;
-        let tuned = AtomicU64::new(if tuned { effort.to_bits().into() } else { 0 });
-        let snapshot = Published::new(Snapshot::new(store, rows.len(), edits, effort, built_on));
+        let Settings { metric, seed, tuned, built_on } = settings;
+        let tuned = AtomicU64::new(tuned.map_or(0, |effort| effort.to_bits().into()));
+        let snapshot = Published::new(Snapshot::new(store, rows.len(), edits, built_on));
         let dim = rows.dim();
         let element = rows.element();
         let placement = placement.clone();
@@ -85,7 +88,7 @@ impl Index {
     pub fn info(&self) -> Info {
         let Shared { dim, element, .. } = &*self.0;
         let snapshot = self.pin();
-        let Settings { metric, seed, effort, built_on, .. } = self.settings(&snapshot);
+        let Settings { metric, seed, tuned, built_on } = self.settings(&snapshot);
         let len = snapshot.len();
         let removed = snapshot.slots - snapshot.len();
         let backend = snapshot.store.backend();
@@ -96,7 +99,8 @@ impl Index {
             element: *element,
             metric,
             degree: DEGREE,
-            effort,
+            recall: tuned.is_none().then_some(DEFAULT_RECALL),
+            effort: tuned.unwrap_or(1.0),
             seed,
             built_on,
             backend,
@@ -114,11 +118,12 @@ impl Index {
     }
 
     pub(crate) fn settings(&self, snapshot: &Snapshot) -> Settings {
-        let chosen = f32::from_bits(self.0.tuned.load(Ordering::Relaxed) as u32);
-        let tuned = chosen > 0.0;
-        let Shared { metric, seed, .. } = &*self.0;
-        let effort = if tuned { chosen } else { snapshot.effort };
-        Settings { metric: *metric, seed: *seed, effort, tuned, built_on: snapshot.built_on }
+        let Shared { metric, seed, .. } = *self.0;
+        Settings { metric, seed, tuned: self.tuned(), built_on: snapshot.built_on }
+    }
+
+    pub(crate) fn tuned(&self) -> Option<f32> {
+        Some(f32::from_bits(self.0.tuned.load(Ordering::Relaxed) as u32)).filter(|&effort| effort > 0.0)
     }
 
     pub(crate) fn check_dim(&self, noun: &str, dim: usize) -> Result<()> {

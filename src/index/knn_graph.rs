@@ -18,7 +18,7 @@ impl Index {
     pub fn knn_graph(&self, options: &SearchOptions, include_self: bool) -> Result<(Vec<u64>, Neighbors)> {
         let _span = span!("knn_graph");
         let snapshot = self.pin();
-        let request = self.request(&snapshot, self.0.dim, options)?;
+        let request = self.request(self.0.dim, options)?;
         if matches!(options.filters, Filters::Each(_)) {
             return Err(Error::invalid("a nearest-neighbour graph takes one filter, not one for each query"));
         }
@@ -40,7 +40,8 @@ impl Index {
             for (at, &(id, _)) in chunk.iter().enumerate() {
                 let own = include_self.then(|| (id, own_distance(self.0.metric, &rows.view().wide_row(at))));
                 let others = found.pairs(at).filter(|&(other, _)| other != id);
-                all.fill(ids.partition_point(|&other| other < id), own.into_iter().chain(others));
+                let place = ids.partition_point(|&other| other < id);
+                all.fill(place, own.into_iter().chain(others), found.scanned[at]);
             }
         }
         Ok((ids, all))

@@ -20,7 +20,7 @@ impl Index {
     /// The radius is in the metric's own terms: squared under L2, and a negated product, so often below 0,
     /// under the inner product. The `k` of `options` caps a query's hits, and
     /// [`Neighbors::is_cut_short`] tells whether more lay within the radius. Time and memory follow the
-    /// hits, not the cap. The search is exact unless `options` names a plan.
+    /// hits, not the cap. The search is exact unless `options` names a plan or a recall.
     pub fn search_radius(
         &self,
         queries: Vectors<'_>,
@@ -29,7 +29,7 @@ impl Index {
     ) -> Result<Neighbors> {
         let _span = span!("search_radius", queries = queries.len());
         let snapshot = self.pin();
-        let Request { k: cap, effort, plan } = self.request(&snapshot, queries.dim(), options)?;
+        let Request { k: cap, effort, plan } = self.request(queries.dim(), options)?;
         if radius.is_nan() {
             return Err(Error::invalid("the radius is NaN"));
         }
@@ -37,8 +37,9 @@ impl Index {
         options.filters.check_count(queries.len())?;
 
         let mut all = Neighbors::ragged(queries.len(), snapshot.store.backend());
+        let plan = plan.or(options.recall.is_none().then_some(Plan::Exact));
         // One hit past the cap shows that the cap cut the list short.
-        let mut request = Request { k: FIRST_K.min(cap + 1), effort, plan: plan.or(Some(Plan::Exact)) };
+        let mut request = Request { k: FIRST_K.min(cap + 1), effort, plan };
         let mut open: Vec<usize> = (0..queries.len()).collect();
         while !open.is_empty() {
             for chunk in std::mem::take(&mut open).chunks(chunk_len(queries.row_bytes(), request.k)) {

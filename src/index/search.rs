@@ -16,7 +16,7 @@ impl Index {
     pub fn search(&self, queries: Vectors<'_>, options: &SearchOptions) -> Result<Neighbors> {
         let _span = span!("search", queries = queries.len());
         let snapshot = self.pin();
-        let request = self.request(&snapshot, queries.dim(), options)?;
+        let request = self.request(queries.dim(), options)?;
         queries.check_values("query row")?;
         search_snapshot(&snapshot, queries, &request, &options.filters)
     }
@@ -42,7 +42,7 @@ impl Index {
     ) -> Result<PendingSearch> {
         let _span = span!("search_on_stream", queries = queries.len);
         let snapshot = self.pin();
-        let request = self.request(&snapshot, queries.dim, options)?;
+        let request = self.request(queries.dim, options)?;
         let searcher = snapshot.store.searcher()?;
         let selection = options.filters.select(&snapshot)?;
         // SAFETY: the caller's promise is the same.
@@ -61,18 +61,13 @@ impl Index {
     ) -> Result<PreparedSearch> {
         let _span = span!("prepare", queries = queries.len);
         let snapshot = self.pin();
-        let request = self.request(&snapshot, queries.dim, options)?;
+        let request = self.request(queries.dim, options)?;
         let searcher = snapshot.store.searcher()?;
         searcher.prepare(queries, neighbors, &request, options.filters.select(&snapshot)?)
     }
 
-    pub(crate) fn request(
-        &self,
-        snapshot: &Snapshot,
-        dim: usize,
-        options: &SearchOptions,
-    ) -> Result<Request> {
-        let request = options.checked(self.settings(snapshot).effort)?;
+    pub(crate) fn request(&self, dim: usize, options: &SearchOptions) -> Result<Request> {
+        let request = options.checked(self.tuned())?;
         self.check_dim("query row", dim).map(|()| request)
     }
 }

@@ -16,20 +16,18 @@ pub(crate) struct Snapshot {
     /// The last slots, which writes have added since the build.
     pub appended: usize,
     pub id_map: IdMap,
-    /// The default effort, unless the index is tuned.
-    pub effort: f32,
     pub built_on: Backend,
     /// Lets a filter know the snapshot again without keeping it.
     pub identity: Arc<()>,
 }
 
 impl Snapshot {
-    pub fn new(store: Store, slots: usize, edits: &Edits, effort: f32, built_on: Backend) -> Self {
+    pub fn new(store: Store, slots: usize, edits: &Edits, built_on: Backend) -> Self {
         let live = (!edits.removed.is_empty()).then(|| Arc::new(Selection::without(None, &edits.removed)));
         let appended = edits.appended;
         let id_map = IdMap::new();
         let identity = Arc::new(());
-        Self { store, slots, appended, live, id_map, effort, built_on, identity }
+        Self { store, slots, appended, live, id_map, built_on, identity }
     }
 
     /// The number of live rows.

@@ -25,25 +25,17 @@ impl Target {
         Ok(cuda::select(device)?.map_or(Self::Cpu, Self::Cuda))
     }
 
-    /// Also gives the default effort. Each back end checks the values itself: a GPU does so at no cost.
-    pub fn build(
-        self,
-        ids: Option<&[u64]>,
-        rows: Vectors<'_>,
-        options: &BuildOptions,
-    ) -> Result<(Store, f32)> {
-        match self {
-            Self::Cpu => {
-                CpuIndex::build(ids, rows, options).map(|(index, effort)| (Store::Cpu(index.into()), effort))
-            }
-            Self::Cuda(gpu) => CudaIndex::build(gpu, ids, rows, options)
-                .map(|(index, effort)| (Store::Cuda(index.into()), effort)),
-        }
+    /// Each back end checks the values itself: a GPU does so at no cost.
+    pub fn build(self, ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Store> {
+        Ok(match self {
+            Self::Cpu => Store::Cpu(CpuIndex::build(ids, rows, options)?.into()),
+            Self::Cuda(gpu) => Store::Cuda(CudaIndex::build(gpu, ids, rows, options)?.into()),
+        })
     }
 
     pub fn place(self, contents: Arc<Contents>, settings: &Settings, options: &LoadOptions) -> Result<Store> {
         Ok(match self {
-            Self::Cpu => Store::Cpu(CpuIndex::new(contents, settings).into()),
+            Self::Cpu => Store::Cpu(CpuIndex::new(contents, settings.metric).into()),
             Self::Cuda(gpu) => Store::Cuda(CudaIndex::upload(gpu, contents, settings, options)?.into()),
         })
     }
@@ -63,13 +55,11 @@ impl Store {
         ids: &[u64],
         rows: Vectors<'_>,
         options: &BuildOptions,
-    ) -> Result<(Self, f32)> {
+    ) -> Result<Self> {
         if let Self::Cuda(index) = self
             && !options.placement.rows_on_host
         {
-            return index
-                .rebuild(kept, ids, rows, options)
-                .map(|(index, effort)| (Self::Cuda(index.into()), effort));
+            return Ok(Self::Cuda(index.rebuild(kept, ids, rows, options)?.into()));
         }
         let mut all = Rows::zeroed(ids.len(), rows.dim(), rows.element());
         let (stored, given) = all.bytes_mut().split_at_mut(kept.len() * rows.row_bytes());

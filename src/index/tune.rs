@@ -26,7 +26,8 @@ pub struct Tuning {
 
 impl Index {
     /// Finds about the least effort at which `queries` get the share `recall` of their `k` true nearest
-    /// rows, and makes it the default. `recall` is above 0 and at most 1, and a tie counts as a hit.
+    /// rows, and makes that fixed effort the default. `recall` is above 0 and at most 1, and a tie counts as a hit.
+    /// It can be faster than asking for a [`recall`](SearchOptions::recall), but says nothing of other queries.
     ///
     /// Every clone sees the new default, and writes, [`save`](Self::save) and [`copy_to`](Self::copy_to) keep it.
     /// A search that is already prepared keeps its own. Any recall can be reached, since large efforts

@@ -164,8 +164,8 @@ impl Index {
         all_ids.extend(ids);
         let placement = self.0.placement.clone();
         let options = BuildOptions { placement, ..BuildOptions::new(self.0.metric).seed(self.0.seed) };
-        let (store, effort) = old.store.rebuild(&slots, &all_ids, rows, &options)?;
+        let store = old.store.rebuild(&slots, &all_ids, rows, &options)?;
         let built_on = store.backend();
-        Ok(Snapshot::new(store, all_ids.len(), &Edits::default(), effort, built_on))
+        Ok(Snapshot::new(store, all_ids.len(), &Edits::default(), built_on))
     }
 }

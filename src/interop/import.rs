@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::adopt;
 use super::cagra;
-use super::effort;
 use super::foreign::Foreign;
 use super::hnswlib;
 use super::input::Input;
@@ -66,8 +65,7 @@ impl Index {
         let metric = foreign.metric;
         let built_on = Backend::Cpu;
         let (contents, edits) = adopt::adopt(foreign);
-        let mut settings = Settings { metric, seed: 0, effort: 1.0, tuned: false, built_on };
-        settings.effort = effort::default_effort(&contents, &settings)?;
+        let settings = Settings { metric, seed: 0, tuned: None, built_on };
         Self::place(target, Arc::new(contents), settings, &edits, &options.placement)
     }
 }

@@ -2,7 +2,6 @@
 
 mod adopt;
 mod cagra;
-mod effort;
 mod export;
 mod foreign;
 mod hnswlib;

@@ -1,19 +1,37 @@
-//! Turns `k` and `effort` into a way to search.
+//! Turns `k`, and a recall or an effort, into a way to search.
 
+use super::patience::Patience;
 use super::selection::NARROW;
 use crate::types::{Metric, Plan};
 
 /// The longest list a walk keeps. A search that needs more is an exact scan.
 pub(crate) const MAX_BEAM: usize = 2048;
 
+/// How hard a search tries.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Effort {
+    Fixed(f32),
+    /// As hard as each query needs, for this recall.
+    ForRecall(f64),
+}
+
 /// A checked search, with the index's defaults filled in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Request {
     /// From 1 to one past `MAX_K`; it may exceed the number of rows.
     pub k: usize,
-    pub effort: f32,
+    pub effort: Effort,
     /// The caller's choice, if any.
     pub plan: Option<Plan>,
+}
+
+/// How many rows a back end scans in the time that it takes to expand one.
+#[derive(Clone, Copy)]
+pub(crate) struct ScanSpeed {
+    /// By an exact scan, in place of any walk.
+    pub planned: usize,
+    /// By the scan that takes over from a walk that gives up.
+    pub fallback: usize,
 }
 
 /// When a walk stops. It keeps the best `beam` rows seen, and expands the nearest unexpanded one
@@ -25,26 +43,69 @@ pub(crate) struct Walk {
     pub reach: f32,
 }
 
-/// A walk for a search that may return only some rows. It passes through all of them, at first for the
-/// `k` nearest. If the last hit that it may return then lies deeper in its list, it goes on with that place
-/// as its `k`, and expands every row before it. Past `depth` it gives up, and the query is scanned.
+impl Walk {
+    /// Expands the whole `beam`.
+    pub const fn whole(beam: usize) -> Self {
+        Self { beam, floor: beam, reach: 0.0 }
+    }
+}
+
+/// A search of the graph. It passes through all rows, at first for the `k` nearest. If it may return only some,
+/// and the last of its hits lies deeper in its list, it goes on with that place as its `k`. Past `depth` it gives
+/// up, and the query is scanned.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct FilteredWalk {
+pub(crate) struct WalkPlan {
+    /// With `patience`, its beam is only the room that the list starts with.
     pub rule: Walk,
+    pub patience: Option<Patience>,
     pub k: usize,
     /// At most the beam.
     pub depth: usize,
 }
 
 impl Request {
+    pub const fn exact(k: usize) -> Self {
+        Self { k, effort: Effort::ForRecall(1.0), plan: Some(Plan::Exact) }
+    }
+
+    /// The walk to take among `rows`, or `None` for an exact scan. The batch size plays no part in the choice.
+    pub fn walk(&self, metric: Metric, rows: usize, speed: ScanSpeed) -> Option<WalkPlan> {
+        let effort = match self.effort {
+            Effort::Fixed(effort) => effort,
+            Effort::ForRecall(1.0) => return None,
+            Effort::ForRecall(recall) => Patience::typical_effort(recall),
+        };
+        let steps = ((effort * (62 + self.k) as f32).ceil() as usize).max(self.k);
+        let scan = match self.plan {
+            Some(plan) => plan == Plan::Exact || self.k > MAX_BEAM,
+            None => steps > MAX_BEAM || rows <= steps * speed.planned,
+        };
+        if scan || rows == 0 {
+            return None;
+        }
+        let k = self.k.min(rows);
+        let (rule, patience) = match self.effort {
+            Effort::Fixed(_) => (fixed_rule(metric, self.k, steps.min(MAX_BEAM)), None),
+            Effort::ForRecall(recall) => {
+                // The list also holds the window, and the rows that a rerank may need.
+                let room = ((steps + k / 2).max(40 + k + k / 2)).min(MAX_BEAM);
+                let scan_beam = if self.plan.is_some() { MAX_BEAM } else { rows / speed.fallback };
+                // Most queries of any index should stay on its graph.
+                let scan_beam = scan_beam.max(10 * room / 3).min(MAX_BEAM);
+                (Walk::whole(room), Some(Patience::new(recall, metric, k, scan_beam)))
+            }
+        };
+        Some(WalkPlan { rule, patience, k, depth: k })
+    }
+
     /// As [`walk`](Self::walk), when only `allowed` of the `rows` may be returned.
     pub fn filtered_walk(
         &self,
         metric: Metric,
         rows: usize,
         allowed: usize,
-        rows_per_step: usize,
-    ) -> Option<FilteredWalk> {
+        speed: ScanSpeed,
+    ) -> Option<WalkPlan> {
         if allowed < self.k || NARROW * allowed < rows {
             return None;
         }
@@ -55,26 +116,16 @@ impl Request {
         let deviation = (wanted * (1.0 - share)).sqrt() / share;
         let k = mean.round() as usize;
         let depth = (mean + 6.0 * deviation) as usize + 8;
-        let rule = Self { k, ..*self }.walk(metric, allowed, rows_per_step).filter(|_| depth <= MAX_BEAM)?;
+        let WalkPlan { rule, patience, .. } =
+            Self { k, ..*self }.walk(metric, allowed, speed).filter(|_| depth <= MAX_BEAM)?;
         let depth = depth.max(rule.beam / 2);
-        Some(FilteredWalk { rule: Walk { beam: rule.beam.max(depth), ..rule }, k, depth })
+        Some(WalkPlan { rule: Walk { beam: rule.beam.max(depth), ..rule }, patience, k, depth })
     }
+}
 
-    /// The walk to take, or `None` for an exact scan. A back end scans `rows_per_step` rows in the
-    /// time that it takes to expand one. The batch size plays no part in the choice.
-    pub fn walk(&self, metric: Metric, rows: usize, rows_per_step: usize) -> Option<Walk> {
-        let steps = ((self.effort * (62 + self.k) as f32).ceil() as usize).max(self.k);
-        let scan = match self.plan {
-            Some(plan) => plan == Plan::Exact || self.k > MAX_BEAM,
-            None => steps > MAX_BEAM || rows <= steps * rows_per_step,
-        };
-        if scan || rows == 0 {
-            return None;
-        }
-        let beam = steps.min(MAX_BEAM);
-        // A ratio of inner products says nothing about nearness.
-        let floor = if metric == Metric::InnerProduct { beam } else { self.k.max(beam / 4) };
-        // Fitted so that the beam and the reach begin to cost recall at about the same effort.
-        Some(Walk { beam, floor, reach: 0.935 + 0.055 * (beam.max(10) as f32).ln() })
-    }
+fn fixed_rule(metric: Metric, k: usize, beam: usize) -> Walk {
+    // A ratio of inner products says nothing about nearness.
+    let floor = if metric == Metric::InnerProduct { beam } else { k.max(beam / 4) };
+    // Fitted so that the beam and the reach begin to cost recall at about the same effort.
+    Walk { beam, floor, reach: 0.935 + 0.055 * (beam.max(10) as f32).ln() }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::rig::{DIM, GRAPH, K, ROWS, Rig, check, contents, kind, rows, walk};
 use crate::cuda::{Mishap, Pace, Searcher};
-use crate::search::{Request, Selection};
+use crate::search::{Effort, Request, Selection};
 use crate::types::{Advice, ErrorKind, LoadOptions, Neighbors, Plan, Result, Vectors};
 
 /// Calls wait for a turn for as long as it takes.
@@ -102,7 +102,7 @@ fn waiting_calls_share_a_launch_and_get_the_answers_of_lone_ones() {
 
 #[test]
 fn only_calls_of_one_kind_share_a_launch() {
-    let kinds = [GRAPH, Request { k: K + 1, ..GRAPH }, Request { effort: 2.0, ..GRAPH }];
+    let kinds = [GRAPH, Request { k: K + 1, ..GRAPH }, Request { effort: Effort::Fixed(2.0), ..GRAPH }];
     assert_eq!(launches(6, move |index, number| find(index, &kinds[number as usize % 3], number, 1)), 3);
     let of_two_types = |index: &Searcher, number| match number % 2 {
         0 => find(index, &GRAPH, number, 1),

@@ -6,7 +6,6 @@ use crate::types::{BuildOptions, LoadOptions, Result, Vectors};
 
 fn build(rig: &Rig, rows: Vectors<'_>, on_host: bool) -> Result<CudaIndex> {
     CudaIndex::build(rig.gpu.clone(), None, rows, &BuildOptions::default().rows_on_host(on_host))
-        .map(|(index, _)| index)
 }
 
 #[test]

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::cuda::{CudaIndex, select};
 use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Settings, spread_entries};
-use crate::search::Request;
+use crate::search::{Effort, Request};
 use crate::types::{Backend, Device, ElementType, LoadOptions, Metric, Plan, Rows, Vectors};
 
 const ROWS: u32 = (1 << 27) + (1 << 16);
@@ -35,15 +35,16 @@ fn the_last_rows_of_a_huge_graph_find_themselves() {
     });
     let graph = Graph { edges, entries: spread_entries(ROWS as usize) };
     let contents = Arc::new(Contents { rows, ids: (0..u64::from(ROWS)).into_par_iter().collect(), graph });
-    let settings =
-        Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0, tuned: false, built_on: Backend::Cpu };
+    let settings = Settings { metric: Metric::SquaredL2, seed: 0, tuned: None, built_on: Backend::Cpu };
     let index = CudaIndex::upload(gpu, contents, &settings, &LoadOptions::new()).unwrap();
 
     for (plan, queries) in [(Plan::Graph, 3), (Plan::Graph, 2000), (Plan::Exact, 3)] {
         let last: Vec<u32> = (ROWS - queries..ROWS).collect();
         let rows = Vectors::new::<u8>(bytemuck::cast_slice(&last), 4).unwrap();
-        let found =
-            index.searcher.search(rows, &Request { k: 2, effort: 1.0, plan: Some(plan) }, None).unwrap();
+        let found = index
+            .searcher
+            .search(rows, &Request { k: 2, effort: Effort::Fixed(1.0), plan: Some(plan) }, None)
+            .unwrap();
         for (query, &slot) in last.iter().enumerate() {
             assert_eq!(
                 (found.ids(query)[0], found.distances(query)),

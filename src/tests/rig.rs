@@ -8,17 +8,17 @@ use crate::cuda::{
 };
 use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Settings, spread_entries};
 use crate::index::{Index, SearchOptions, Target};
-use crate::search::Request;
+use crate::search::{Effort, Request};
 use crate::types::{ElementType, LoadOptions, Metric, Neighbors, Plan, Result, Rows, Vectors};
 
 pub(crate) const ROWS: usize = 100;
 pub(crate) const DIM: usize = 8;
 pub(crate) const K: usize = 4;
 pub(crate) const SETTINGS: Settings =
-    Settings { metric: Metric::SquaredL2, seed: 0, effort: 1.0, tuned: false, built_on: crate::Backend::Cpu };
+    Settings { metric: Metric::SquaredL2, seed: 0, tuned: None, built_on: crate::Backend::Cpu };
 
 /// A search that is combined with others when it is small.
-pub(crate) const GRAPH: Request = Request { k: K, effort: 1.0, plan: Some(Plan::Graph) };
+pub(crate) const GRAPH: Request = Request { k: K, effort: Effort::Fixed(1.0), plan: Some(Plan::Graph) };
 
 pub(crate) fn kind(room: usize) -> CallKind {
     CallKind { request: GRAPH, element: ElementType::F32, selection: 0, room }

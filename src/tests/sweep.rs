@@ -143,6 +143,16 @@ fn a_lone_walk() {
     sweep(|_, index| index.search(Vectors::new(&rows(5, 1), DIM)?, &exact().plan(Plan::Graph)).map(drop));
 }
 
+/// Its launches outlast its answers: a walk for each warp, and then the longer ones and the scan.
+#[test]
+fn a_batch_of_walks() {
+    sweep(|_, index| {
+        let found = index.search(Vectors::new(&rows(5, 40), DIM)?, &exact().plan(Plan::Graph))?;
+        check(&found, 5, 40);
+        Ok(())
+    });
+}
+
 /// A group's calls collect in no fixed order, so `combining` strikes those.
 #[test]
 fn a_call_that_waited_for_its_turn() {

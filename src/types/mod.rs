@@ -21,7 +21,6 @@ pub(crate) use limits::{MAX_K, MAX_MAGNITUDE, MAX_ROWS, check_dim, check_len};
 pub use metric::Metric;
 pub(crate) use neighbors::Answers;
 pub use neighbors::Neighbors;
-pub(crate) use options::Progress;
 pub use options::{BuildOptions, LoadOptions};
 pub use plan::Plan;
 pub(crate) use vectors::Rows;

@@ -12,6 +12,8 @@ pub struct Neighbors {
     pub(crate) ids: Vec<u64>,
     pub(crate) distances: Vec<f32>,
     pub(crate) counts: Vec<u32>,
+    /// For each query, whether a scan answered it.
+    pub(crate) scanned: Vec<bool>,
     pub(crate) width: usize,
     pub(crate) backend: Backend,
     pub(crate) plan: Plan,
@@ -37,7 +39,8 @@ impl Neighbors {
     pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Self {
         let ids = vec![u64::MAX; queries * width];
         let distances = vec![f32::INFINITY; queries * width];
-        Self { ids, distances, counts: vec![0; queries], width, backend, plan, spans: Vec::new() }
+        let scanned = vec![plan == Plan::Exact; queries];
+        Self { ids, distances, counts: vec![0; queries], scanned, width, backend, plan, spans: Vec::new() }
     }
 
     /// The ragged form, with no hits yet. Only [`push`](Self::push) fills it.
@@ -49,6 +52,7 @@ impl Neighbors {
     pub(crate) fn push(&mut self, query: usize, found: &Self, from: usize, count: usize, cut_short: bool) {
         self.spans[query] = Span { first: self.ids.len(), cut_short };
         self.counts[query] = count as u32;
+        self.scanned[query] = found.scanned[from];
         self.ids.extend(&found.ids(from)[..count]);
         self.distances.extend(&found.distances(from)[..count]);
         if found.plan == Plan::Graph {
@@ -57,13 +61,14 @@ impl Neighbors {
     }
 
     /// Takes as many of `hits` as there is room for as the answer to `query`.
-    pub(crate) fn fill(&mut self, query: usize, hits: impl Iterator<Item = (u64, f32)>) {
+    pub(crate) fn fill(&mut self, query: usize, hits: impl Iterator<Item = (u64, f32)>, scanned: bool) {
         let mut count = 0;
         for (at, hit) in (query * self.width..).zip(hits).take(self.width) {
             (self.ids[at], self.distances[at]) = hit;
             count += 1;
         }
         self.counts[query] = count;
+        self.scanned[query] = scanned;
     }
 
     /// One query's ids, each with its distance.
@@ -81,7 +86,10 @@ impl Neighbors {
 
     /// Takes `found`, which is no wider, as the answers to `queries`.
     pub(crate) fn scatter(&mut self, queries: &[usize], found: &Self) {
-        queries.iter().enumerate().for_each(|(from, &to)| self.fill(to, found.pairs(from)));
+        queries
+            .iter()
+            .enumerate()
+            .for_each(|(from, &to)| self.fill(to, found.pairs(from), found.scanned[from]));
     }
 
     /// The number of queries answered.
@@ -114,6 +122,12 @@ impl Neighbors {
     /// How the hits were found.
     pub fn plan(&self) -> Plan {
         self.plan
+    }
+
+    /// How many of the queries a scan answered: all under [`Plan::Exact`], and otherwise those that the graph
+    /// could not serve. A scan costs far more than a walk.
+    pub fn scanned(&self) -> usize {
+        self.scanned.iter().filter(|&&scanned| scanned).count()
     }
 
     fn hits(&self, query: usize) -> Range<usize> {

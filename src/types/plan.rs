@@ -6,7 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Plan {
-    /// A walk over the graph: fast, and may miss a neighbour.
+    /// A walk over the graph: fast, and may miss a neighbour. A query that it cannot serve is scanned.
     Graph,
     /// A scan of every row: misses none.
     Exact,

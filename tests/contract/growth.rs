@@ -7,7 +7,7 @@ use crate::effort::EFFORT;
 use crate::support::data::Data;
 use crate::support::devices::Suite;
 use crate::support::oracle::{METRICS, Oracle};
-use crate::{add_rows, build, build_first, check_index, check_index_at, ids, search};
+use crate::{add_rows, build, build_first, check_index, check_index_at, ids};
 
 /// Rows below this are built, and the rest, up to `ALL`, added.
 const BUILT: usize = 1500;
@@ -106,9 +106,9 @@ pub fn check_replacement(device: Device, len: usize, dim: usize, effort: f32) {
     let fresh = build(device, SquaredL2, &rows);
     let oracle = Oracle::new(SquaredL2, &rows, &queries);
     check_index_at(&index, &oracle, &queries, effort);
-    let as_fresh = SearchOptions::new(10).plan(Plan::Graph).effort(fresh.info().effort);
-    let replaced = oracle.recall(&index.search(queries.vectors(), &as_fresh).unwrap(), 10);
-    let built = oracle.recall(&search(&fresh, queries.vectors(), 10, Plan::Graph), 10);
+    let options = SearchOptions::new(10).plan(Plan::Graph).effort(effort);
+    let [replaced, built] =
+        [index, fresh].map(|index| oracle.recall(&index.search(queries.vectors(), &options).unwrap(), 10));
     assert!(replaced >= built - 0.01, "recall is {replaced}, but {built} after a fresh build");
 }
 

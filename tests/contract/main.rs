@@ -13,6 +13,7 @@ macro_rules! cases {
     }};
 }
 
+mod asked;
 mod awkward;
 mod batches;
 mod effort;
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
     awkward::add(&mut suite);
     batches::add(&mut suite);
     recall::add(&mut suite);
+    asked::add(&mut suite);
     radius::add(&mut suite);
     knn_graph::add(&mut suite);
     model::add(&mut suite);
@@ -88,15 +90,15 @@ fn search(index: &Index, queries: Vectors<'_>, k: usize, plan: Plan) -> Neighbor
     found
 }
 
-/// The exact plan must give the true 10 nearest, and the graph plan at least `floor` of them, both at the
-/// default effort and at [`EFFORT`].
+/// The exact plan must give the true 10 nearest, and the graph plan at least `floor` of them, both by
+/// default and at [`EFFORT`].
 #[track_caller]
 fn check_plans(index: &Index, oracle: &Oracle, queries: &Data, floor: f64) {
     oracle.assert_exact(&search(index, queries.vectors(), 10, Plan::Exact), 10);
     check_walks(index, oracle, queries, 10, floor);
 }
 
-/// The graph must give `floor` of the `k` nearest, both at the default effort and at [`EFFORT`].
+/// The graph must give `floor` of the `k` nearest, both by default and at [`EFFORT`].
 #[track_caller]
 fn check_walks(index: &Index, oracle: &Oracle, queries: &Data, k: usize, floor: f64) {
     for options in walks(&SearchOptions::new(k), EFFORT) {
@@ -106,7 +108,7 @@ fn check_walks(index: &Index, oracle: &Oracle, queries: &Data, k: usize, floor: 
     }
 }
 
-/// The graph must lead `query` to `id`, both at the default effort and at [`EFFORT`].
+/// The graph must lead `query` to `id`, both by default and at [`EFFORT`].
 #[track_caller]
 fn check_first_hit(index: &Index, query: Vectors<'_>, id: u64) {
     for options in walks(&SearchOptions::new(1), EFFORT) {
@@ -127,8 +129,9 @@ fn check_options(
 ) {
     let search = |options: &SearchOptions| index.search(queries.vectors(), options).unwrap();
     oracle.assert_exact(&search(&options.clone().plan(Plan::Exact)), 10);
-    for options in default_and_walks(options, effort) {
-        assert_recall(oracle.recall(&search(&options), 10), floor, index, &options);
+    // A default search aims at 0.95, and a few dozen queries may fall a little short of their mean.
+    for (options, slack) in default_and_walks(options, effort).into_iter().zip([0.02, 0.02, 0.0]) {
+        assert_recall(oracle.recall(&search(&options), 10), floor - slack, index, &options);
     }
 }
 

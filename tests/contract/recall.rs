@@ -21,7 +21,8 @@ fn follows_effort_and_not_batch_size(device: Device) {
     const { assert!(2 * 600 >= LARGE_BATCH) };
     let twice = queries.cycled(2 * 600);
 
-    for options in walks(&SearchOptions::new(10), EFFORT) {
+    // A search for a recall stops so soon on easy data that the wide steps of a small batch add to it.
+    for (options, tolerance) in walks(&SearchOptions::new(10), EFFORT).into_iter().zip([0.02, 0.005]) {
         let recall_in_batches = |size: usize| {
             let len = size.max(600);
             let weighted = (0..len).step_by(size).map(|first| {
@@ -33,7 +34,7 @@ fn follows_effort_and_not_batch_size(device: Device) {
         };
         let sizes = [1, 7, twice.len()];
         let recalls = sizes.map(recall_in_batches);
-        let alike = recalls.iter().all(|recall| *recall >= 0.95 && (recall - recalls[0]).abs() <= 0.005);
+        let alike = recalls.iter().all(|recall| *recall >= 0.95 && (recall - recalls[0]).abs() <= tolerance);
         assert!(alike, "recall in batches of {sizes:?} is {recalls:?} {}", describe(&index, &options));
     }
 

@@ -51,6 +51,7 @@ const CASES: &[(&str, fn())] = cases![
     memory::a_search_fails_cleanly_and_then_succeeds,
     memory::a_write_fails_cleanly_and_then_succeeds,
     writes::a_stream_search_settles_what_its_walk_cannot,
+    writes::a_prepared_search_counts_what_each_launch_scans,
     writes::a_prepared_search_keeps_its_snapshot_through_writes,
     illegal_access::every_waiter_gets_the_first_cause,
     illegal_access::a_host_copy_is_saved_and_searched_on_the_cpu,

@@ -24,7 +24,12 @@ pub fn a_stream_search_settles_what_its_walk_cannot() {
     let agree = |options, queries: &Data| {
         let arrays = Arrays::on_device(queries);
         let expected = index.search(queries.vectors(), &options).unwrap();
-        arrays.search(&index, &options, stream).unwrap().wait().unwrap();
+        let scanned = arrays.search(&index, &options, stream).unwrap().scanned().unwrap();
+        assert!(
+            scanned > 0 && scanned == expected.scanned(),
+            "{scanned}, but {} from the host",
+            expected.scanned()
+        );
         arrays.assert_hold(&expected);
         assert_eq!(expected.plan(), Plan::Graph);
         expected
@@ -46,6 +51,32 @@ pub fn a_stream_search_settles_what_its_walk_cannot() {
     let arrays = Arrays::on_device(&all.pick(0..1));
     let each = by_graph().filter_each(&[even]);
     assert_says(&arrays.search(&index, &each, stream).unwrap_err(), "host memory");
+}
+
+pub fn a_prepared_search_counts_what_each_launch_scans() {
+    cuda::start();
+    let stream = cuda::stream();
+    // Rows of two values have no codes, so they take the exact scan.
+    for dim in [64, 2] {
+        let (rows, all) = Data::embedded(20_000 + BATCHES[1], dim, 1).split(BATCHES[1]);
+        let index = build(&rows);
+        for near in BATCHES.map(|batch| all.pick(0..batch)) {
+            let arrays = Arrays::on_device(&near);
+            let mut prepared = arrays.prepare(&index);
+            for outliers in [5, 0, 1] {
+                let queries = near.map(|row, _, x| if row < outliers { 1000.0 * x } else { x });
+                let expected = search(&index, &queries);
+                arrays.ask(&queries);
+                // SAFETY: the stream and the arrays stay, and the launch is waited for.
+                unsafe {
+                    prepared.launch(stream).unwrap();
+                    must!(cuStreamSynchronize(stream));
+                }
+                arrays.assert_hold(&expected);
+                assert_eq!([prepared.scanned().unwrap(), expected.scanned()], [outliers; 2]);
+            }
+        }
+    }
 }
 
 pub fn a_prepared_search_keeps_its_snapshot_through_writes() {

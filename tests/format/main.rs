@@ -161,9 +161,7 @@ fn a_wrong_table_is_refused() {
 }
 
 #[test]
-fn the_stored_effort_is_kept() {
-    let index = load(&Forgery::new().set(b"HEAD", 9, &[2.5f32.to_bits()]).seal()).unwrap();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    index.save(&file).unwrap();
-    assert_eq!(load_path(&file).unwrap().info().effort, 2.5);
+fn an_untuned_file_gets_the_default_recall_whatever_effort_it_holds() {
+    let info = load(&Forgery::new().set(b"HEAD", 9, &[2.5f32.to_bits()]).seal()).unwrap().info();
+    assert_eq!((info.recall, info.effort), (Some(0.95), 1.0));
 }

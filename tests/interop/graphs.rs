@@ -58,11 +58,13 @@ fn long_lists_keep_the_edges_that_lead_out_of_a_cluster() {
 }
 
 #[test]
-fn a_poor_graph_gets_more_effort_by_default() {
+fn a_poor_graph_gives_the_default_recall() {
     let (rows, queries) = Data::normal(4700, 16, 74).split(100);
     let index = import_nearest(&rows, 9);
-    assert!(index.info().effort > 1.0);
-    check(&index, &Oracle::new(Metric::SquaredL2, &rows, &queries), &queries);
+    let oracle = Oracle::new(Metric::SquaredL2, &rows, &queries);
+    let fixed = SearchOptions::new(10).plan(Plan::Graph).effort(1.0);
+    assert!(oracle.recall(&index.search(queries.vectors(), &fixed).unwrap(), 10) < 0.95);
+    check(&index, &oracle, &queries);
 }
 
 #[test]

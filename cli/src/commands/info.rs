@@ -28,6 +28,7 @@ struct Description {
     element: String,
     metric: String,
     degree: usize,
+    recall: Option<f64>,
     effort: f32,
     seed: u64,
     built_on: String,
@@ -43,6 +44,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         element: info.element.to_string(),
         metric: info.metric.to_string(),
         degree: info.degree,
+        recall: info.recall,
         effort: info.effort,
         seed: info.seed,
         built_on: info.built_on.to_string(),
@@ -51,8 +53,9 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     if args.json {
         return Ok(output::json_line(out, &description)?);
     }
-    let Description { rows, removed, dim, element, metric, degree, effort, seed, built_on, backend } =
+    let Description { rows, removed, dim, element, metric, degree, recall, effort, seed, built_on, backend } =
         description;
+    let default = recall.map_or(format!("effort   {effort}"), |recall| format!("recall   {recall}"));
     Ok(writeln!(
         out,
         "rows     {rows}\n\
@@ -61,7 +64,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
          element  {element}\n\
          metric   {metric}\n\
          degree   {degree}\n\
-         effort   {effort}\n\
+         {default}\n\
          seed     {seed}\n\
          built on {built_on}\n\
          backend  {backend}"

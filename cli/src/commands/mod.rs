@@ -50,7 +50,7 @@ pub enum Command {
     Compact(compact::Args),
     /// Print rows of an index, as JSON Lines
     Get(get::Args),
-    /// Set an index's default effort to the least that reaches a recall
+    /// Fix an index's default effort at the least that gives your queries a recall
     Tune(tune::Args),
     /// Check an index file and describe it
     Info(info::Args),

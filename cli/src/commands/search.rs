@@ -25,7 +25,7 @@ pub struct Args {
     /// How many neighbours to find for each query, up to 16384 [default: 10, or at most 1000 within --radius]
     #[arg(short, value_name = "N")]
     k: Option<usize>,
-    /// Find the rows within this distance (squared, under l2), up to -k of them; exact unless --effort is given
+    /// Find the rows within this distance (squared, under l2), up to -k of them; exact without --recall or --effort
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     radius: Option<f32>,
     #[command(flatten)]

@@ -14,11 +14,14 @@ use crate::{output, readers};
 
 #[derive(clap::Args)]
 pub struct SearchArgs {
-    /// More finds more of the true neighbours, and takes longer [default: the index's own]
-    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    /// The share of the true neighbours to find, from 0.5 to 1 [default: 0.95, unless the index was tuned]
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    recall: Option<f64>,
+    /// In place of --recall: the same work for every query, whatever it finds
+    #[arg(long, value_name = "X", allow_negative_numbers = true, conflicts_with = "recall")]
     pub effort: Option<f32>,
     /// Scan every row, and miss no neighbour
-    #[arg(long, conflicts_with = "effort")]
+    #[arg(long, conflicts_with_all = ["recall", "effort"])]
     exact: bool,
     /// Only the rows whose ids are in this file, one a line
     #[arg(long, value_name = "FILE")]
@@ -44,6 +47,9 @@ impl SearchArgs {
 
     pub fn options(&self, k: usize) -> Result<SearchOptions> {
         let mut options = SearchOptions::new(k);
+        if let Some(recall) = self.recall {
+            options = options.recall(recall);
+        }
         if let Some(effort) = self.effort {
             options = options.effort(effort);
         }
@@ -64,7 +70,7 @@ impl SearchArgs {
     pub fn deliver(&self, answers: &Answers, took: Duration, out: &mut dyn Write) -> Result<()> {
         match &self.out {
             Some(path) => writers::replace(path, |file| writers::writer_for(path)?(answers, file))?,
-            None if self.json => return Ok(writers::write_json(answers, out)?),
+            None if self.json => writers::write_json(answers, out)?,
             None => writers::write_table(answers, out)?,
         }
         out.flush()?;
@@ -72,7 +78,13 @@ impl SearchArgs {
         let milliseconds = took.as_secs_f64() * 1e3;
         let backend = answers.found.backend();
         let plan = answers.found.plan();
-        output::note(format_args!("{queries} on {backend}, {plan} plan, in {milliseconds:.1} ms"));
+        let scanned = answers.found.scanned();
+        // JSON goes to programs, which need to hear only of what they did not ask for.
+        if !self.json || (plan == Plan::Graph && scanned > 0) {
+            output::note(format_args!(
+                "{queries} on {backend}, {plan} plan, in {milliseconds:.1} ms; {scanned} scanned"
+            ));
+        }
         Ok(())
     }
 }

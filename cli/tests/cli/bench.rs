@@ -36,7 +36,7 @@ fn the_digits_have_the_neighbours_that_numpy_finds() {
 }
 
 #[test]
-fn a_sweep_reports_the_build_and_the_default_effort() {
+fn a_sweep_reports_the_build_and_rises_to_full_recall() {
     let lines = with_digits().json("bench digits/");
     let (build, batches) = lines.split_first().unwrap();
     assert_eq!((&build["kind"], &build["rows"]), (&json!("build"), &json!(1697)));
@@ -46,8 +46,22 @@ fn a_sweep_reports_the_build_and_the_default_effort() {
         assert_eq!((&batch["kind"], &batch["threads"]), (&json!("batch"), &json!(1)));
         assert!(batch["qps"].as_f64().unwrap() > 0.0 && batch["plan"].is_string());
     }
-    let default = batches.iter().find(|batch| batch["effort"] == 1.0).unwrap();
-    assert!(default["recall"].as_f64().unwrap() >= 0.99);
+    assert!(batches.last().unwrap()["recall"].as_f64().unwrap() >= 0.99);
+}
+
+#[test]
+fn the_asked_mode_sets_each_recall_beside_the_one_achieved() {
+    let lines = with_digits().json("bench digits/ --modes asked");
+    let asked: Vec<_> = lines[1..]
+        .iter()
+        .map(|line| format!("{} {}", line["kind"].as_str().unwrap(), line["asked"]))
+        .collect();
+    assert_eq!(asked, ["asked 0.9", "single 0.9", "asked 0.95", "single 0.95", "asked 0.99", "single 0.99"]);
+    for line in &lines[1..] {
+        assert!(line["recall"].as_f64().unwrap() >= 0.99 && line["effort"].is_null(), "{line}");
+        // So few rows are faster to scan.
+        assert_eq!(line["scanned"], 1.0);
+    }
 }
 
 #[test]

@@ -31,8 +31,8 @@ fn the_options_of_a_build_are_kept() {
     let folder = Folder::new();
     folder.run("build rows.fbin index --metric ip --seed 9 --device cpu");
     let info = json!({
-        "rows": 4, "removed": 0, "dim": 3, "element": "f32", "metric": "ip", "degree": 32, "effort": 1.0, "seed": 9,
-        "built_on": "cpu", "backend": "cpu",
+        "rows": 4, "removed": 0, "dim": 3, "element": "f32", "metric": "ip", "degree": 32, "recall": 0.95, "effort": 1.0,
+        "seed": 9, "built_on": "cpu", "backend": "cpu",
     });
     assert_eq!(folder.json("info index"), [info]);
     assert!(folder.run("info index").contains("metric   ip\n"));
@@ -87,6 +87,7 @@ fn bad_options_are_refused() {
     let folder = Folder::with_index();
     folder.refuses("search index query.u8bin -k 0", "k is 0");
     folder.refuses("search index query.u8bin --effort -1", "effort is -1");
+    folder.refuses("search index query.u8bin --recall 95", "recall is 95, but must be from 0.5 to 1");
     folder.refuses("build rows.fbin index --metric manhattan", "use l2, cosine or ip");
     folder.refuses("build rows.fbin index --device tpu", "use auto, cpu or cuda:N");
     for line in ["build rows.fbin index", "search index query.u8bin", "info index"] {

@@ -75,4 +75,5 @@ def merge(parts: Sequence[Neighbors], k: int) -> Neighbors:
         np.asarray(np.minimum(sum(part.counts for part in parts), k), np.uint32),
         parts[0].backend,
         "exact" if all(part.plan == "exact" for part in parts) else "graph",
+        max(part.scanned for part in parts),
     )

@@ -131,18 +131,19 @@ class ShardedIndex:
         queries: ArrayLike,
         k: int = 10,
         *,
+        recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
         filter: Filters = None,
     ) -> Neighbors:
         """As `Index.search`, over every shard. If one cannot answer, it raises `MissingShardError`."""
-        search_options(k, effort, plan, filter)
+        search_options(k, recall, effort, plan, filter)
         rows, lone = as_rows(queries, "queries")
         # The rows enter Ray's object store once, not once a shard.
         sent = rows[0] if lone else ray.put(rows)
         filters = self._send(filter)
         parts = gather(
-            self._live(), lambda worker: worker.search.remote(sent, k, effort, plan, filters), self.timeout
+            self._live(), lambda worker: worker.search.remote(sent, k, recall, effort, plan, filters), self.timeout
         )
         return merge(parts, k)
 

@@ -16,7 +16,7 @@ use crate::types::Result;
 /// A growing list has spare room, so that it is not pruned again for every edge that it gains.
 const ROOM: usize = 48;
 
-pub(crate) const RULE: Walk = Walk { beam: 64, floor: 64, reach: 0.0 };
+pub(crate) const RULE: Walk = Walk::whole(64);
 
 /// A batch adds one row for every so many in the graph. Its rows cannot find each other.
 pub(crate) const GROWTH: usize = 16;

@@ -11,11 +11,16 @@ use super::products;
 use super::prune::prune;
 use super::repair;
 use super::reverse_edges::admit;
-use crate::cpu::search::{Hit, Router, Space, with_walker};
+use crate::cpu::search::{Hit, Router, Space, surroundings, with_walker};
 use crate::graph::{Adjacency, DEGREE, SpanningTree, padded};
 
 /// A row is remote if its nearest is this many times farther off, squared, than rows there are from each other.
 const REMOTE: f32 = 8.0;
+
+/// A row with this outlier factor may be of a new kind, to whose other rows few edges lead yet. So it also starts
+/// from a sample of the latest rows.
+const OUTLIER: f64 = 2.0;
+const LATEST: usize = 2048;
 
 /// A geometry, and the way into the graph under it.
 pub(crate) struct Routed<'a> {
@@ -45,13 +50,15 @@ impl Linker<'_> {
         let mut done = 0;
         while done < turns.len() {
             let end = turns.len().min(done + done / GROWTH + 1);
-            self.link_batch(&turns[done..end]);
+            let before = slots.start.saturating_sub(LATEST.saturating_sub(done) as u32)..slots.start;
+            let latest: Vec<u32> = turns[..done.min(LATEST)].iter().copied().chain(before).collect();
+            self.link_batch(&turns[done..end], &latest);
             done = end;
         }
     }
 
-    fn link_batch(&mut self, batch: &[u32]) {
-        let choices: Vec<Choice> = batch.par_iter().map(|&slot| self.choose(slot)).collect();
+    fn link_batch(&mut self, batch: &[u32], latest: &[u32]) {
+        let choices: Vec<Choice> = batch.par_iter().map(|&slot| self.choose(slot, latest)).collect();
         let mut distinct = Vec::new();
         let mut reversed = Vec::new();
         let mut entries = Vec::new();
@@ -80,12 +87,17 @@ impl Linker<'_> {
         }
     }
 
-    fn choose(&self, slot: u32) -> Choice {
+    fn choose(&self, slot: u32, latest: &[u32]) -> Choice {
         let Routed { space, router } = &self.linked;
         let scorer = space.at(slot);
         with_walker(|walker| {
             walker.start(&scorer, router, RULE.beam);
             walker.settle(&scorer, self.draft.edges(), RULE, 1);
+            let around = surroundings(&scorer, self.draft.edges(), walker.hits());
+            if around.near > OUTLIER * around.spacing {
+                walker.include(&scorer, latest);
+                walker.settle(&scorer, self.draft.edges(), RULE, 1);
+            }
             let remote = self.is_remote(walker.hits());
             if remote {
                 // A walk says little about a row that is far from all, and other such rows are entries.

@@ -8,7 +8,7 @@ use crate::cpu::search::{Router, Space, with_walker};
 use crate::graph::{Adjacency, DEGREE, padded};
 use crate::search::Walk;
 
-const RULE: Walk = Walk { beam: DEGREE, floor: DEGREE, reach: 0.0 };
+const RULE: Walk = Walk::whole(DEGREE);
 
 /// Fills the spare places of each of `slots` with the rows that it would find as a query in `space`.
 pub(crate) fn link(space: &Space<'_>, router: &Router, draft: &mut Draft, slots: &[u32]) {

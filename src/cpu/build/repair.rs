@@ -10,7 +10,7 @@ use crate::graph::{Adjacency, List, MissedRowLinker, SpanningTree};
 use crate::search::Walk;
 
 /// Shorter than a default search, so that what this walk finds, a search finds too.
-const RULE: Walk = Walk { beam: 12, floor: 12, reach: 0.0 };
+const RULE: Walk = Walk::whole(12);
 
 /// A row is on an island if a walk to it ends this many times farther off than a few of its neighbours are,
 const ISLAND: f32 = 2.0;

@@ -20,12 +20,7 @@ use crate::types::{BuildOptions, Result, Rows, Vectors};
 /// The later copies of itself that a repeated row links to.
 const COPY_EDGES: usize = 2;
 
-/// Also gives the slots that do not repeat the point in the slot before.
-pub(crate) fn build(
-    ids: Option<&[u64]>,
-    input: Vectors<'_>,
-    options: &BuildOptions,
-) -> Result<(Contents, Vec<u32>)> {
+pub(crate) fn build(ids: Option<&[u64]>, input: Vectors<'_>, options: &BuildOptions) -> Result<Contents> {
     let stage =
         |from: f32, to: f32| move |share: f32| options.progress.report(to.min(from + (to - from) * share));
     let geometry = Geometry::for_build(options.metric);
@@ -50,10 +45,7 @@ pub(crate) fn build(
     let router = make_findable(&space, &mut draft, &originals, &stage(0.9, 0.98))?;
     connect(&space, &router, &mut draft, input.len());
     let (edges, entries, _) = draft.finish();
-    Ok((
-        Contents { rows, ids, graph: Graph { edges: edges.into_flattened(), entries: entries.to_vec() } },
-        originals,
-    ))
+    Ok(Contents { rows, ids, graph: Graph { edges: edges.into_flattened(), entries: entries.to_vec() } })
 }
 
 fn link_products(space: &Space<'_>, draft: &mut Draft, slots: &[u32], report: Report<'_>) -> Result<()> {

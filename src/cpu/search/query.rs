@@ -3,72 +3,131 @@
 use super::hit::{Hit, Nearest};
 use super::router::Router;
 use super::space::{Scorer, Space};
-use super::walk::{Walker, with_walker};
+use super::surroundings::surroundings;
+use super::walk::{STARTS, Walker, with_walker};
 use crate::distance::Geometry;
-use crate::graph::List;
-use crate::search::{FilteredWalk, Selection, Walk};
+use crate::graph::{Hubs, List};
+use crate::search::patience::OUTLIER_MULTIPLE;
+use crate::search::{Patience, Selection, Walk, WalkPlan};
 use crate::types::Vectors;
 
 /// Rows kept past the `k`-th even by the shortest walk, as their true order may differ.
 const SPARE: usize = 8;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Traversal<'a> {
-    Plain(Walk),
-    /// Never steps on the slot.
-    Around(Walk, u32),
-    /// Steps on any slot, but returns only those in the selection.
-    Filtered(FilteredWalk, &'a Selection),
-}
+/// Only an outlier tries them all.
+const PATIENT_STARTS: usize = 24;
 
 /// What a walk reads of an index.
 pub(crate) struct GraphView<'a> {
     pub space: Space<'a>,
     pub router: &'a Router,
+    pub hubs: &'a Hubs,
     pub edges: &'a [List],
 }
 
 impl GraphView<'_> {
-    /// Up to `k` hits for the one row of `query`: fewer only if the walk cannot vouch for so many.
-    pub fn walk(&self, query: Vectors<'_>, traversal: Traversal<'_>, k: usize) -> Vec<Hit> {
+    /// The `k` hits of the one row of `query`, unless the walk gives up. It steps on any slot, but returns only
+    /// those in `selection`.
+    pub fn walk(
+        &self,
+        query: Vectors<'_>,
+        plan: &WalkPlan,
+        selection: Option<&Selection>,
+        k: usize,
+    ) -> Option<Vec<Hit>> {
         let wide = query.wide_row(0);
         let mut code = Vec::new();
         let query = Vectors::new(&wide, wide.len()).expect("a query has a valid dimension");
         let mut scorer = self.space.query(query, 0, &mut code);
         with_walker(|walker| {
             loop {
-                let vouched = self.follow(walker, &scorer, traversal, k);
+                let vouched = self.follow(walker, &scorer, plan, selection, k);
                 if !scorer.exact && products_are_too_coarse(&scorer, walker.hits()) {
                     scorer.exact = true;
                     continue;
                 }
-                return match traversal {
-                    _ if !vouched => Vec::new(),
-                    Traversal::Filtered(_, selection) => {
-                        rerank(&scorer, walker.hits().iter().filter(|hit| selection.has(hit.slot())), k)
-                    }
-                    _ => rerank(&scorer, walker.hits().iter(), k),
-                };
+                let hits =
+                    walker.hits().iter().filter(|hit| selection.is_none_or(|only| only.has(hit.slot())));
+                return vouched.then(|| rerank(&scorer, hits, k));
             }
         })
     }
 
     /// Says whether the walk went far enough for `k` hits.
-    fn follow(&self, walker: &mut Walker, scorer: &Scorer<'_>, traversal: Traversal<'_>, k: usize) -> bool {
-        let (rule, mut depth, most, avoided) = match traversal {
-            Traversal::Plain(rule) => (rule, k, k, None),
-            Traversal::Around(rule, slot) => (rule, k, k, Some(slot)),
-            Traversal::Filtered(walk, _) => (walk.rule, walk.k, walk.depth, None),
+    fn follow(
+        &self,
+        walker: &mut Walker,
+        scorer: &Scorer<'_>,
+        plan: &WalkPlan,
+        selection: Option<&Selection>,
+        k: usize,
+    ) -> bool {
+        let starts = if plan.patience.is_some() { PATIENT_STARTS } else { STARTS };
+        walker.start_from(starts, scorer, self.router, plan.rule.beam.max(plan.depth + SPARE));
+        self.hubs.slots().for_each(|hub| walker.include(scorer, &[hub]));
+        let places_needed = |walker: &Walker| {
+            let places = (1..=plan.depth).zip(walker.hits());
+            let mut allowed = places.filter(|(_, hit)| selection.is_none_or(|only| only.has(hit.slot())));
+            allowed.nth(k - 1).map(|(place, _)| place.max(plan.k))
         };
-        walker.start_without(scorer, self.router, rule.beam.max(most + SPARE), avoided);
-        loop {
-            walker.walk(scorer, self.edges, Walk { floor: rule.floor.max(depth), ..rule }, depth);
-            let Traversal::Filtered(_, selection) = traversal else { return true };
-            let mut places = (1..=most).zip(walker.hits()).filter(|(_, hit)| selection.has(hit.slot()));
-            match places.nth(k - 1) {
-                Some((place, _)) if place > depth => depth = place,
-                found => return found.is_some(),
+        let mut rule = plan.rule;
+        if let Some(patience) = &plan.patience {
+            if !self
+                .settle_patiently(walker, scorer, patience, |walker| places_needed(walker).unwrap_or(plan.k))
+            {
+                return false;
             }
+            rule = Walk::whole(walker.settled());
+        }
+        let mut sought = plan.k;
+        loop {
+            walker.walk(scorer, self.edges, Walk { floor: rule.floor.max(sought), ..rule }, sought);
+            match places_needed(walker) {
+                Some(needed) if needed > sought => sought = needed,
+                needed => return needed.is_some(),
+            }
+        }
+    }
+
+    /// Widens the beam until it is wide enough, or gives up and says false. `sought` gives the places that hold
+    /// the hits.
+    fn settle_patiently(
+        &self,
+        walker: &mut Walker,
+        scorer: &Scorer<'_>,
+        patience: &Patience,
+        sought: impl Fn(&Walker) -> usize,
+    ) -> bool {
+        // All rows are equally far from a zero query, so any will do.
+        if scorer.space().geometry != Geometry::Flat && scorer.length() == 0.0 {
+            return true;
+        }
+        walker.watch(patience.window);
+        let mut untried: Vec<u32> = walker.hits().iter().map(|hit| hit.slot()).collect();
+        let mut beam = patience.first_beam;
+        let mut multiple = 0.0;
+        let mut multiple_until = 0;
+        loop {
+            walker.widen(beam + SPARE);
+            walker.settle(scorer, self.edges, Walk::whole(beam), 1);
+            let settled = walker.settled();
+            if settled >= multiple_until {
+                multiple = patience.multiple(surroundings(scorer, self.edges, walker.hits()));
+                multiple_until = 2 * settled;
+            }
+            if multiple > OUTLIER_MULTIPLE * patience.factor && !untried.is_empty() {
+                untried.drain(..).for_each(|start| walker.include(scorer, &self.edges[start as usize]));
+                continue;
+            }
+            let wanted = patience.beam(multiple, walker.found_at(), sought(walker)).min(self.edges.len());
+            if wanted <= settled {
+                return true;
+            }
+            // Stopping short of the beam, it has run out of rows.
+            if patience.gives_up(wanted, settled) || settled < beam {
+                return false;
+            }
+            beam = wanted.min(multiple_until);
         }
     }
 }

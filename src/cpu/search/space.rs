@@ -1,7 +1,7 @@
 //! Distances from one point to stored rows: from codes where those can be trusted, else from the rows.
 
 use crate::cpu::storage::{Codes, Scale, dots, encode, prefetch};
-use crate::distance::{Geometry, dot};
+use crate::distance::{Geometry, dot, length};
 use crate::types::Vectors;
 
 /// A coded distance is trusted once its square root is this many times the two codes' errors.
@@ -63,6 +63,14 @@ impl<'a> Space<'a> {
         Scorer { space: self, source: queries, row, code, scale, offset, exact: false }
     }
 
+    /// About the distance between two stored rows. Under the inner product it is their squared L2 distance.
+    pub fn apart(&self, from: u32, to: u32) -> f32 {
+        let geometry = if self.geometry == Geometry::Dot { Geometry::Flat } else { self.geometry };
+        let mut apart = 0.0;
+        Self { geometry, ..*self }.at(from).score(&[to], |_, score| apart = score);
+        apart
+    }
+
     #[inline(always)]
     fn code(&self, slot: u32) -> &'a [i8] {
         &self.codes[slot as usize * self.width..][..self.width]
@@ -88,6 +96,16 @@ impl<'a> Scorer<'a> {
     pub fn distance(&self, slot: u32) -> f64 {
         let Space { rows, geometry, .. } = *self.space;
         geometry.distance(&self.source.wide_row(self.row), &rows.wide_row(slot as usize))
+    }
+
+    /// About the distance that `score` stands for.
+    pub fn distance_from(&self, score: f32) -> f64 {
+        f64::from(score) + self.offset
+    }
+
+    /// The length of the point.
+    pub fn length(&self) -> f64 {
+        length(&self.source.wide_row(self.row))
     }
 
     /// Calls `each` with every one of `slots` and its score by the codes alone.

@@ -1,6 +1,7 @@
 //! The beam search over a graph, which both searching and building use.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 
 use super::hit::Hit;
 use super::router::Router;
@@ -10,7 +11,7 @@ use crate::graph::NO_EDGE;
 use crate::search::Walk;
 
 /// The entries that a walk starts from.
-const STARTS: usize = 8;
+pub(crate) const STARTS: usize = 8;
 
 thread_local! {
     static WALKER: RefCell<Walker> = RefCell::default();
@@ -38,18 +39,36 @@ struct Beam {
     hits: Vec<Hit>,
     room: usize,
     next: usize,
+    /// The rows for which there was no room, kept only if `window` is not 0.
+    spilled: Vec<Hit>,
+    /// How many of the best rows are watched.
+    window: usize,
+    /// The most rows that have been expanded above one that was next.
+    depth: usize,
+    /// The mean depth at which the watched rows were found.
+    found_at: f32,
 }
 
 impl Beam {
     #[inline(always)]
     fn offer(&mut self, hit: Hit) -> bool {
         if self.hits.len() == self.room {
-            if hit >= self.hits[self.room - 1] {
+            let last = self.hits[self.room - 1];
+            if self.window > 0 {
+                self.spilled.push(hit.max(last));
+            }
+            if hit >= last {
                 return false;
             }
             self.hits.pop();
         }
         let place = self.hits.partition_point(|&kept| kept < hit);
+        // A tie is no find.
+        if place < self.window
+            && self.hits.get(self.window - 1).is_none_or(|last| hit.distance() < last.distance())
+        {
+            self.found_at += (self.depth as f32 - self.found_at) / self.window as f32;
+        }
         self.hits.insert(place, hit);
         self.next = self.next.min(place);
         true
@@ -58,8 +77,9 @@ impl Beam {
     /// Marks and returns the nearest unexpanded row, unless `rule` says to stop.
     #[inline(always)]
     fn take(&mut self, rule: Walk, k: usize) -> Option<Hit> {
-        self.next += self.hits[self.next..].iter().position(|hit| !hit.is_marked())?;
-        let hit = self.hits[self.next];
+        self.next += self.hits[self.next..].iter().take_while(|hit| hit.is_marked()).count();
+        self.depth = self.depth.max(self.next);
+        let hit = *self.hits.get(self.next)?;
         let within_reach = || hit.distance() <= rule.reach * self.hits[k - 1].distance();
         let wanted = self.next < rule.floor || (self.next < rule.beam && within_reach());
         wanted.then(|| self.hits[self.next].mark()).map(|()| hit)
@@ -69,23 +89,58 @@ impl Beam {
 impl Walker {
     /// Forgets the last walk, and starts one that keeps `room` rows, from the nearest entries.
     pub fn start(&mut self, scorer: &Scorer<'_>, router: &Router, room: usize) {
-        self.start_without(scorer, router, room, None);
+        self.start_from(STARTS, scorer, router, room);
     }
 
-    /// As [`start`](Self::start), for a walk that never steps on `avoided`, which is no entry.
-    pub fn start_without(&mut self, scorer: &Scorer<'_>, router: &Router, room: usize, avoided: Option<u32>) {
+    /// The same, from that many `starts`.
+    pub fn start_from(&mut self, starts: usize, scorer: &Scorer<'_>, router: &Router, room: usize) {
         self.trail.drain(..).for_each(|slot| self.seen[slot as usize / 64] = 0);
         self.seen.resize(self.seen.len().max(scorer.space().rows.len().div_ceil(64)), 0);
         self.copies.clear();
         self.beam.hits.clear();
-        self.beam.room = STARTS.min(room);
+        self.beam.room = starts.min(room);
         self.beam.next = 0;
+        self.beam.spilled.clear();
+        self.beam.window = 0;
+        self.beam.depth = 0;
+        self.beam.found_at = 0.0;
         router.route(scorer, |hit| _ = self.beam.offer(hit));
         self.beam.room = room;
-        for slot in self.beam.hits.iter().map(|hit| hit.slot()).chain(avoided) {
+        for slot in self.beam.hits.iter().map(|hit| hit.slot()) {
             self.trail.push(slot);
             self.seen[slot as usize / 64] |= 1 << (slot % 64);
         }
+    }
+
+    /// From now on, notes when the best `window` rows are found, and lets the list be widened.
+    pub fn watch(&mut self, window: usize) {
+        self.beam.window = window;
+    }
+
+    /// Makes room for at least `beam` rows, and fills it from those that had none.
+    pub fn widen(&mut self, beam: usize) {
+        let Beam { hits, room, spilled, .. } = &mut self.beam;
+        if beam <= *room {
+            return;
+        }
+        *room = 2 * beam;
+        let kept = hits.len();
+        let staying = spilled.len().saturating_sub(*room - kept);
+        if staying > 0 {
+            spilled.select_nth_unstable_by_key(staying, |&hit| Reverse(hit));
+        }
+        hits.extend(spilled.drain(staying..));
+        hits[kept..].sort_unstable();
+    }
+
+    /// How many of the best rows are expanded, once a walk has stopped.
+    pub fn settled(&self) -> usize {
+        self.beam.next
+    }
+
+    /// The mean depth at which the watched rows were found.
+    pub fn found_at(&self) -> f32 {
+        self.beam.found_at
     }
 
     /// Adds more rows to start from.

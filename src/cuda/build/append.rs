@@ -45,8 +45,10 @@ impl DeviceIndex {
             stream.launch(&EncodeRows::all(new, index.row_space, index.codes.starting_at(first)).launch())?;
         }
         let changed = Inserter::new(stream, &next, rows)?.insert(stream, &mut next)?;
+        next.enter_added_rows(stream, first)?;
         next.enter_long_rows(stream, first)?;
         next.enter_islands(stream, first, &Vec::from_iter(next.checked_slots(first)))?;
+        next.survey(stream, first)?;
         Ok((next, changed))
     }
 
@@ -76,6 +78,12 @@ impl DeviceIndex {
             CopyColumns::rows(old.rows.data, new.rows.data, old.rows.stride, on_device),
             CopyColumns::rows(old.codes.data, new.codes.data, old.codes.stride, coded),
             CopyColumns::bytes(old.codes.factors, new.codes.factors, coded * DeviceCodes::FACTORS_BYTES),
+            CopyColumns::bytes(old.spacings, new.spacings, count * size_of::<f32>()),
+            CopyColumns::bytes(
+                old.lengths,
+                new.lengths,
+                if old.lengths == 0 { 0 } else { count * size_of::<f32>() },
+            ),
             CopyColumns::bytes(old.ids, new.ids, count * size_of::<u64>()),
         ]
         .iter()

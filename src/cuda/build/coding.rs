@@ -13,7 +13,7 @@ use crate::cuda::storage::{DeviceIndex, Frame, Precision};
 use crate::distance;
 use crate::graph::{Contents, Settings};
 use crate::search::Request;
-use crate::types::{Metric, Plan, Result, Vectors};
+use crate::types::{Metric, Result, Vectors};
 
 const SAMPLE: usize = 128;
 pub(crate) const NEAR: usize = 10;
@@ -32,7 +32,7 @@ impl DeviceIndex {
         stream.upload(index.descriptor.edges, cast_slice(&contents.graph.edges))?;
         index.fit_coding(stream)?;
         index.complete(stream, &contents.ids, contents.graph.entries.clone())?;
-        Ok(index)
+        index.survey(stream, 0).map(|()| index)
     }
 
     /// Chooses the spaces and the precision from a sample of slots. A build does so again once the rows
@@ -59,7 +59,7 @@ fn measure_precision(
     if rows.len() < SAMPLE {
         return Ok(Precision::Floats);
     }
-    let request = Request { k: FAR + 1, effort: 1.0, plan: Some(Plan::Exact) };
+    let request = Request::exact(FAR + 1);
     let found = index.search_own_rows(stream, &slots[..SAMPLE], &request, Scope::All)?.distances;
     let of_row = |(row, found): (usize, &[f32])| sensitivity(index, rows, row, found[NEAR], found[FAR]);
     let mut sensitivities: Vec<f64> = found.chunks(request.k).enumerate().map(of_row).collect();

@@ -4,13 +4,13 @@ use super::self_search::Scope;
 use crate::cuda::kernels::Shuffle;
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{DeviceIndex, EdgeLists};
-use crate::graph::{MAX_ENTRIES, filled, islands};
-use crate::search::Request;
+use crate::graph::{MAX_ENTRIES, filled, islands, spread_entries};
+use crate::search::{Effort, Request};
 use crate::types::{Metric, Plan, Result};
 
 /// Shorter than a default search, so that what this walk finds, a search finds too.
-const SHORT_WALK: Request = Request { k: 4, effort: 0.6, plan: Some(Plan::Graph) };
-const NEAREST: Request = Request { k: 1, effort: 1.0, plan: Some(Plan::Exact) };
+const SHORT_WALK: Request = Request { k: 4, effort: Effort::Fixed(0.6), plan: Some(Plan::Graph) };
+const NEAREST: Request = Request::exact(1);
 
 /// This many missed rows with neighbours in common are an island.
 const ISLAND: usize = 3;
@@ -49,6 +49,13 @@ impl DeviceIndex {
         long.sort_by(|a, b| a.0.total_cmp(&b.0));
         long.truncate(MOST_LONG_ENTRIES.saturating_sub(self.entries.len()).min(LONG_ENTRIES_AT_ONCE));
         self.add_entries(stream, long.into_iter().map(|(_, slot)| slot).collect())
+    }
+
+    /// Gives the added slots from `first` on about their share of the entries. They may be of a new kind, to which
+    /// few edges lead.
+    pub fn enter_added_rows(&mut self, stream: &BuildStream, first: usize) -> Result<()> {
+        let one_in = self.len() / spread_entries(self.len()).len();
+        self.enter_groups(stream, self.sampled_slots(first, one_in).collect()).map(drop)
     }
 
     /// Searches for `suspects`, a sample of the slots from `first` on, and gives an entry to each island among

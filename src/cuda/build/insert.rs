@@ -17,12 +17,15 @@ use crate::cuda::kernels::{
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
 use crate::cuda::storage::{DeviceIndex, Precision, allocate_arena, borrow_arena};
 use crate::graph::{CELLS_ALPHA, List, NO_EDGE, padded};
-use crate::search::Request;
-use crate::types::{Plan, Result, Vectors};
+use crate::search::{Effort, Request};
+use crate::types::{Result, Vectors};
 
 const STEP: usize = 16_384;
-const AMONG_OLD: Request = Request { k: 80, effort: 1.0, plan: None };
-const AMONG_NEW: Request = Request { k: 40, effort: 1.0, plan: Some(Plan::Exact) };
+const AMONG_OLD: Request = Request { k: 80, effort: Effort::Fixed(1.0), plan: None };
+const AMONG_NEW: Request = Request::exact(40);
+
+/// The scan also covers this many rows before the step. New rows may be of a kind to which few edges lead yet.
+const LATEST: usize = 1000;
 
 /// The most device memory that the codes of candidates take at one time.
 const CODES_BYTES: usize = 32 << 20;
@@ -70,7 +73,8 @@ impl<'a> Inserter<'a> {
             let new = index.len() as u32..(index.len() + rows.len()) as u32;
             let slots: Vec<u32> = new.clone().collect();
             let old = index.search_own_rows(stream, &slots, &AMONG_OLD, Scope::All)?;
-            let in_step = index.search_own_rows(stream, &slots, &AMONG_NEW, Scope::EachOther)?;
+            let in_step =
+                index.search_own_rows(stream, &slots, &AMONG_NEW, Scope::Latest(LATEST.min(index.len())))?;
             let needs: Vec<Precision> = (0..rows.len())
                 .into_par_iter()
                 .map(|at| precision_needed(index, rows, at, [&old, &in_step]))

@@ -9,5 +9,6 @@ mod link;
 mod repair;
 mod self_search;
 mod stages;
+mod survey;
 
 pub(crate) use stages::peak_build_bytes;

@@ -73,10 +73,14 @@ impl DeviceIndex {
         lists.upload(stream, self)
     }
 
-    /// A sample of the slots from `first` on. Even steps would miss some sources of rows that come in turn.
     pub fn checked_slots(&self, first: usize) -> impl Iterator<Item = u32> + use<> {
+        self.sampled_slots(first, CHECKED)
+    }
+
+    /// A sample of the slots from `first` on. Even steps would miss some sources of rows that come in turn.
+    pub fn sampled_slots(&self, first: usize, one_in: usize) -> impl Iterator<Item = u32> + use<> {
         (first as u32..self.len() as u32)
-            .filter(|slot| slot.wrapping_mul(0x9e37_79b9) <= u32::MAX / CHECKED as u32)
+            .filter(move |slot| slot.wrapping_mul(0x9e37_79b9) <= u32::MAX / one_in as u32)
     }
 
     /// How many edges lead to each slot from those that the entries reach.

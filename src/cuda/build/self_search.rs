@@ -2,8 +2,8 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::cuda::kernels::{CopyColumns, Descriptor, FilterArgs};
-use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, GraphWalk, Pipeline};
+use crate::cuda::kernels::{CopyColumns, Descriptor, FilterArgs, StatusWords};
+use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Pipeline};
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{DeviceIndex, borrow_arena};
 use crate::search::Request;
@@ -16,10 +16,10 @@ const QUERY_BYTES: usize = 32 << 20;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Scope {
     All,
-    /// All but its own.
-    Others,
     /// The other rows that are searched for, which must fit one launch.
     EachOther,
+    /// The same, which are the newest slots, and this many slots before them.
+    Latest(usize),
     /// Only its own, which gives a row's distance from itself.
     Itself,
     Entries,
@@ -58,48 +58,52 @@ impl DeviceIndex {
         let rows = self.descriptor.rows;
         let k = request.k;
         let mut hits = Hits { slots: vec![0; slots.len() * k], distances: vec![0.0; slots.len() * k], k };
-        let room = if scope == Scope::Others { GraphWalk::most_block_walks(self.limits) } else { usize::MAX };
-        let step = slots.len().min(room).min(self.self_search_room()).max(1);
-        let pipeline = |count: usize, chosen: u64, spans: u64| {
-            let whole = DeviceFilter::whole(rows.count as usize);
+        let step = slots.len().min(self.self_search_room()).max(1);
+        let words: Vec<u32> = match scope {
+            Scope::Itself => (0..step as u32).flat_map(|at| [at, 1]).collect(),
+            Scope::Latest(before) => (slots[0] - before as u32..=slots[slots.len() - 1]).collect(),
+            _ => Vec::new(),
+        };
+        let pipeline = |count: usize, chosen: u64, list: u64| {
             let filter = match scope {
-                Scope::All => whole,
-                Scope::Others => {
-                    DeviceFilter { args: FilterArgs { excluded: chosen, ..whole.args }, ..whole }
-                }
+                Scope::All => DeviceFilter::whole(rows.count as usize),
                 Scope::EachOther => {
                     let listed = DeviceFilter::listed(chosen, count);
                     DeviceFilter { args: FilterArgs { excluded: chosen, ..listed.args }, ..listed }
                 }
-                Scope::Entries => DeviceFilter::listed(self.descriptor.entries, self.entries.len()),
-                Scope::Itself => DeviceFilter::for_each_query(spans, chosen, 1),
+                Scope::Latest(before) => {
+                    let listed = DeviceFilter::listed(list, before + count);
+                    DeviceFilter { args: FilterArgs { excluded: chosen, ..listed.args }, ..listed }
+                }
+                Scope::Entries => {
+                    DeviceFilter::listed(self.descriptor.entries, self.descriptor.entry_count as usize)
+                }
+                Scope::Itself => DeviceFilter::for_each_query(list, chosen, 1),
             };
             Pipeline::new(self, request, filter, count, self.element).with_query_stride(rows.stride)
         };
         // Any addresses but null give the same plan.
         let scratch_bytes = slots.chunks(step).map(|part| pipeline(part.len(), 1, 1).scratch_bytes()).max();
-        let (descriptor, chosen, spans, scratch, io) = borrow_arena(stream, |arena| {
+        let (descriptor, chosen, list, scratch, io) = borrow_arena(stream, |arena| {
             let io = BatchAddresses {
                 queries: arena.array::<u8>(step * rows.stride as usize),
                 ids: arena.array::<u64>(step * k),
                 distances: arena.array::<f32>(step * k),
                 counts: arena.array::<u32>(step),
-                status: arena.array::<u32>(1),
+                status: arena.array::<StatusWords>(1),
                 width: k,
                 watched: false,
             };
             (
                 arena.array::<Descriptor>(1),
                 arena.array::<u32>(step),
-                arena.array::<[u32; 2]>(step),
+                arena.array::<u32>(words.len()),
                 arena.array::<u8>(scratch_bytes.unwrap_or(0)),
                 io,
             )
         })?;
         stream.upload(descriptor, bytemuck::bytes_of(&Descriptor { ids: 0, ..self.descriptor }))?;
-        if scope == Scope::Itself {
-            stream.upload(spans, cast_slice(&Vec::from_iter((0..step as u32).map(|at| [at, 1]))))?;
-        }
+        stream.upload(list, cast_slice(&words))?;
         let answers = hits.slots.chunks_mut(step * k).zip(hits.distances.chunks_mut(step * k));
         for (part, (found, distances)) in slots.chunks(step).zip(answers) {
             stream.upload(chosen, cast_slice(part))?;
@@ -108,7 +112,7 @@ impl DeviceIndex {
                 ..CopyColumns::rows(rows.data, io.queries, rows.stride, part.len())
             };
             stream.launch(&gather.launch())?;
-            pipeline(part.len(), chosen, spans)
+            pipeline(part.len(), chosen, list)
                 .launches(descriptor, scratch, &io)
                 .iter()
                 .try_for_each(|launch| stream.launch(launch))?;

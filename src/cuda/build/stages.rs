@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use super::cells;
 use super::cells::Cells;
 use super::link;
-use super::self_search::Scope;
 use crate::cuda::kernels::{CodingSpace, CopyColumns, DEGREE, DeviceCodes, DeviceRows, EncodeRows};
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
 use crate::cuda::storage::{
@@ -15,7 +14,6 @@ use crate::cuda::storage::{
     row_stride,
 };
 use crate::graph::spread_entries;
-use crate::search::least_effort_on_sample;
 use crate::types::{BuildOptions, ElementType, Metric, Result, Vectors};
 
 /// The shares of a typical build that are done when the rows are uploaded, and when they are in order.
@@ -55,13 +53,12 @@ impl DeviceIndex {
             .saturating_sub(rows * on_host)
     }
 
-    /// Also gives the default effort.
     pub fn build(
         stream: &BuildStream,
         ids: Option<&[u64]>,
         rows: Vectors<'_>,
         options: &BuildOptions,
-    ) -> Result<(Self, f32)> {
+    ) -> Result<Self> {
         let index = Self::with_rows(stream, rows, options.metric, options.placement.rows_on_host)?;
         index.index_rows(stream, ids, Some(rows), options)
     }
@@ -74,7 +71,7 @@ impl DeviceIndex {
         ids: &[u64],
         rows: Vectors<'_>,
         options: &BuildOptions,
-    ) -> Result<(Self, f32)> {
+    ) -> Result<Self> {
         let index = Self::with_room(stream, rows, ids.len(), self.metric, None)?;
         let old = self.descriptor.rows;
         let new = index.descriptor.rows;
@@ -100,7 +97,7 @@ impl DeviceIndex {
         ids: Option<&[u64]>,
         given: Option<Vectors<'_>>,
         options: &BuildOptions,
-    ) -> Result<(Self, f32)> {
+    ) -> Result<Self> {
         self.fit_coding(stream)?;
         options.progress.report(UPLOADED)?;
         let order = if self.len() == 0 { Vec::new() } else { self.order_and_link(stream, given, options)? };
@@ -114,11 +111,7 @@ impl DeviceIndex {
         if self.len() > 0 {
             self.repair(stream)?;
         }
-        let search = |slots: &[u32], request: &_| {
-            Ok(self.search_own_rows(stream, slots, request, Scope::Others)?.distances)
-        };
-        let effort = least_effort_on_sample(self.len(), search)?;
-        Ok((self, effort))
+        self.survey(stream, 0).map(|()| self)
     }
 
     /// The space in which edges are chosen for rows like `sample`. It holds for as long as the buffer lives.

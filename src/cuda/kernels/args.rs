@@ -1,12 +1,23 @@
 //! What the host works out about the records that several kernels read.
 
 use super::generated;
-use super::generated::{DeviceCodes, DeviceRows, ElementTag, MetricTag, Shuffle};
+use super::generated::{BatchArgs, DeviceCodes, DeviceRows, ElementTag, MetricTag, Shuffle};
 use crate::graph::{DEGREE, NO_EDGE};
+use crate::search::patience;
 use crate::types::{ElementType, MAX_MAGNITUDE, Metric};
 
 const _: () = assert!(
     generated::DEGREE == DEGREE && generated::NONE == NO_EDGE && generated::MAX_MAGNITUDE == MAX_MAGNITUDE
+);
+
+const _: () = assert!(
+    generated::REFERENCE_HIT == patience::REFERENCE_HIT
+        && generated::SURVEYED_ROWS == patience::SURVEYED_ROWS
+        && generated::LEAST_GROWTH == patience::LEAST_GROWTH
+        && generated::WINDOW_MARGIN == patience::WINDOW_MARGIN
+        && generated::OUTLIER_MULTIPLE == patience::OUTLIER_MULTIPLE
+        && generated::HEAD_START == patience::HEAD_START
+        && generated::TRIAL_SHARE == patience::TRIAL_SHARE
 );
 
 pub(crate) fn metric_tag(metric: Metric) -> MetricTag {
@@ -30,6 +41,21 @@ impl DeviceRows {
 
     pub fn slice(self, first: usize, count: usize) -> Self {
         Self { data: self.data + first as u64 * u64::from(self.stride), count: count as u32, ..self }
+    }
+}
+
+impl BatchArgs {
+    /// `count` of the queries, from `first` on. The filter must be one for all.
+    pub fn slice(self, first: usize, count: usize) -> Self {
+        let hits = first as u64 * u64::from(self.width);
+        Self {
+            queries: self.queries.slice(first, count),
+            ids: self.ids + hits * size_of::<u64>() as u64,
+            distances: self.distances + hits * size_of::<f32>() as u64,
+            counts: self.counts + (first * size_of::<u32>()) as u64,
+            first_query: self.first_query + first as u32,
+            ..self
+        }
     }
 }
 

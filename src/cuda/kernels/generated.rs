@@ -126,6 +126,17 @@ pub(crate) struct AddReverseEdges {
     pub first_new: u32,
 }
 
+// kernels/build/survey.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct SurveyRows {
+    pub index: u64,
+    pub from_centre: u64,
+    pub first: u32,
+    pub count: u32,
+}
+
 // kernels/common/warp.cuh
 
 pub(crate) const WARP: usize = 32;
@@ -185,6 +196,15 @@ pub(crate) struct FilterArgs {
 
 pub(crate) const NEEDS_SCAN: u32 = 0xfffffffe;
 
+pub(crate) const DEFERRED_HEAD: usize = 2;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct StatusWords {
+    pub bad_query: u32,
+    pub scanned: u32,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct BatchArgs {
@@ -193,17 +213,36 @@ pub(crate) struct BatchArgs {
     pub ids: u64,
     pub distances: u64,
     pub counts: u64,
-    pub bad_query: u64,
+    pub status: u64,
     pub k: u32,
     pub width: u32,
     pub watched: u32,
-    pub unused: u32,
+    pub first_query: u32,
     pub filter: FilterArgs,
 }
 
 // kernels/search/block_walk.cu
 
 pub(crate) const MOST_WALK_THREADS: usize = 512;
+
+// kernels/search/code_scan.cu
+
+pub(crate) const SCAN_THREADS: usize = 256;
+
+pub(crate) const LARGEST_GROUP: usize = 64;
+
+pub(crate) const MOST_SCANNED_HITS: usize = 128;
+
+pub(crate) const CODE_GAP: usize = 64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct ScanCodes {
+    pub batch: BatchArgs,
+    pub queries: GivenUp,
+    pub group: u32,
+    pub mark: u32,
+}
 
 // kernels/search/encode.cu
 
@@ -214,6 +253,7 @@ pub(crate) struct EncodeQueries {
     pub queries: DeviceRows,
     pub codes: DeviceCodes,
     pub nearest_entry: u64,
+    pub deferred: u64,
     pub kind: DistanceKind,
     pub unused: u32,
 }
@@ -254,6 +294,48 @@ pub(crate) struct OrderQueries {
 
 pub(crate) const ORDER_BINS: usize = 1024;
 
+// kernels/search/given_up.cuh
+
+pub(crate) const SCAN_TERMS_BYTES: usize = 48;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct GivenUp {
+    pub flags: u64,
+    pub codes: DeviceCodes,
+    pub values: u64,
+    pub terms: u64,
+    pub best: u64,
+    pub known: u64,
+}
+
+// kernels/search/patience.cuh
+
+pub(crate) const SURVEYED_ROWS: usize = 32;
+
+pub(crate) const REFERENCE_HIT: usize = 10;
+
+pub(crate) const LEAST_GROWTH: f32 = 0.0465;
+
+pub(crate) const WINDOW_MARGIN: usize = 20;
+
+pub(crate) const OUTLIER_MULTIPLE: f32 = 1.4;
+
+pub(crate) const HEAD_START: f32 = 1.5;
+
+pub(crate) const TRIAL_SHARE: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct PatienceArgs {
+    pub factor: f32,
+    pub power: f32,
+    pub discount: f32,
+    pub window: u32,
+    pub first_beam: u32,
+    pub scan_beam: u32,
+}
+
 // kernels/search/scan.cu
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -292,7 +374,11 @@ pub(crate) const RESCORE_THREADS: usize = 256;
 #[repr(C)]
 pub(crate) struct WalkArgs {
     pub batch: BatchArgs,
+    pub given_up: GivenUp,
+    pub deferred: u64,
+    pub patience: PatienceArgs,
     pub beam: u32,
+    pub most_beam: u32,
     pub goal: u32,
     pub depth: u32,
     pub floor: u32,
@@ -300,7 +386,6 @@ pub(crate) struct WalkArgs {
     pub rerank_sigmas: f32,
     pub most_relative_error: f32,
     pub visited_bits: u32,
-    pub unused: u32,
     pub code_at: u32,
     pub visited_at: u32,
     pub values_at: u32,
@@ -316,7 +401,7 @@ pub(crate) struct WarpWalk {
     pub entry_finalists: u64,
     pub order: u64,
     pub entry_parts: u32,
-    pub first_query: u32,
+    pub unused: u32,
 }
 
 // kernels/storage/coding.cuh
@@ -428,6 +513,8 @@ pub(crate) struct Descriptor {
     pub entry_codes: DeviceCodes,
     pub edges: u64,
     pub ids: u64,
+    pub spacings: u64,
+    pub lengths: u64,
     pub entries: u64,
     pub entry_count: u32,
     pub metric: MetricTag,

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::generated::{DeviceCodes, SLICE, STAGES, TILE, TILE_THREADS, WARP};
 use super::image::Kernel;
 
-const MAX_ARGUMENT_WORDS: usize = 28;
+const MAX_ARGUMENT_WORDS: usize = 40;
 
 /// One launch. Every kernel takes a single struct by value.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +22,8 @@ impl Launch {
     pub fn new<T: Pod>(kernel: Kernel, blocks: usize, threads: usize, argument: &T) -> Self {
         const { assert!(size_of::<T>() <= MAX_ARGUMENT_WORDS * 8) };
         let mut words = [0; MAX_ARGUMENT_WORDS];
-        bytemuck::bytes_of_mut(&mut words)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(argument));
+        bytemuck::cast_slice_mut::<u64, u8>(&mut words)[..size_of::<T>()]
+            .copy_from_slice(bytemuck::bytes_of(argument));
         Self { kernel, blocks: [blocks as u32, 1], threads: threads as u32, shared_bytes: 0, argument: words }
     }
 

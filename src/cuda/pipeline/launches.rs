@@ -1,17 +1,24 @@
 //! Chooses between a walk and a scan, and joins their launches.
 
+use super::code_scan::CodeScan;
 use super::filter::DeviceFilter;
 use super::scan::Scan;
 use super::walk::GraphWalk;
-use crate::cuda::kernels::{BatchArgs, DeviceRows, FilterArgs, Launch};
-use crate::cuda::storage::DeviceIndex;
-use crate::search::{FilteredWalk, Request};
+use crate::cuda::kernels::{BatchArgs, DeviceRows, FilterArgs, Kernel, Launch, RESCORE_THREADS};
+use crate::cuda::storage::{DeviceIndex, Scorer};
+use crate::search::{Request, ScanSpeed};
 use crate::types::{ElementType, Plan};
 
 /// Rows that the exact scan gets through in the time of one step of a walk: for a lone query, and in a batch.
 /// A filter is planned for batches, since its walk may have to be followed by the scan anyway.
 const ROWS_A_STEP: usize = 16;
-const FILTERED_ROWS_A_STEP: usize = 512;
+const BATCH_ROWS_A_STEP: usize = 512;
+
+/// The same, for the scan of the codes beside the steps of a long walk, which are slower.
+const CODES_A_STEP: usize = 4000;
+
+/// Set in the count of a query that the scan of the codes answered, if the host reads the counts.
+pub(crate) const SCANNED: u32 = 1 << 30;
 
 /// Where one search reads its queries and writes its answers, as the GPU addresses them. Any of it may be
 /// mapped host memory.
@@ -25,7 +32,7 @@ pub(crate) struct BatchAddresses {
     pub distances: u64,
     /// A u32 a query.
     pub counts: u64,
-    /// A u32 that gets the number of a query with a bad value, if there is one. Such a query has no hits.
+    /// The `StatusWords`. A query with a bad value has no hits.
     pub status: u64,
     /// At least `k`, or the number of rows.
     pub width: usize,
@@ -37,14 +44,14 @@ pub(crate) struct Pipeline {
     queries: DeviceRows,
     k: usize,
     filter: DeviceFilter,
+    code_scan: Option<CodeScan>,
     /// With both, the scan answers the queries that the walk flags.
     walk: Option<GraphWalk>,
     scan: Option<Scan>,
 }
 
 impl Pipeline {
-    /// A walk may flag queries as needing a scan, which only [`with_fallback_scan`](Self::with_fallback_scan)
-    /// adds.
+    /// A walk that gives up only flags its query as `NEEDS_SCAN`, until a scan is added.
     pub fn new(
         index: &DeviceIndex,
         request: &Request,
@@ -55,30 +62,57 @@ impl Pipeline {
         let rows = index.len();
         let dim = index.descriptor.rows.dim as usize;
         let k = request.k.min(filter.allowed);
-        let rows_a_step = if filter.filtered { FILTERED_ROWS_A_STEP } else { ROWS_A_STEP };
-        let walk = match filter.args {
-            FilterArgs { deny_bits: 0, listed: 0, .. } => {
-                request.walk(index.metric, rows, rows_a_step).map(|rule| FilteredWalk { rule, k, depth: k })
-            }
-            FilterArgs { deny_bits: 0, .. } => None,
-            _ => request.filtered_walk(index.metric, rows, filter.allowed, rows_a_step),
+        let scorer = match index.scorer() {
+            // Rounding a query to the rows' type would change its ranking.
+            Scorer::Raw if element != index.element => Scorer::Rows,
+            scorer => scorer,
         };
-        let walk = walk.map(|walk| GraphWalk::new(index, walk, queries, element));
+        let code_scan =
+            CodeScan::new(scorer, index.descriptor.row_space.padded_dim as usize, k, index.limits);
+        let speed = ScanSpeed {
+            planned: if filter.filtered { BATCH_ROWS_A_STEP } else { ROWS_A_STEP },
+            fallback: if code_scan.is_some() { CODES_A_STEP } else { BATCH_ROWS_A_STEP },
+        };
+        let walk = match filter.args {
+            FilterArgs { deny_bits: 0, listed: 0, .. } => request.walk(index.metric, rows, speed),
+            FilterArgs { deny_bits: 0, .. } => None,
+            _ => request.filtered_walk(index.metric, rows, filter.allowed, speed),
+        };
+        let walk = walk.map(|walk| GraphWalk::new(index, walk, scorer, queries));
         let queries = DeviceRows::new(0, queries, dim, dim * element.bytes(), element);
-        let mut pipeline = Self { queries, k, filter, walk, scan: None };
+        let mut pipeline = Self { queries, k, filter, code_scan, walk, scan: None };
         pipeline.scan = pipeline.walk.is_none().then(|| pipeline.scan(index, filter.args.spans != 0));
         pipeline
     }
 
-    /// For a search whose counts the host never sees. Idle launches take time too, so there is only
-    /// one, except where a filter may leave much of a batch to it.
-    pub fn with_fallback_scan(mut self, index: &DeviceIndex) -> Self {
-        if self.walk.is_some() && self.filter.args.deny_bits != 0 {
-            let few = self.queries.count as usize <= GraphWalk::most_block_walks(index.limits);
-            let scan = self.scan(index, few || !self.filter.filtered);
+    fn may_give_up(&self) -> bool {
+        self.walk.as_ref().is_some_and(|walk| walk.is_patient() || self.filter.args.deny_bits != 0)
+    }
+
+    pub fn can_scan_codes(&self) -> bool {
+        self.code_scan.is_some()
+    }
+
+    /// Adds the scan of the codes, if that can serve. It adds `mark` to the counts of the queries that it answers.
+    pub fn with_code_scan(mut self, mark: u32) -> Self {
+        let scan = self.code_scan.filter(|_| self.may_give_up());
+        self.walk.iter_mut().for_each(|walk| walk.scan = scan.map(|scan| CodeScan { mark, ..scan }));
+        self
+    }
+
+    /// For a search whose counts the host never sees. The exact scan is a last resort, since its many launches take
+    /// time even when they have nothing to do.
+    pub fn with_any_scan(mut self, index: &DeviceIndex) -> Self {
+        if self.may_give_up() && !self.can_scan_codes() {
+            let scan = self.scan(index, false);
             self.scan.insert(scan).only_flagged = true;
         }
-        self
+        self.with_code_scan(0)
+    }
+
+    /// Whether work may still be queued when every count is written.
+    pub fn outlasts_its_answers(&self) -> bool {
+        self.walk.as_ref().is_some_and(GraphWalk::has_sequel)
     }
 
     fn scan(&self, index: &DeviceIndex, one_launch: bool) -> Scan {
@@ -119,14 +153,17 @@ impl Pipeline {
             ids,
             distances,
             counts,
-            bad_query: status,
+            status,
             k: self.k as u32,
             width: width as u32,
             watched: watched.into(),
-            unused: 0,
+            first_query: 0,
             filter: self.filter.args,
         };
         let mut launches = self.walk.as_ref().map_or_else(Vec::new, |walk| walk.launches(&batch, scratch));
+        if self.walk.is_some() && self.scan.is_some() {
+            launches.push(Launch::new(Kernel::CountGivenUp, 1, RESCORE_THREADS, &batch));
+        }
         launches.extend(self.scan.iter().flat_map(|scan| scan.launches(&batch, scratch)));
         launches
     }

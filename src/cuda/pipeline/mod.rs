@@ -1,10 +1,10 @@
 //! A search as a list of launches. Nothing here calls the driver.
 
+mod code_scan;
 mod filter;
 mod launches;
 mod scan;
 mod walk;
 
 pub(crate) use filter::DeviceFilter;
-pub(crate) use launches::{BatchAddresses, Pipeline};
-pub(crate) use walk::GraphWalk;
+pub(crate) use launches::{BatchAddresses, Pipeline, SCANNED};

@@ -1,13 +1,15 @@
-//! The launches of a graph search: one for a few queries, and four for a batch.
+//! The launches of a graph search: one for a few queries, and several for a batch.
 
+use super::code_scan::CodeScan;
 use crate::cuda::kernels::{
-    BatchArgs, ChooseEntries, DeviceCodes, DistanceKind, EncodeQueries, FINALISTS, Kernel, LINE, Launch,
-    MOST_WALK_THREADS, ORDER_BINS, OrderQueries, TILE, WARP, WalkArgs, WarpWalk,
+    BatchArgs, ChooseEntries, DEFERRED_HEAD, DeviceCodes, DistanceKind, EncodeQueries, FINALISTS, GivenUp,
+    Kernel, LINE, LONGEST_RUN, Launch, MOST_WALK_THREADS, ORDER_BINS, OrderQueries, PatienceArgs, TILE, WARP,
+    WalkArgs, WarpWalk,
 };
 use crate::cuda::runtime::Limits;
 use crate::cuda::storage::{ArenaLayout, DeviceIndex, Scorer, arena_bytes};
-use crate::search::{FilteredWalk, Walk};
-use crate::types::ElementType;
+use crate::search::patience::HEAD_START;
+use crate::search::{MAX_BEAM, WalkPlan};
 
 const KEY: usize = size_of::<u64>();
 
@@ -18,8 +20,13 @@ const SLICE_BYTES: usize = 64 << 20;
 /// With a beam shorter by this much, the two reach about the same recall.
 const BLOCK_HEAD_START: usize = 20;
 
-/// Rows within this many standard errors of the k-th are measured exactly.
+/// A warp has room for at least this beam. Longer walks would end well after the rest of their batch, so they are
+/// left to blocks, unless a scan is cheaper.
+const WARP_BEAM: usize = 256;
+
+/// Rows within this many standard errors of the k-th are measured exactly; more, the more patient a walk is.
 const RERANK_SIGMAS: f32 = 2.7;
+const SIGMAS_A_FACTOR: f32 = 0.45;
 
 /// Codes whose standard error is this share of a distance cannot steer a walk.
 const MOST_RELATIVE_ERROR: f32 = 0.08;
@@ -28,62 +35,49 @@ const MOST_RELATIVE_ERROR: f32 = 0.08;
 const SECOND_TABLE_BYTES: usize = 1024;
 
 /// No less than the shared memory that the block walk declares for itself.
-const BLOCK_STATIC_BYTES: usize = 4608;
+const BLOCK_STATIC_BYTES: usize = 5120;
 
 pub(crate) struct GraphWalk {
-    rule: Walk,
-    goal: usize,
-    depth: usize,
-    /// The size of the warp walk's table of visited rows.
-    recent_bits: u32,
+    plan: WalkPlan,
     scorer: Scorer,
     kernels: (Kernel, Kernel),
+    /// The bytes that a walk reads of a row.
+    stride: usize,
     padded_dim: usize,
     pub limits: Limits,
-    /// 0 when each query gets a whole block.
-    slice_queries: usize,
+    queries: usize,
     entry_parts: usize,
+    /// Without it, a query that gives up is only flagged.
+    pub scan: Option<CodeScan>,
 }
 
+/// For a slice of the queries. Only warps need the first five.
 struct Arrays {
     codes: DeviceCodes,
     finalists: u64,
     nearest_entry: u64,
     order: u64,
+    deferred: u64,
+    given_up: GivenUp,
 }
 
 impl GraphWalk {
-    pub fn new(index: &DeviceIndex, walk: FilteredWalk, queries: usize, element: ElementType) -> Self {
-        let FilteredWalk { rule, k: goal, depth } = walk;
+    pub fn new(index: &DeviceIndex, plan: WalkPlan, scorer: Scorer, queries: usize) -> Self {
         let limits = index.limits;
         let shape = &index.descriptor;
-        let scorer = match index.scorer() {
-            // Rounding a query to the rows' type would change its ranking.
-            Scorer::Raw if element != index.element => Scorer::Rows,
-            scorer => scorer,
-        };
-        let stride = if scorer == Scorer::Raw { shape.rows.stride } else { shape.codes.stride };
-        let padded_dim = shape.row_space.padded_dim as usize;
+        let stride = if scorer == Scorer::Raw { shape.rows.stride } else { shape.codes.stride } as usize;
         // Split the entries until there are two blocks for each multiprocessor.
         let entry_parts = (2 * limits.multiprocessors / queries.div_ceil(TILE).max(1)).clamp(1, 16);
-        let bytes_a_query = padded_dim + entry_parts * FINALISTS * size_of::<f32>();
-        let few = queries <= Self::most_block_walks(limits);
-        let slice_queries = if few { 0 } else { queries.min(SLICE_BYTES / bytes_a_query) };
-        let beam = if few { rule.beam.saturating_sub(BLOCK_HEAD_START).max(depth) } else { rule.beam };
-        // A walk meets about 12 new rows a step. Short rows let so many walks run at once that
-        // larger tables would crowd out the L1 cache.
-        let most_bits = if stride as usize > LINE { 11 } else { 10 };
         Self {
-            rule: Walk { beam, ..rule },
-            goal,
-            depth,
-            recent_bits: (12 * beam).next_power_of_two().ilog2().clamp(9, most_bits),
+            plan,
             scorer,
-            kernels: scorer.kernels(index.element, stride as usize),
-            padded_dim,
+            kernels: scorer.kernels(index.element, stride),
+            stride,
+            padded_dim: shape.row_space.padded_dim as usize,
             limits,
-            slice_queries,
-            entry_parts,
+            queries,
+            entry_parts: entry_parts.max((shape.entry_count as usize).div_ceil(LONGEST_RUN)),
+            scan: None,
         }
     }
 
@@ -92,12 +86,48 @@ impl GraphWalk {
         4 * limits.multiprocessors
     }
 
+    pub fn is_for_few(&self) -> bool {
+        self.queries <= Self::most_block_walks(self.limits)
+    }
+
+    pub fn is_patient(&self) -> bool {
+        self.plan.patience.is_some()
+    }
+
+    /// Whether a launch follows the walk's own, and so may still run when every query is answered.
+    pub fn has_sequel(&self) -> bool {
+        self.scan.is_some() || self.defers()
+    }
+
+    fn defers(&self) -> bool {
+        !self.is_for_few() && self.plan.patience.is_some_and(|patience| self.warp_room() < patience.scan_beam)
+    }
+
+    /// The longest list of a warp.
+    fn warp_room(&self) -> usize {
+        let beam = self.plan.rule.beam;
+        if self.is_patient() { (2 * beam).clamp(WARP_BEAM, MAX_BEAM) } else { beam }
+    }
+
+    /// The longest list of a block that is patient. Each step reaches some way past the beam.
+    fn block_room(&self) -> usize {
+        self.plan.patience.map_or(0, |patience| (patience.scan_beam * 9 / 8).min(MAX_BEAM))
+    }
+
+    fn slice_queries(&self) -> usize {
+        let for_warps = self.padded_dim + self.entry_parts * FINALISTS * size_of::<f32>();
+        self.queries.min(SLICE_BYTES / (for_warps + self.scan.as_ref().map_or(0, CodeScan::bytes_a_query)))
+    }
+
     fn arrays(&self, arena: &mut ArenaLayout) -> Arrays {
+        let warps = if self.is_for_few() { 0 } else { self.slice_queries() };
         Arrays {
-            codes: arena.codes(self.slice_queries, self.padded_dim, 8),
-            finalists: arena.array::<f32>(self.slice_queries * self.entry_parts * FINALISTS),
-            nearest_entry: arena.array::<u64>(self.slice_queries),
-            order: arena.array::<u32>(self.slice_queries),
+            codes: arena.codes(warps, self.padded_dim, 8),
+            finalists: arena.array::<f32>(warps * self.entry_parts * FINALISTS),
+            nearest_entry: arena.array::<u64>(warps),
+            order: arena.array::<u32>(warps),
+            deferred: if self.defers() { arena.array::<u32>(DEFERRED_HEAD + warps) } else { 0 },
+            given_up: self.scan.map(|scan| scan.arrays(arena, self.slice_queries())).unwrap_or_default(),
         }
     }
 
@@ -106,81 +136,109 @@ impl GraphWalk {
     }
 
     pub fn launches(&self, batch: &BatchArgs, scratch: u64) -> Vec<Launch> {
-        if self.slice_queries == 0 {
-            return vec![self.block_walk(batch)];
-        }
         let at = self.arrays(&mut ArenaLayout::at(scratch));
         let total = batch.queries.count as usize;
-        let mut launches = Vec::with_capacity(4);
-        for first in (0..total).step_by(self.slice_queries) {
-            self.walk_slice(batch, &at, first, self.slice_queries.min(total - first), &mut launches);
+        let step = self.slice_queries();
+        let mut launches = Vec::new();
+        for first in (0..total).step_by(step) {
+            let count = step.min(total - first);
+            let slice = batch.slice(first, count);
+            let WalkPlan { rule, depth, .. } = self.plan;
+            if self.is_for_few() {
+                let shorter = rule.beam.saturating_sub(BLOCK_HEAD_START).max(depth);
+                let beam = if self.is_patient() { rule.beam } else { shorter };
+                launches.push(self.block_walk(&slice, &at, beam, count));
+            } else {
+                self.warp_walk(&slice, &at, &mut launches);
+            }
+            if self.defers() {
+                // These are known to be long.
+                let beam = (2 * self.warp_room()).min(self.block_room());
+                launches.push(self.block_walk(&slice, &at, beam, 2 * self.limits.multiprocessors));
+            }
+            launches.extend(self.scan.map(|scan| scan.launch(&slice, at.given_up)));
         }
         launches
     }
 
-    /// Lays out shared memory: `list_bytes`, the query's code, the visited table, the query's values.
-    /// Gives the bytes in all.
-    fn walk(
+    /// All but the layout of shared memory. That much of the head start is `discounted`.
+    fn args(
         &self,
         batch: &BatchArgs,
+        at: &Arrays,
+        beam: usize,
+        most_beam: usize,
+        discounted: f32,
+    ) -> WalkArgs {
+        let WalkPlan { rule, patience, k, depth } = self.plan;
+        let patience = patience.map_or(PatienceArgs::default(), |patience| PatienceArgs {
+            factor: patience.factor,
+            power: patience.power,
+            discount: patience.factor * discounted,
+            window: patience.window.min(beam) as u32,
+            first_beam: patience.first_beam as u32,
+            scan_beam: patience.scan_beam as u32,
+        });
+        WalkArgs {
+            batch: *batch,
+            given_up: at.given_up,
+            deferred: at.deferred,
+            patience,
+            beam: beam as u32,
+            most_beam: most_beam as u32,
+            goal: k as u32,
+            depth: depth as u32,
+            floor: if self.is_patient() { most_beam } else { rule.floor } as u32,
+            reach: rule.reach,
+            rerank_sigmas: RERANK_SIGMAS.max(SIGMAS_A_FACTOR * patience.factor),
+            most_relative_error: MOST_RELATIVE_ERROR,
+            ..WalkArgs::default()
+        }
+    }
+
+    /// Lays out shared memory: `list_bytes`, the query's code, the visited table, the query's values.
+    /// Gives the bytes in all.
+    fn lay_out(
+        &self,
+        walk: &mut WalkArgs,
         list_bytes: usize,
         visited_bits: u32,
         values_over_visited: bool,
-    ) -> (WalkArgs, usize) {
+    ) -> usize {
         let code_at = list_bytes.next_multiple_of(16);
         let visited_at = code_at + self.padded_dim;
         let visited_end = visited_at + (size_of::<u32>() << visited_bits);
         let values_at = if values_over_visited { visited_at } else { visited_end };
-        let walk = WalkArgs {
-            batch: *batch,
-            beam: self.rule.beam as u32,
-            goal: self.goal as u32,
-            depth: self.depth as u32,
-            floor: self.rule.floor as u32,
-            reach: self.rule.reach,
-            rerank_sigmas: RERANK_SIGMAS,
-            most_relative_error: MOST_RELATIVE_ERROR,
-            visited_bits,
-            unused: 0,
-            code_at: code_at as u32,
-            visited_at: visited_at as u32,
-            values_at: values_at as u32,
-        };
+        walk.visited_bits = visited_bits;
+        walk.code_at = code_at as u32;
+        walk.visited_at = visited_at as u32;
+        walk.values_at = values_at as u32;
         let second_table = if values_over_visited { SECOND_TABLE_BYTES } else { 0 };
-        (walk, visited_end.max(values_at + self.padded_dim * size_of::<f32>() + second_table))
+        visited_end.max(values_at + self.padded_dim * size_of::<f32>() + second_table)
     }
 
-    fn block_walk(&self, batch: &BatchArgs) -> Launch {
-        let list_bytes =
-            ((2 * self.rule.beam + MOST_WALK_THREADS) * KEY).max(self.padded_dim * size_of::<f32>());
-        let (walk, shared) = match self.walk(batch, list_bytes, 13, false) {
-            (_, shared) if shared + BLOCK_STATIC_BYTES > self.limits.shared_per_block => {
-                self.walk(batch, list_bytes, 12, false)
-            }
-            roomy => roomy,
-        };
-        Launch::new(self.kernels.1, batch.queries.count as usize, MOST_WALK_THREADS, &walk)
-            .with_shared(shared)
+    fn block_walk(&self, batch: &BatchArgs, at: &Arrays, beam: usize, blocks: usize) -> Launch {
+        let most_beam = self.block_room().max(beam);
+        // Its wide steps make up for the head start, except for an outlier.
+        let mut walk = self.args(batch, at, beam, most_beam, HEAD_START);
+        let list_bytes = ((2 * most_beam + MOST_WALK_THREADS) * KEY).max(self.padded_dim * size_of::<f32>());
+        let mut shared = self.lay_out(&mut walk, list_bytes, 13, false);
+        if shared + BLOCK_STATIC_BYTES > self.limits.shared_per_block {
+            shared = self.lay_out(&mut walk, list_bytes, 12, false);
+        }
+        Launch::new(self.kernels.1, blocks, MOST_WALK_THREADS, &walk).with_shared(shared)
     }
 
-    fn walk_slice(
-        &self,
-        batch: &BatchArgs,
-        at: &Arrays,
-        first: usize,
-        count: usize,
-        launches: &mut Vec<Launch>,
-    ) {
-        let Arrays { codes, finalists, .. } = *at;
+    fn warp_walk(&self, batch: &BatchArgs, at: &Arrays, launches: &mut Vec<Launch>) {
+        let Arrays { codes, finalists, deferred, .. } = *at;
+        let BatchArgs { index, queries, .. } = *batch;
+        let count = queries.count as usize;
         // Queries that all run at once gain nothing from an order.
         let ordered = count > 12 * self.limits.multiprocessors;
         let (nearest_entry, order) = if ordered { (at.nearest_entry, at.order) } else { (0, 0) };
-        let index = batch.index;
-        let queries = batch.queries.slice(first, count);
-        launches.push(
-            EncodeQueries { index, queries, codes, nearest_entry, kind: DistanceKind::ESTIMATE, unused: 0 }
-                .launch(),
-        );
+        let kind = DistanceKind::ESTIMATE;
+        launches
+            .push(EncodeQueries { index, queries, codes, nearest_entry, deferred, kind, unused: 0 }.launch());
 
         let choose =
             ChooseEntries { index, queries: codes, finalists, nearest_entry, count: count as u32, unused: 0 };
@@ -193,18 +251,17 @@ impl GraphWalk {
             launches.push(Launch::new(Kernel::OrderQueries, 1, ORDER_BINS, &sort));
         }
 
-        let list_bytes = (self.rule.beam + WARP) * KEY;
-        let (walk, shared) = self.walk(batch, list_bytes, self.recent_bits, self.scorer != Scorer::Rows);
+        let beam = self.plan.rule.beam;
+        // A walk meets about 12 new rows a step. Short rows let so many walks run at once that
+        // larger tables would crowd out the L1 cache.
+        let most_bits = if self.stride > LINE { 11 } else { 10 };
+        let recent_bits = (12 * beam).next_power_of_two().ilog2().clamp(9, most_bits);
+        let mut walk = self.args(batch, at, beam, self.warp_room(), 0.0);
+        let list_bytes = (self.warp_room() + WARP) * KEY;
+        let shared = self.lay_out(&mut walk, list_bytes, recent_bits, self.scorer != Scorer::Rows);
         let entry_parts = self.entry_parts as u32;
-        let first_query = first as u32;
-        let job = WarpWalk {
-            walk,
-            query_codes: codes,
-            entry_finalists: finalists,
-            order,
-            entry_parts,
-            first_query,
-        };
+        let job =
+            WarpWalk { walk, query_codes: codes, entry_finalists: finalists, order, entry_parts, unused: 0 };
         launches.push(Launch::new(self.kernels.0, count, WARP, &job).with_shared(shared));
     }
 }

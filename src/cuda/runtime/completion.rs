@@ -1,5 +1,6 @@
-//! What tracks a search that the host does not wait for: an event, and a word for its verdict.
+//! What tracks a search that the host does not wait for: an event, and the words that its kernels report in.
 
+use std::mem::offset_of;
 use std::sync::Arc;
 // The GPU writes these words, so loom has nothing to model.
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -8,7 +9,7 @@ use super::context::Context;
 use super::in_flight::{InFlightOp, Operation};
 use super::memory::Pinned;
 use super::stream::{Event, StreamRef};
-use crate::cuda::kernels::MAX_MAGNITUDE;
+use crate::cuda::kernels::{MAX_MAGNITUDE, StatusWords};
 use crate::types::{Error, Result};
 use crate::util::sync::{Mutex, OnceLock, SegQueue};
 
@@ -31,15 +32,15 @@ impl Completion {
         self.page.address() + self.offset as u64
     }
 
-    fn status(&self) -> &AtomicU32 {
-        let word = std::ptr::with_exposed_provenance_mut(self.status_address() as usize);
+    fn word(&self, offset: usize) -> &AtomicU32 {
+        let word = std::ptr::with_exposed_provenance_mut(self.status_address() as usize + offset);
         // SAFETY: the word is aligned, is this completion's alone, and lives as long as the page.
         unsafe { AtomicU32::from_ptr(word) }
     }
 
     /// Reports a query row that the kernels refused. Call it after the work has ended.
     pub fn verdict(&self) -> Result<()> {
-        match self.status().load(Ordering::Acquire) {
+        match self.word(offset_of!(StatusWords, bad_query)).load(Ordering::Acquire) {
             NO_BAD_ROW => Ok(()),
             row => Err(Error::invalid(format!(
                 "query row {row} has NaN, infinity or a value past the limit of {MAX_MAGNITUDE:e}"
@@ -48,7 +49,18 @@ impl Completion {
     }
 
     pub fn clear_verdict(&self) {
-        self.status().store(NO_BAD_ROW, Ordering::Release);
+        self.word(offset_of!(StatusWords, bad_query)).store(NO_BAD_ROW, Ordering::Release);
+    }
+
+    /// The queries whose walks gave up. Call it after the work has ended.
+    pub fn given_up(&self) -> usize {
+        self.word(offset_of!(StatusWords, scanned)).load(Ordering::Acquire) as usize
+    }
+
+    /// Forgets what an earlier search reported.
+    pub fn clear(&self) {
+        self.clear_verdict();
+        self.word(offset_of!(StatusWords, scanned)).store(0, Ordering::Release);
     }
 
     /// Runs `enqueue`, and records `done` after whatever it queued, even if it fails or panics.
@@ -111,20 +123,22 @@ impl CompletionPool {
 
     pub fn make(&self, context: &Arc<Context>) -> Result<Completion> {
         let done = Event::new(context)?;
-        let (page, offset) = match self.next_word() {
-            Some(word) => word,
+        let (page, offset) = match self.next_words() {
+            Some(words) => words,
             None => {
                 let page = Arc::new(Pinned::zeroed(context, PAGE_BYTES)?);
                 // Named, so that it is freed only after the lock is released.
-                let _full = std::mem::replace(&mut *self.page.lock(), (page.clone(), size_of::<u32>()));
+                let _full =
+                    std::mem::replace(&mut *self.page.lock(), (page.clone(), size_of::<StatusWords>()));
                 (page, 0)
             }
         };
         Ok(Completion { done, in_flight: context.in_flight.register(), timer: OnceLock::new(), page, offset })
     }
 
-    fn next_word(&self) -> Option<(Arc<Pinned>, usize)> {
+    fn next_words(&self) -> Option<(Arc<Pinned>, usize)> {
         let (page, taken) = &mut *self.page.lock();
-        (*taken < PAGE_BYTES).then(|| (page.clone(), std::mem::replace(taken, *taken + size_of::<u32>())))
+        (*taken < PAGE_BYTES)
+            .then(|| (page.clone(), std::mem::replace(taken, *taken + size_of::<StatusWords>())))
     }
 }

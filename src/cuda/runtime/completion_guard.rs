@@ -21,7 +21,7 @@ impl CompletionGuard {
             _ => hold(gpu.completions.make(&gpu.context)?),
         };
         held.in_flight.end();
-        held.clear_verdict();
+        held.clear();
         Ok(held)
     }
 }

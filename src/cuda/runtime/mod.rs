@@ -29,7 +29,7 @@ pub(crate) use pool::{MemoryPool, PoolBuffer};
 pub(crate) use stream::{Event, OwnedStream, StreamRef};
 pub(crate) use stream_guard::StreamGuard;
 pub(crate) use stream_pool::PINNED_BYTES;
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 pub(crate) use system::System;
 pub use system::free_bytes;
 pub(crate) use system::{require, select};

@@ -9,7 +9,7 @@ use super::layout::BatchLayout;
 use super::pinned_batch::PinnedBatch;
 use super::searcher::Searcher;
 use crate::cuda::kernels::NEEDS_SCAN;
-use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Pipeline};
+use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Pipeline, SCANNED};
 use crate::cuda::runtime::{PINNED_BYTES, StreamGuard};
 use crate::search::{Request, Selection};
 use crate::types::{Answers, Neighbors, Plan, Result, Rows, Vectors};
@@ -49,11 +49,14 @@ impl Searcher {
         } else {
             self.search_in_slices(queries, request, filter, &mut found)?;
         }
-        if selection.is_some() && found.counts.contains(&NEEDS_SCAN) {
+        if found.counts.contains(&NEEDS_SCAN) {
             let flagged: Vec<usize> =
                 (0..queries.len()).filter(|&query| found.counts[query] == NEEDS_SCAN).collect();
-            let exact = Request { plan: Some(Plan::Exact), ..*request };
-            found.scatter(&flagged, &self.search(Rows::gather(queries, &flagged).view(), &exact, selection)?);
+            // A combined launch has no scratch for the scan of the codes, so its walks are made again with some.
+            let request = if lone.can_scan_codes() { *request } else { Request::exact(request.k) };
+            let mut scanned = Neighbors::unfilled(flagged.len(), found.width, self.backend(), Plan::Exact);
+            self.search_in_slices(Rows::gather(queries, &flagged).view(), &request, filter, &mut scanned)?;
+            found.scatter(&flagged, &scanned);
         }
         Ok(found)
     }
@@ -105,6 +108,7 @@ impl Searcher {
         for slice in (0..count).step_by(step).map(|start| start..count.min(start + step)) {
             let filter = filter.starting_at(slice.start);
             let (pipeline, operation) = self.plan("host", request, filter, slice.len(), queries.element());
+            let pipeline = pipeline.with_code_scan(SCANNED);
             let pooled = self.gpu.borrow_stream(operation)?;
             let layout = BatchLayout::new(slice.len(), row_bytes, width);
             let bytes = queries.slice(slice.clone()).bytes();
@@ -119,6 +123,12 @@ impl Searcher {
                 self.search_in_scratch(&pipeline, &pooled, &layout, bytes, answers)?;
             }
         }
+        for (count, scanned) in found.counts.iter_mut().zip(&mut found.scanned) {
+            if *count != NEEDS_SCAN && *count & SCANNED != 0 {
+                *count -= SCANNED;
+                *scanned = true;
+            }
+        }
         Ok(())
     }
 
@@ -128,7 +138,11 @@ impl Searcher {
         self.gpu
             .module
             .launch_all(batch.stream(), &pipeline.launches(descriptor, lease.scratch(), &batch.io()))?;
-        batch.collect(0, answers, Poller::start(self.combiner.is_crowded())).map(|()| lease.finish_seen())
+        let poller = Poller::start(self.combiner.is_crowded());
+        if pipeline.outlasts_its_answers() {
+            return lease.finish().and_then(|()| batch.collect(0, answers, poller));
+        }
+        batch.collect(0, answers, poller).map(|()| lease.finish_seen())
     }
 
     /// The queries and answers go in front of the kernels' own scratch.

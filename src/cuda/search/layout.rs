@@ -1,5 +1,6 @@
-//! Where the queries and answers of a search from host memory lie, in one block that starts with the status word.
+//! Where the queries and answers of a search from host memory lie, in one block that starts with the status words.
 
+use crate::cuda::kernels::StatusWords;
 use crate::cuda::pipeline::BatchAddresses;
 
 pub(crate) struct BatchLayout {
@@ -26,7 +27,7 @@ impl BatchLayout {
             end += bytes.next_multiple_of(Self::ALIGN);
             start
         };
-        place(size_of::<u32>());
+        place(size_of::<StatusWords>());
         let hits = count * width;
         let queries = place(count * row_bytes);
         let ids = place(hits * 8);

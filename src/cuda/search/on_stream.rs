@@ -48,7 +48,7 @@ impl Searcher {
             let timed = timer.is_some_and(|[_, end]| stream.record(end).is_ok());
             lease.detach().map(|()| timed)
         })?;
-        Ok(PendingSearch { completion, plan: pipeline.plan(), timed })
+        Ok(PendingSearch { completion, plan: pipeline.plan(), queries: queries.len, timed })
     }
 }
 
@@ -57,6 +57,7 @@ impl Searcher {
 pub struct PendingSearch {
     completion: CompletionGuard,
     plan: Plan,
+    queries: usize,
     timed: bool,
 }
 
@@ -78,6 +79,11 @@ impl PendingSearch {
     fn conclude(&self) -> Result<()> {
         self.completion.in_flight.end();
         self.completion.verdict()
+    }
+
+    /// As [`Neighbors::scanned`](crate::Neighbors::scanned). It waits first, and fails as [`wait`](Self::wait) does.
+    pub fn scanned(&self) -> Result<usize> {
+        self.wait().map(|()| if self.plan == Plan::Exact { self.queries } else { self.completion.given_up() })
     }
 
     /// The time that the search took on the GPU. `None` unless it was

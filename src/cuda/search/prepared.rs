@@ -24,6 +24,7 @@ pub struct PreparedSearch {
     launches: Vec<Launch>,
     operation: Operation,
     plan: Plan,
+    queries: usize,
 }
 
 /// All of ours that the launches touch.
@@ -75,7 +76,7 @@ impl Searcher {
         };
         let used =
             Arc::new(Used { completion, _scratch: scratch, _selection: selection, searcher: self.clone() });
-        Ok(PreparedSearch { used, launches, operation, plan: pipeline.plan() })
+        Ok(PreparedSearch { used, launches, operation, plan: pipeline.plan(), queries: queries.len })
     }
 }
 
@@ -108,6 +109,13 @@ impl PreparedSearch {
     pub fn check(&mut self) -> Result<()> {
         self.used.gpu().context.usable()?;
         self.used.completion.verdict().inspect_err(|_| self.used.completion.clear_verdict())
+    }
+
+    /// As [`Neighbors::scanned`](crate::Neighbors::scanned), for the last launch or replay. Call it after waiting
+    /// for the stream.
+    pub fn scanned(&self) -> Result<usize> {
+        self.used.gpu().context.usable()?;
+        Ok(if self.plan == Plan::Exact { self.queries } else { self.used.completion.given_up() })
     }
 
     /// How the hits are found.

@@ -64,7 +64,7 @@ impl Searcher {
     ) -> Result<(Pipeline, Operation)> {
         let (pipeline, operation) =
             self.plan(kind, request, self.filter(selection)?, queries.len, queries.element);
-        Ok((pipeline.with_fallback_scan(&self.device), operation))
+        Ok((pipeline.with_any_scan(&self.device), operation))
     }
 
     /// Makes `stream` ready to search. Returns its workspace, with `bytes` of scratch, and the descriptor.

@@ -55,12 +55,7 @@ impl Searcher {
             uploaded.address() + size_of_val(&*spans) as u64,
             longest,
         );
-        self.search_in_slices(
-            queries,
-            &Request { k, effort: 1.0, plan: Some(Plan::Exact) },
-            filter,
-            &mut found,
-        )?;
+        self.search_in_slices(queries, &Request::exact(k), filter, &mut found)?;
         Ok(found)
     }
 }

@@ -11,7 +11,7 @@ use super::precision::Precision;
 use super::scorer::Scorer;
 use crate::cuda::kernels::{DEGREE, Descriptor, DeviceRows, EncodeRows, LINE, Shuffle, metric_tag};
 use crate::cuda::runtime::{BuildStream, DeviceBuffer, HostRows, Limits};
-use crate::graph::{Contents, Graph, List};
+use crate::graph::{Contents, Graph, Hubs, List};
 use crate::types::{ElementType, Metric, Result, Rows, Vectors};
 
 /// Keeps the memory that its descriptor points to. What it can read there never changes once it is shared.
@@ -27,7 +27,9 @@ pub(crate) struct DeviceIndex {
     pub capacity: usize,
     /// About how many appended rows need wider codes than the index has.
     pub coarse_rows: usize,
+    /// The descriptor's entries are these and the hubs.
     pub entries: Arc<[u32]>,
+    pub hubs: Hubs,
     /// The rows, if they are not on the device.
     pub host_rows: Option<Arc<HostRows>>,
     pub edges: Arc<DeviceBuffer>,
@@ -38,7 +40,7 @@ pub(crate) struct DeviceIndex {
 #[derive(Clone, Default)]
 struct Memory {
     rows: Option<Arc<DeviceBuffer>>,
-
+    /// With the spacings and lengths.
     ids_and_codes: Option<Arc<DeviceBuffer>>,
     entries: Option<Arc<DeviceBuffer>>,
 }
@@ -87,6 +89,7 @@ impl DeviceIndex {
             capacity: count,
             coarse_rows: 0,
             entries: Arc::default(),
+            hubs: Hubs::default(),
             host_rows: host_rows.map(Arc::new),
             edges,
             centre: None,
@@ -111,9 +114,12 @@ impl DeviceIndex {
         let values = self.descriptor.row_space.padded_dim as usize;
         let (memory, arrays) = allocate_arena(stream, |arena| {
             let codes = bits.map(|bits| arena.codes(self.capacity, values, bits));
-            (arena.array::<u64>(self.capacity), codes.unwrap_or_default())
+            let lengths = (self.metric == Metric::InnerProduct).then(|| arena.array::<f32>(self.capacity));
+            let spacings = arena.array::<f32>(self.capacity);
+            (arena.array::<u64>(self.capacity), codes.unwrap_or_default(), spacings, lengths.unwrap_or(0))
         })?;
-        (self.descriptor.ids, self.descriptor.codes) = arrays;
+        let index = &mut self.descriptor;
+        (index.ids, index.codes, index.spacings, index.lengths) = arrays;
         self.memory.ids_and_codes = Some(memory.into());
         Ok(())
     }
@@ -147,9 +153,11 @@ impl DeviceIndex {
         self.set_entries(stream, entries)
     }
 
-    fn set_entries(&mut self, stream: &BuildStream, entries: Vec<u32>) -> Result<()> {
+    pub fn set_entries(&mut self, stream: &BuildStream, entries: Vec<u32>) -> Result<()> {
+        let hubs = self.hubs.slots().filter(|hub| entries.binary_search(hub).is_err());
+        let starts: Vec<u32> = entries.iter().copied().chain(hubs).collect();
         let index = &mut self.descriptor;
-        let count = entries.len();
+        let count = starts.len();
         let (memory, arrays) = allocate_arena(stream, |arena| {
             (arena.array::<u32>(count), arena.codes(count, padded_dim(index.rows.dim as usize), 8))
         })?;
@@ -157,7 +165,7 @@ impl DeviceIndex {
         index.entry_count = count as u32;
         self.memory.entries = Some(memory.into());
         self.entries = entries.into();
-        stream.upload(index.entries, cast_slice(&self.entries))?;
+        stream.upload(index.entries, cast_slice(&starts))?;
         let all = EncodeRows::all(index.rows, index.row_space, index.entry_codes);
         stream.launch(&EncodeRows { chosen: index.entries, count: index.entry_count, ..all }.launch())
     }

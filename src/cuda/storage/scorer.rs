@@ -35,6 +35,16 @@ impl Scorer {
         }
     }
 
+    /// The scan of the same bytes. Rows of floats have none.
+    pub fn scan_kernel(self) -> Option<Kernel> {
+        match self {
+            Self::Raw => Some(Kernel::ScanRaw),
+            Self::Nibbles => Some(Kernel::ScanNibbles),
+            Self::Bytes => Some(Kernel::ScanBytes),
+            Self::Rows => None,
+        }
+    }
+
     /// The warp walk and the block walk that suit rows or codes of `stride` bytes.
     pub fn kernels(self, element: ElementType, stride: usize) -> (Kernel, Kernel) {
         let signed = element == ElementType::I8;

@@ -9,7 +9,7 @@ use warpwalk::{Index, Neighbors, SearchOptions};
 
 use super::build::gpu_of;
 use super::device_batch::DeviceBatch;
-use super::point::Point;
+use super::point::{Point, Setting};
 use super::truth::Truth;
 use crate::readers::Matrix;
 
@@ -69,18 +69,21 @@ impl<'a> Batch<'a> {
     }
 
     /// Takes the fastest of at most `runs` passes over the queries.
-    pub fn measure(&mut self, split: Split, effort: f32, runs: usize) -> Result<Point> {
-        let options = self.options.clone().effort(effort);
-        let (plan, recall, seconds) = if let Some(on_device) = &mut self.on_device {
-            let (plans, seconds) = fastest(split, runs, |rows| on_device.search(self.index, rows, &options))?;
+    pub fn measure(&mut self, split: Split, setting: Setting, runs: usize) -> Result<Point> {
+        let options = setting.applied_to(self.options.clone());
+        let (calls, recall, seconds) = if let Some(on_device) = &mut self.on_device {
+            let (calls, seconds) = fastest(split, runs, |rows| on_device.search(self.index, rows, &options))?;
             let ids = on_device.ids()?;
-            (plans[0], self.truth.recall(ids[..split.queries].iter().map(Vec::as_slice)), seconds)
+            (calls, self.truth.recall(ids[..split.queries].iter().map(Vec::as_slice)), seconds)
         } else {
             let search = |rows| self.index.search(self.queries.slice(rows)?, &options);
             let (found, seconds) = fastest(split, runs, search)?;
-            (found[0].plan(), self.truth.recall(found.iter().flat_map(lists)), seconds)
+            let calls = found.iter().map(|found| (found.plan(), found.scanned())).collect();
+            (calls, self.truth.recall(found.iter().flat_map(lists)), seconds)
         };
-        Ok(Point { effort, recall, qps: split.queries as f64 / seconds, plan, latency: None })
+        let queries = split.queries as f64;
+        let scanned = calls.iter().map(|&(_, scanned)| scanned).sum::<usize>() as f64 / queries;
+        Ok(Point { setting, recall, qps: queries / seconds, plan: calls[0].0, scanned, latency: None })
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use warpwalk::{Index, Neighbors, SearchOptions};
 
-use super::point::{Latency, Point};
+use super::point::{Latency, Point, Setting};
 use super::truth::Truth;
 use crate::readers::Matrix;
 
@@ -37,8 +37,8 @@ struct Shared {
 
 impl Calls<'_> {
     /// One pass over the first `count` queries.
-    pub fn single(&self, count: usize, effort: f32) -> Result<Point> {
-        let options = SearchOptions::new(self.k).effort(effort);
+    pub fn single(&self, count: usize, setting: Setting) -> Result<Point> {
+        let options = setting.applied_to(SearchOptions::new(self.k));
         self.search(0, &options)?;
         let mut answers = Vec::with_capacity(count);
         let mut times = Vec::with_capacity(count);
@@ -48,12 +48,12 @@ impl Calls<'_> {
             answers.push(self.search(query, &options)?);
             times.push(started.elapsed());
         }
-        self.point(effort, &answers, times, began.elapsed())
+        self.point(setting, &answers, times, began.elapsed())
     }
 
     /// Each thread calls in a loop. Calls that begin inside the window count.
-    pub fn threads(&self, threads: usize, effort: f32) -> Result<Point> {
-        let options = SearchOptions::new(self.k).effort(effort);
+    pub fn threads(&self, threads: usize, setting: Setting) -> Result<Point> {
+        let options = setting.applied_to(SearchOptions::new(self.k));
         let shared = Shared {
             threads,
             next_call: AtomicUsize::new(0),
@@ -71,7 +71,7 @@ impl Calls<'_> {
             joined.collect::<Result<Vec<_>>>()
         })?;
         let answers: Vec<_> = shared.answers.into_iter().map_while(OnceLock::into_inner).collect();
-        self.point(effort, &answers, times.concat(), WINDOW)
+        self.point(setting, &answers, times.concat(), WINDOW)
     }
 
     fn call_until_closed(&self, shared: &Shared, options: &SearchOptions) -> Result<Vec<Duration>> {
@@ -101,7 +101,7 @@ impl Calls<'_> {
 
     fn point(
         &self,
-        effort: f32,
+        setting: Setting,
         answers: &[Neighbors],
         times: Vec<Duration>,
         span: Duration,
@@ -109,6 +109,7 @@ impl Calls<'_> {
         let qps = times.len() as f64 / span.as_secs_f64();
         let latency = Latency::of(times).context("no call began inside the timed window")?;
         let recall = self.truth.recall(answers.iter().map(|found| found.ids(0)));
-        Ok(Point { effort, recall, qps, plan: answers[0].plan(), latency: Some(latency) })
+        let scanned = answers.iter().map(Neighbors::scanned).sum::<usize>() as f64 / answers.len() as f64;
+        Ok(Point { setting, recall, qps, plan: answers[0].plan(), scanned, latency: Some(latency) })
     }
 }

@@ -36,7 +36,13 @@ impl DeviceBatch {
     }
 
     /// Submits one search for these of the queries, and waits for it. `options` have the batch's `k`.
-    pub fn search(&mut self, index: &Index, rows: Range<usize>, options: &SearchOptions) -> Result<Plan> {
+    /// Gives the plan, and how many queries were scanned.
+    pub fn search(
+        &mut self,
+        index: &Index,
+        rows: Range<usize>,
+        options: &SearchOptions,
+    ) -> Result<(Plan, usize)> {
         let at = |address: u64, row_bytes: usize| address + (rows.start * row_bytes) as u64;
         let queries =
             DeviceQueries::new(at(self.rows.address(), self.row_bytes), rows.len(), self.dim, self.element);
@@ -47,8 +53,7 @@ impl DeviceBatch {
         );
         // SAFETY: `self` owns the stream and the arrays, and is borrowed until the search has ended.
         let pending = unsafe { index.search_on_stream(queries, answers, options, self.stream.handle()) }?;
-        pending.wait()?;
-        Ok(pending.plan())
+        Ok((pending.plan(), pending.scanned()?))
     }
 
     /// Each query's hits in the last search for it.

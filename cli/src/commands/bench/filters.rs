@@ -7,7 +7,7 @@ use warpwalk::{Filter, Index, SearchOptions};
 
 use super::batch::{Batch, RUNS, Split, lists};
 use super::context::Bench;
-use super::point::Point;
+use super::point::{DEFAULT, Point};
 use super::truth::Truth;
 
 /// Allowed rows in 10,000.
@@ -46,11 +46,7 @@ impl Bench<'_> {
                 let truth = Truth::searched(index, self.set.queries.vectors()?, &options)?;
                 let mut batch = Batch::with_options(index, &self.set.queries, &truth, self.k, options)?;
                 let whole = Split::new(self.set.queries.rows, self.set.queries.rows);
-                self.report.filter(
-                    &batch.measure(whole, index.info().effort, RUNS)?,
-                    share as f64 / 1e4,
-                    far,
-                )?;
+                self.report.filter(&batch.measure(whole, DEFAULT, RUNS)?, share as f64 / 1e4, far)?;
             }
         }
         self.tenants(index)
@@ -73,7 +69,8 @@ impl Bench<'_> {
         let found = index.search(queries, &options)?;
         let qps = queries.len() as f64 / started.elapsed().as_secs_f64();
         let recall = truth.recall(lists(&found));
-        let point = Point { effort: index.info().effort, recall, qps, plan: found.plan(), latency: None };
+        let scanned = found.scanned() as f64 / queries.len() as f64;
+        let point = Point { setting: DEFAULT, recall, qps, plan: found.plan(), scanned, latency: None };
         self.report.tenants(&point, tenants.len().min(queries.len()))
     }
 }

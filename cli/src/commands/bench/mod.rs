@@ -1,6 +1,7 @@
 //! `warpwalk bench`: times a build on a set, then measures searches.
 
 mod args;
+mod asked;
 mod batch;
 mod build;
 mod calls;
@@ -51,7 +52,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let built = build::timed(set.base.rows, |count| set.base.slice(0..count), &options)
         .with_context(|| format!("cannot index {}", set.base_path.display()))?;
     let info = built.index.info();
-    let guesses = [info.effort; 2];
+    let guesses = [1.0; 2];
     let mut report = Report::new(out, args.json, &set.name, info, args.k);
     report.build(built.seconds)?;
 

@@ -6,6 +6,7 @@ use super::batch::{Batch, RUNS, Split};
 use super::calls::Calls;
 use super::context::Bench;
 use super::point::Point;
+use super::point::Setting::Effort;
 use super::sweep::{self, FLOORS};
 use super::truth::Truth;
 
@@ -21,6 +22,8 @@ pub enum Mode {
     Memory,
     /// All queries in one batch, over a range of efforts
     Batch,
+    /// Asked against achieved recall, beside the fastest fixed effort or scan that gives as much
+    Asked,
     /// One query a call, host to host
     Single,
     /// 16, 64 and 256 threads with one query a call, at recall 0.95
@@ -40,7 +43,8 @@ impl<'a> Bench<'a> {
         match mode {
             Mode::Build => Ok(()),
             Mode::Memory => self.built.bytes.map_or(Ok(()), |bytes| self.report.memory(bytes)),
-            Mode::Batch => self.curve(),
+            Mode::Batch => self.curve().map(drop),
+            Mode::Asked => self.asked(),
             Mode::Single => self.single(),
             Mode::Threads => self.threads(),
             Mode::Small => {
@@ -56,23 +60,30 @@ impl<'a> Bench<'a> {
         }
     }
 
-    fn curve(&mut self) -> Result<()> {
+    pub fn curve(&mut self) -> Result<Vec<Point>> {
         let index = &self.built.index;
         let whole = self.split(self.set.queries.rows);
         let mut batch = Batch::new(index, &self.set.queries, self.truth, self.k)?;
-        let mut measure = |effort| batch.measure(whole, effort, RUNS);
+        let mut measure = |effort| batch.measure(whole, Effort(effort), RUNS);
         self.report.curve_heading()?;
+        let mut points = Vec::new();
+        let mut keep = |point: &Point| {
+            points.push(*point);
+            self.report.curve(point)
+        };
         if self.efforts.is_empty() {
-            return sweep::run(index.info().effort, measure, |point| self.report.curve(point));
+            sweep::run(measure, keep)?;
+        } else {
+            self.efforts.iter().try_for_each(|&effort| keep(&measure(effort)?))?;
         }
-        self.efforts.iter().try_for_each(|&effort| self.report.curve(&measure(effort)?))
+        Ok(points)
     }
 
     fn batches(&mut self, truth: &Truth, k: usize, size: usize) -> Result<()> {
         let mut batch = Batch::new(&self.built.index, &self.set.queries, truth, k)?;
         let split = self.split(size);
-        for effort in self.efforts_for(FLOORS.len(), |effort| batch.measure(split, effort, 1))? {
-            self.report.batches(&batch.measure(split, effort, RUNS)?, k, split)?;
+        for effort in self.efforts_for(FLOORS.len(), |effort| batch.measure(split, Effort(effort), 1))? {
+            self.report.batches(&batch.measure(split, Effort(effort), RUNS)?, k, split)?;
         }
         Ok(())
     }
@@ -80,8 +91,8 @@ impl<'a> Bench<'a> {
     fn single(&mut self) -> Result<()> {
         let calls = self.calls();
         let split = self.split(1);
-        for effort in self.efforts_for(FLOORS.len(), |effort| calls.single(split.queries, effort))? {
-            self.report.single(&calls.single(split.queries, effort)?, split)?;
+        for effort in self.efforts_for(FLOORS.len(), |effort| calls.single(split.queries, Effort(effort)))? {
+            self.report.single(&calls.single(split.queries, Effort(effort))?, split)?;
         }
         Ok(())
     }
@@ -89,11 +100,11 @@ impl<'a> Bench<'a> {
     fn threads(&mut self) -> Result<()> {
         let calls = self.calls();
         let split = self.split(1);
-        for mut effort in self.efforts_for(1, |effort| calls.single(split.queries, effort))? {
+        for mut effort in self.efforts_for(1, |effort| calls.single(split.queries, Effort(effort)))? {
             for threads in THREADS {
                 // Threads get through more queries than the effort was chosen on, so recall may fall short.
                 for _ in 0..4 {
-                    let point = calls.threads(threads, effort)?;
+                    let point = calls.threads(threads, Effort(effort))?;
                     self.report.threads(&point, threads)?;
                     if point.recall >= FLOORS[0] || !self.efforts.is_empty() {
                         break;
@@ -114,7 +125,7 @@ impl<'a> Bench<'a> {
             [queries].into_iter().chain(SMALL_BATCHES.into_iter().chain([1]).filter(|&size| size < queries))
         {
             let split = Split { batch: size, queries };
-            self.report.recall(&batch.measure(split, *effort, 1)?, split)?;
+            self.report.recall(&batch.measure(split, Effort(*effort), 1)?, split)?;
         }
         Ok(())
     }
@@ -134,11 +145,11 @@ impl<'a> Bench<'a> {
         Ok(self.guesses[..floors].to_vec())
     }
 
-    fn split(&self, batch: usize) -> Split {
+    pub fn split(&self, batch: usize) -> Split {
         Split::new(batch, self.set.queries.rows)
     }
 
-    fn calls(&self) -> Calls<'a> {
+    pub fn calls(&self) -> Calls<'a> {
         Calls { index: &self.built.index, queries: &self.set.queries, truth: self.truth, k: self.k }
     }
 }

@@ -6,31 +6,16 @@ use std::path::Path;
 use anyhow::Result;
 use plotters::prelude::*;
 
-use super::batch::{Batch, RUNS, Split};
 use super::context::Bench;
 use super::point::Point;
-use super::sweep;
 use crate::writers;
 
 /// Measures and reports the `batch` mode, and draws its points.
 pub fn run(bench: &mut Bench, path: &Path) -> Result<()> {
-    let Bench { set, built, truth, k, efforts, ref mut report, .. } = *bench;
+    let mut points = bench.curve()?;
+    points.sort_by(|a, b| a.effort().total_cmp(&b.effort()));
+    let Bench { set, built, k, .. } = *bench;
     let info = built.index.info();
-    let whole = Split::new(set.queries.rows, set.queries.rows);
-    let mut batch = Batch::new(&built.index, &set.queries, truth, k)?;
-    let mut points = Vec::new();
-    let mut measure = |effort| batch.measure(whole, effort, RUNS);
-    report.curve_heading()?;
-    let mut keep = |point: &Point| {
-        points.push(*point);
-        report.curve(point)
-    };
-    if efforts.is_empty() {
-        sweep::run(info.effort, measure, keep)?;
-    } else {
-        efforts.iter().try_for_each(|&effort| keep(&measure(effort)?))?;
-    }
-    points.sort_by(|a, b| a.effort.total_cmp(&b.effort));
     let svg = draw(&points, &format!("{}, {} on {}", set.name, info.metric, info.backend), k)?;
     writers::replace(path, |file| Ok(file.write_all(svg.as_bytes())?))
 }

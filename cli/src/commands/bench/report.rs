@@ -8,7 +8,7 @@ use warpwalk::Info;
 
 use super::batch::Split;
 use super::build::Built;
-use super::point::{Latency, Point};
+use super::point::{Latency, Point, Setting};
 use crate::output;
 
 pub struct Report<'a> {
@@ -43,6 +43,11 @@ enum Measurement {
         bytes: usize,
     },
     Batch(Search),
+    Asked {
+        best_fixed_qps: f64,
+        #[serde(flatten)]
+        search: Search,
+    },
     Single(Search),
     Threads(Search),
     Filter {
@@ -84,8 +89,12 @@ enum Measurement {
 struct Search {
     recall: f64,
     qps: f64,
-    effort: f32,
+    #[serde(skip)]
+    setting: Setting,
+    effort: Option<f32>,
+    asked: Option<f64>,
     plan: String,
+    scanned: f64,
     k: usize,
     threads: usize,
     #[serde(flatten)]
@@ -96,15 +105,23 @@ struct Search {
 
 impl Search {
     fn new(point: &Point, k: usize, threads: usize, split: Option<Split>) -> Self {
-        let &Point { effort, recall, qps, plan, latency } = point;
-        Self { recall, qps, effort, plan: plan.to_string(), k, threads, split, latency }
+        let &Point { setting, recall, qps, plan, scanned, latency } = point;
+        let (effort, asked) = match setting {
+            Setting::Effort(effort) => (Some(effort), None),
+            Setting::Recall(asked) => (None, Some(asked)),
+        };
+        let plan = plan.to_string();
+        Self { recall, qps, setting, effort, asked, plan, scanned, k, threads, split, latency }
     }
 
     fn describe(&self, work: &str) -> String {
-        let Self { recall, qps, effort, plan, k, .. } = self;
+        let Self { recall, qps, setting, plan, k, .. } = self;
+        let scanned = 100.0 * self.scanned;
         let times = |Latency { p50_us, p99_us, .. }| format!(", p50 {p50_us:.1} µs, p99 {p99_us:.1} µs");
         let times = self.latency.map(times).unwrap_or_default();
-        format!("{work}: recall@{k} {recall:.4}, {qps:.0} queries/s{times} (effort {effort}, {plan})")
+        format!(
+            "{work}: recall@{k} {recall:.4}, {qps:.0} queries/s{times} ({setting}, {plan}, {scanned:.1}% scanned)"
+        )
     }
 }
 
@@ -132,10 +149,16 @@ impl<'a> Report<'a> {
     }
 
     pub fn curve(&mut self, point: &Point) -> Result<()> {
-        let &Point { effort, recall, qps, plan, .. } = point;
-        let mark = if effort == self.info.effort { "  (default)" } else { "" };
-        let text = format!("{effort:>6.3}  {recall:>12.4}  {qps:>10.0}  {plan}{mark}");
+        let &Point { recall, qps, plan, .. } = point;
+        let effort = point.effort();
+        let text = format!("{effort:>6.3}  {recall:>12.4}  {qps:>10.0}  {plan}");
         self.print(Measurement::Batch(Search::new(point, self.k, 1, None)), &text)
+    }
+
+    pub fn asked(&mut self, point: &Point, split: Split, best_fixed_qps: f64) -> Result<()> {
+        let search = Search::new(point, self.k, 1, Some(split));
+        let text = format!("{}; with hindsight {best_fixed_qps:.0} queries/s", search.describe("one batch"));
+        self.print(Measurement::Asked { best_fixed_qps, search }, &text)
     }
 
     pub fn batches(&mut self, point: &Point, k: usize, split: Split) -> Result<()> {
@@ -178,7 +201,9 @@ impl<'a> Report<'a> {
         self.print(Measurement::Writes { history, rows_a_second, search }, &text)
     }
 
-    pub fn recall(&mut self, &Point { effort, recall, .. }: &Point, split: Split) -> Result<()> {
+    pub fn recall(&mut self, point: &Point, split: Split) -> Result<()> {
+        let recall = point.recall;
+        let effort = point.effort();
         let Split { batch, queries } = split;
         let k = self.k;
         let text = format!("{queries} queries in calls of {batch}: recall@{k} {recall:.4} (effort {effort})");

@@ -19,20 +19,16 @@ const FINEST_GAP: f32 = 0.02;
 /// Or at this share of the effort, if that is more.
 const FINEST_SHARE: f32 = 0.02;
 
-/// Measures efforts, `default` among them, and reports the points in rising order of effort.
+/// Measures efforts, and reports the points in rising order of effort.
 pub fn run(
-    default: f32,
     mut measure: impl FnMut(f32) -> Result<Point>,
     mut report: impl FnMut(&Point) -> Result<()>,
 ) -> Result<()> {
-    let mut rungs = [&LADDER[..], &[default]].concat();
-    rungs.sort_by(f32::total_cmp);
-    rungs.dedup();
     let mut last_effort = 0.0;
     let mut last_recall = 0.0;
-    for effort in rungs {
-        if last_recall >= CEILING && effort != default {
-            continue;
+    for effort in LADDER {
+        if last_recall >= CEILING {
+            break;
         }
         let rung = measure(effort)?;
         let mut points = vec![rung];
@@ -56,17 +52,17 @@ pub fn least(floor: f64, guess: f32, measure: &mut impl FnMut(f32) -> Result<Poi
     loop {
         let low = points[0];
         let high = points[points.len() - 1];
-        if high.recall < floor && high.effort < top {
-            points.push(measure(rounded(high.effort + stride).min(top))?);
-        } else if low.recall >= floor && low.effort > 2.0 * FINEST_GAP {
-            points.insert(0, measure(rounded((low.effort - stride).max(low.effort / 2.0)))?);
+        if high.recall < floor && high.effort() < top {
+            points.push(measure(rounded(high.effort() + stride).min(top))?);
+        } else if low.recall >= floor && low.effort() > 2.0 * FINEST_GAP {
+            points.insert(0, measure(rounded((low.effort() - stride).max(low.effort() / 2.0)))?);
         } else {
             break;
         }
         stride *= 3.0;
     }
     bisect(floor, 0.0, &mut points, measure)?;
-    Ok(points.iter().find(|point| point.recall >= floor).map_or(top, |point| point.effort))
+    Ok(points.iter().find(|point| point.recall >= floor).map_or(top, Point::effort))
 }
 
 pub fn rounded(effort: f32) -> f32 {
@@ -81,8 +77,8 @@ fn bisect(
     measure: &mut impl FnMut(f32) -> Result<Point>,
 ) -> Result<()> {
     while let Some(at) = points.iter().position(|point| point.recall >= floor) {
-        let low = points[..at].last().map_or(start, |point| point.effort);
-        let high = points[at].effort;
+        let low = points[..at].last().map_or(start, Point::effort);
+        let high = points[at].effort();
         if high - low <= FINEST_GAP.max(FINEST_SHARE * high) {
             break;
         }
@@ -93,34 +89,42 @@ fn bisect(
 
 #[cfg(test)]
 mod tests {
+    use super::super::point::Setting::Effort;
     use super::*;
 
     /// An index whose recall is `1 - misses / effort²`.
     fn index(misses: f64) -> impl FnMut(f32) -> Result<Point> {
         move |effort| {
             let recall = (1.0 - misses / f64::from(effort * effort)).max(0.0);
-            Ok(Point { effort, recall, qps: 1.0, plan: Plan::Graph, latency: None })
+            Ok(Point {
+                setting: Effort(effort),
+                recall,
+                qps: 1.0,
+                plan: Plan::Graph,
+                scanned: 0.0,
+                latency: None,
+            })
         }
     }
 
-    fn sweep(default: f32, misses: f64) -> Vec<Point> {
+    fn sweep(misses: f64) -> Vec<Point> {
         let mut points = Vec::new();
         let keep = |point: &Point| {
             points.push(*point);
             Ok(())
         };
-        run(default, index(misses), keep).unwrap();
+        run(index(misses), keep).unwrap();
         points
     }
 
     #[test]
     fn a_point_lands_just_above_each_floor() {
         for misses in [0.001, 0.013, 0.07, 3.0] {
-            let points = sweep(1.0, misses);
-            assert!(points.is_sorted_by(|a, b| a.effort < b.effort) && points.len() < 30);
+            let points = sweep(misses);
+            assert!(points.is_sorted_by(|a, b| a.effort() < b.effort()) && points.len() < 30);
             for floor in FLOORS {
                 let least = (misses / (1.0 - floor)).sqrt() as f32;
-                let found = points.iter().find(|point| point.recall >= floor).unwrap().effort;
+                let found = points.iter().find(|point| point.recall >= floor).unwrap().effort();
                 assert!(found <= (least + 0.021).max(least * 1.021), "{found} for {least}");
             }
         }
@@ -135,11 +139,5 @@ mod tests {
             assert!((exact..=(exact + 0.021).max(exact * 1.021)).contains(&found), "{found} for {exact}");
         }
         assert_eq!(least(0.95, 1.0, &mut index(1e9)).unwrap(), 32.0);
-    }
-
-    #[test]
-    fn the_default_effort_is_measured_even_past_the_ceiling() {
-        let efforts: Vec<f32> = sweep(3.3, 1e-6).iter().map(|point| point.effort).collect();
-        assert_eq!(efforts[efforts.len() - 2..], [0.2, 3.3]);
     }
 }

@@ -11,6 +11,7 @@ use super::batch::{Batch, RUNS, Split};
 use super::build::gpu_of;
 use super::calls::Calls;
 use super::context::Bench;
+use super::point::DEFAULT;
 
 const ROWS_AN_ADD: usize = 10_000;
 const SINGLE_ADDS: usize = 200;
@@ -76,7 +77,7 @@ impl Bench<'_> {
         let calls = Calls { index, queries: &self.set.queries, truth: self.truth, k: self.k };
         let (point, written) = std::thread::scope(|scope| {
             let writer = scope.spawn(write);
-            let point = calls.threads(SEARCHERS, self.built.index.info().effort);
+            let point = calls.threads(SEARCHERS, DEFAULT);
             searching.store(false, Ordering::Relaxed);
             (point, writer.join().expect("a write never panics"))
         });
@@ -87,12 +88,10 @@ impl Bench<'_> {
         )
     }
 
-    /// Searches at the fresh index's default effort.
     fn history(&mut self, name: &'static str, rows: usize, seconds: f64, index: &Index) -> Result<()> {
         let queries = &self.set.queries;
-        let effort = self.built.index.info().effort;
         let mut batch = Batch::new(index, queries, self.truth, self.k)?;
-        let point = batch.measure(Split::new(queries.rows, queries.rows), effort, RUNS)?;
+        let point = batch.measure(Split::new(queries.rows, queries.rows), DEFAULT, RUNS)?;
         self.report.writes(&point, name, rows as f64 / seconds)
     }
 }

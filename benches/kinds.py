@@ -1,0 +1,171 @@
+"""Made kinds of rows and queries, many of which defeat a search of fixed effort."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[Any]
+Sets = tuple[Matrix, Matrix]
+Metric = Literal["l2", "cosine", "ip"]
+
+QUERIES = 1000
+
+
+def unit(x: Matrix) -> Matrix:
+    return x / np.linalg.norm(x, axis=-1, keepdims=True)
+
+
+def split(x: Matrix) -> Sets:
+    return x[:-QUERIES], x[-QUERIES:]
+
+
+class Draws:
+    """Seeded parts for `rows` rows and their queries. By default a part has a line for each of both."""
+
+    def __init__(self, rows: int) -> None:
+        self.rng = np.random.default_rng(0)
+        self.rows = rows
+        self.both = rows + QUERIES
+
+    def normal(self, dim: int, count: int = 0) -> Matrix:
+        return self.rng.standard_normal((count or self.both, dim), dtype=np.float32)
+
+    def directions(self, dim: int, count: int = 0) -> Matrix:
+        return unit(self.normal(dim, count))
+
+    def choices(self, among: Matrix, count: int = 0) -> Matrix:
+        return among[self.rng.integers(len(among), size=count or self.both)]
+
+    def meanings(self, dim: int, count: int = 0) -> Matrix:
+        """Unit rows like a model's: overlapping topics in 24 latent dimensions."""
+        latent = self.choices(self.normal(24, 100), count) + 0.7 * self.normal(24, count)
+        return unit(latent @ self.normal(dim, 24))
+
+    def blobs(self, dim: int, size: int, apart: float) -> Matrix:
+        return self.choices(apart * self.normal(dim, self.rows // size)) + self.normal(dim)
+
+    def words(self, length: int) -> Matrix:
+        """Texts whose words are common ones, or their topic's."""
+        topics = self.rng.integers(200, size=(self.both, 1))
+        shape = self.both, length
+        return (self.rng.zipf(1.3, shape) + 97 * topics * (self.rng.random(shape) < 0.7)) % 20_000
+
+
+def other_modality(draw: Draws) -> Sets:
+    """Text queries of an image index: each side lies in a cone of its own."""
+    rows, queries = split(draw.meanings(128))
+    images, texts = draw.directions(128, 2)
+    rows = rows + 0.4 * draw.directions(128, draw.rows) + images
+    return unit(rows), unit(0.3 * queries + draw.directions(128, QUERIES) + texts)
+
+
+def planted_matches(draw: Draws) -> Sets:
+    """A few rows come from another source, and each query is at cosine 0.8 to one of them."""
+    rows = unit(draw.meanings(128, draw.rows) + 0.2 * draw.directions(128, draw.rows))
+    strangers = draw.rng.choice(draw.rows, max(QUERIES, draw.rows // 200), replace=False)
+    rows[strangers] = draw.directions(128, len(strangers))
+    return rows, unit(rows[strangers[:QUERIES]] + 0.75 * draw.directions(128, QUERIES))
+
+
+def padded_factors(draw: Draws) -> Sets:
+    """Rows of varied length get a last column that makes them equally long. Queries have 0 there."""
+    rows, queries = split(unit(draw.choices(draw.normal(64, 100)) + draw.normal(64)) * np.exp(0.5 * draw.normal(1)))
+    squares = (rows**2).sum(1)
+    return np.c_[rows, np.sqrt(squares.max() - squares)], np.pad(queries, ((0, 0), (0, 1)))
+
+
+def zero_rows(draw: Draws, zeros: int = 30) -> Sets:
+    """Some texts could not be embedded, and their zero rows are near every noisy query."""
+    rows, queries = split(unit(draw.meanings(128) + 0.7 * draw.directions(128)))
+    rows[draw.rng.choice(draw.rows, zeros, replace=False)] = 0
+    return rows, unit(queries + 0.7 * draw.directions(128, QUERIES))
+
+
+def between(sets: Sets) -> Sets:
+    """Each query is halfway between two others."""
+    rows, queries = sets
+    return rows, (queries + queries[::-1]) / 2
+
+
+def near_copies(draw: Draws) -> Sets:
+    originals, queries = split(draw.meanings(96, draw.rows // 40 + QUERIES))
+    return draw.choices(originals, draw.rows) + 0.03 * draw.directions(96, draw.rows), queries
+
+
+def few_words(draw: Draws, length: int) -> Sets:
+    """Rows are sums of twelve words' vectors, and queries of `length`."""
+    table = draw.normal(96, 20_000)
+    rows, queries = split(draw.words(12))
+    return sum((table[words] for words in rows.T), np.zeros(96, np.float32)), table[queries[:, :length]].sum(1)
+
+
+def word_counts(draw: Draws) -> Sets:
+    counts = np.zeros((draw.both, 256), np.uint8)
+    for words in draw.words(20).T:
+        counts[np.arange(draw.both), words % 256] += 1
+    return split(counts)
+
+
+def minority(draw: Draws) -> Sets:
+    """One row in fifty, and every query, comes from a source with more latent dimensions."""
+    rows = draw.meanings(128)
+    others = draw.rows // 50 + QUERIES
+    rows[-others:] = unit(draw.normal(48, others) @ draw.normal(128, 48))
+    return split(rows)
+
+
+def tight_clusters(draw: Draws) -> Sets:
+    """One row in fifty, and every query, lies in one of ten clusters that codes cannot resolve."""
+    rows = draw.meanings(64)
+    tight = draw.rows // 50 + QUERIES
+    rows[-tight:] = draw.choices(1.2 * draw.directions(64, 10), tight) + 0.003 * draw.meanings(64, tight)
+    return split(rows)
+
+
+def series(draw: Draws) -> Sets:
+    """Overlapping windows of a random walk, each less its mean."""
+    windows = np.lib.stride_tricks.sliding_window_view(draw.normal(1, 4 * draw.both + 64)[:, 0].cumsum(), 64)
+    windows = windows[::4][: draw.both]
+    return split(windows - windows.mean(1, keepdims=True))
+
+
+def opposite(sets: Sets) -> Sets:
+    return sets[0], -sets[1]
+
+
+KINDS: dict[str, tuple[Metric, Callable[[Draws], Sets]]] = {
+    "other_modality": ("cosine", other_modality),
+    "planted_matches": ("cosine", planted_matches),
+    "padded_factors_ip": ("ip", padded_factors),
+    "padded_factors_l2": ("l2", padded_factors),
+    "zero_rows": ("l2", zero_rows),
+    "one_zero_row": ("l2", lambda draw: zero_rows(draw, 1)),
+    "meanings": ("cosine", lambda draw: split(draw.meanings(128))),
+    "two_topics": ("cosine", lambda draw: between(split(draw.meanings(128)))),
+    "outliers": ("l2", lambda draw: (draw.meanings(128, draw.rows), 10 * draw.directions(128, QUERIES))),
+    "gaussian_24": ("l2", lambda draw: split(draw.normal(24))),
+    "gaussian_48": ("l2", lambda draw: split(draw.normal(48))),
+    "gaussian_means": ("l2", lambda draw: between(split(draw.normal(32)))),
+    "gaussian_256": ("l2", lambda draw: split(draw.normal(256))),
+    "gaussian_32_ip": ("ip", lambda draw: split(draw.normal(32))),
+    "uniform_4": ("l2", lambda draw: split(draw.rng.random((draw.both, 4), np.float32))),
+    "falling_spectrum": ("l2", lambda draw: split(draw.normal(128) * np.arange(1, 129, dtype="f4") ** -0.6)),
+    "heavy_tails": ("l2", lambda draw: split(draw.normal(32) / np.linalg.norm(draw.normal(3), axis=1)[:, None])),
+    "blobs": ("l2", lambda draw: split(draw.blobs(64, 1000, 2))),
+    "between_blobs": ("l2", lambda draw: between(split(draw.blobs(32, 1000, 3)))),
+    "near_copies": ("l2", near_copies),
+    "texts": ("cosine", lambda draw: few_words(draw, 12)),
+    "three_words": ("cosine", lambda draw: few_words(draw, 3)),
+    "bits": ("l2", lambda draw: split((draw.meanings(128) > 0).astype(np.uint8))),
+    "skewed_factors": ("ip", lambda draw: between(split(draw.meanings(64) * np.exp(0.3 * draw.normal(1))))),
+    "positive_factors": ("ip", lambda draw: split(draw.rng.gamma(0.3, 1, (draw.both, 48)))),
+    # The stopping rule was not fitted to those below.
+    "word_counts": ("cosine", word_counts),
+    "minority": ("cosine", minority),
+    "tight_clusters": ("ip", tight_clusters),
+    "far_clusters": ("l2", lambda draw: split(draw.blobs(16, 45, 100))),
+    "series": ("l2", series),
+    "opposite": ("ip", lambda draw: opposite(split(draw.meanings(96) + draw.directions(96, 1)))),
+}

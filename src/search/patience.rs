@@ -1,0 +1,123 @@
+//! When a walk that aims at a recall may stop. `kernels/search/patience.cuh` follows the same rule.
+//!
+//! A walk's *depth* is how many of its best rows it has expanded. The more slowly it has found its best rows, the
+//! more it has yet to find. So it goes on to a multiple of the mean depth at which it found them.
+//!
+//! That holds for a query that lies among the rows. One that lies apart from them is near several regions, and
+//! may have found only one. So the multiple grows with the query's *outlier factor*: its distance from its hits,
+//! over their distance from their own neighbours. That is a simple form of the local outlier factor (Breunig et
+//! al., SIGMOD 2000).
+//!
+//! It also grows, up to twice, where distances crowd together, as they do in very many dimensions. There some rows
+//! have few edges to them, and are found far later than the rest.
+//!
+//! The constants are the least that gave each recall on some forty kinds of rows and queries, with `k` from 1 to
+//! 1,000. `benches/recall.py` checks them.
+
+use crate::types::Metric;
+
+/// The recall of a search that names no recall or effort.
+pub(crate) const DEFAULT_RECALL: f64 = 0.95;
+pub(crate) const LEAST_RECALL: f64 = 0.5;
+
+/// The hit whose distance stands for the query's.
+pub(crate) const REFERENCE_HIT: usize = 10;
+/// How many of the best rows make up the query's surroundings.
+pub(crate) const SURVEYED_ROWS: usize = 32;
+
+/// The window has this many rows, and a quarter more than the hits.
+pub(crate) const WINDOW_MARGIN: usize = 20;
+
+/// Distances crowd if they grow by less than this share, from the reference hit to the last surveyed row. That is
+/// an intrinsic dimension of about 50.
+pub(crate) const LEAST_GROWTH: f32 = 0.0465;
+
+/// Under the inner product the best rows are long rather than near, so the outlier factor says less.
+const POWER_UNDER_PRODUCTS: f32 = 0.65;
+
+/// A walk whose multiple is this many times the usual also tries the other starts, which may lead to other regions.
+pub(crate) const OUTLIER_MULTIPLE: f32 = 1.4;
+
+/// A walk that looks hopeless may only be lost. It gets one part in this many of its longest beam to find its way.
+pub(crate) const TRIAL_SHARE: usize = 16;
+
+/// The descent from the entries counts for this much depth.
+pub(crate) const HEAD_START: f32 = 1.5;
+
+/// What a walk has found around its query, as squared distances or in proportion to them.
+pub(crate) struct Surroundings {
+    /// To the reference hit.
+    pub near: f64,
+    /// To the last surveyed row.
+    pub far: f64,
+    /// The mean length of the surveyed rows' edges.
+    pub spacing: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Patience {
+    /// The multiple, for an outlier factor of 1.
+    pub factor: f32,
+    /// The power of the outlier factor by which it grows.
+    pub power: f32,
+    /// How many of the best rows are watched.
+    pub window: usize,
+    /// The depth at which the walk is first reviewed.
+    pub first_beam: usize,
+    /// A walk that needs a wider beam gives up, and its query is scanned.
+    pub scan_beam: usize,
+}
+
+impl Patience {
+    /// For the `k` nearest rows. `recall` is below 1.
+    pub fn new(recall: f64, metric: Metric, k: usize, scan_beam: usize) -> Self {
+        let factor = Self::factor(recall);
+        Self {
+            factor,
+            power: 0.48
+                * surprise(recall)
+                * if metric == Metric::InnerProduct { POWER_UNDER_PRODUCTS } else { 1.0 },
+            window: window(k.max(REFERENCE_HIT)),
+            first_beam: k.max(REFERENCE_HIT).max((4.0 * factor) as usize),
+            scan_beam,
+        }
+    }
+
+    /// The fixed effort that does about as much work on easy data.
+    pub fn typical_effort(recall: f64) -> f32 {
+        Self::factor(recall) / Self::factor(DEFAULT_RECALL)
+    }
+
+    fn factor(recall: f64) -> f32 {
+        2.6 + 0.26 * surprise(recall).powi(2)
+    }
+
+    pub fn multiple(&self, Surroundings { near, far, spacing }: Surroundings) -> f32 {
+        let (outlier_factor, crowding) = match near > 0.0 {
+            true => ((near / spacing) as f32, LEAST_GROWTH * (near / (far - near)) as f32),
+            false => (0.0, 0.0),
+        };
+        self.factor * crowding.clamp(1.0, 2.0) * outlier_factor.max(1.0).powf(self.power)
+    }
+
+    /// The beam that a walk needs, if the rows in its window were `found_at` that depth. Under a filter the hits
+    /// may lie past the window, in the first `sought` places.
+    pub fn beam(&self, multiple: f32, found_at: f32, sought: usize) -> usize {
+        let deeper = (window(sought) as f32 / self.window as f32).max(1.0);
+        sought.max((multiple * deeper * (found_at + HEAD_START)).ceil() as usize)
+    }
+
+    /// Whether a walk that has come to `depth`, and wants that `beam`, should leave its query to a scan.
+    pub fn gives_up(&self, beam: usize, depth: usize) -> bool {
+        beam > self.scan_beam && depth * TRIAL_SHARE >= self.scan_beam
+    }
+}
+
+fn window(hits: usize) -> usize {
+    WINDOW_MARGIN + hits + hits / 4
+}
+
+/// Of a miss, in nats.
+fn surprise(recall: f64) -> f32 {
+    -(1.0 - recall).ln() as f32
+}
