@@ -9,6 +9,13 @@ INLINE T* shared_at(u32 offset) {
   return reinterpret_cast<T*>(dynamic_shared + offset);
 }
 
+// To about 20 bits. The exact one is a call, after which the compiler guards every shuffle against lanes that
+// have parted ways.
+INLINE double rough_rsqrt(double x) {
+  asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(x));
+  return x;
+}
+
 // Starts a copy from global to shared memory.
 INLINE void copy_async_16(void* to, const void* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(to))),

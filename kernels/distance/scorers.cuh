@@ -152,7 +152,7 @@ struct CodeScorer {
   X(unsigned_192, 20, RawScorer<false, 192>) \
   X(signed_128, 28, RawScorer<true, 128>)    \
   X(signed_192, 20, RawScorer<true, 192>)    \
-  X(nibbles_128, 16, CodeScorer<4, 128>)     \
+  X(nibbles_128, 20, CodeScorer<4, 128>)     \
   X(nibbles_192, 16, CodeScorer<4, 192>)     \
   X(nibbles_384, 12, CodeScorer<4, 384>)     \
   X(bytes, 16, CodeScorer<8, 128>)           \

@@ -62,7 +62,8 @@ HOST_TOO struct BatchArgs {
       Group::sync();
       if (Group::thread() == 0) __threadfence_system();
     }
-    if (Group::thread() == 0) counts[query] = count | mark;
+    // The fence orders only a strong store.
+    if (Group::thread() == 0) ((volatile u32*)counts)[query] = count | mark;
   }
 
   INLINE void refuse(u32 query) const {

@@ -30,7 +30,8 @@ struct __align__(16) BlockShared {
   u32 places[MOST_WALK_THREADS];  // of the arrivals, in the list before they join it
   u32 open_counts[WARP], next[WARP], next_places[WARP], arrival_count, query;
   Factors query_factors;
-  u64 starts[2 * MOST_WALK_THREADS / WARP];  // two from each warp
+  u64 starts[2 * MOST_WALK_THREADS / WARP];    // two from each warp
+  WalkState states[MOST_WALK_THREADS / WARP];  // a copy for each warp, so that none waits for another
 };
 
 // The best rows so far, sorted. Shared memory holds two lists, then an arrival for each thread.
@@ -140,9 +141,11 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer
   BlockList list = {shared, lists, lists + walk.most_beam, lists + 2 * walk.most_beam, walk.beam};
   VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
   const u32* edges = index.edges;
-  Outlook outlook = {};
-  if (walk.is_patient()) outlook.gauge = Gauge::of(index, Scorer::FORM, shared_at<float>(walk.values_at));
-  Progress progress = {walk.goal, walk.patience.first_beam};
+  WalkState& kept = shared.states[warp_id()];
+  Gauge gauge =
+      walk.is_patient() ? Gauge::of(index, Scorer::FORM, shared_at<float>(walk.values_at)) : Gauge{};
+  kept.set(walk.first_state(gauge));
+  u32 sought = walk.goal;
   Verdict verdict = DONE;
   u32 starting = __ballot_sync(ALL_LANES, key != NO_KEY);
   u32 turn = key != NO_KEY ? lanes_before(starting) : __popc(starting) + lanes_before(~starting);
@@ -155,31 +158,36 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer
       clear_table(visited.slots, visited.bits);
       added = 0;
     }
-    progress.note_arrivals(walk.patience, list.merge(key, walk.patience.window));
-    u32 expanding = list.take_next(walk, progress.sought, width);
+    u32 arrived = list.merge(key, walk.patience.window);
+    u32 expanding = list.take_next(walk, sought, width);
     if (walk.is_patient()) {
+      WalkState state = kept;
+      Progress& progress = state.progress;
+      progress.note_arrivals(walk.patience, arrived);
       u32 settled = expanding ? shared.next_places[0] : list.size;
       if (settled >= min(progress.beam, list.size)) {
         u32 capacity = list.capacity;
-        verdict = walk.review(progress, outlook, list.keys, list.size, settled, list.capacity);
+        verdict = walk.review(progress, state.outlook, list.keys, list.size, settled, list.capacity);
         if (verdict != GO_ON) break;
         if (list.capacity > capacity) {
           // The rows that were turned away get another chance, and first the starts, which may lead
           // elsewhere.
           added = 1u << walk.visited_bits;
-          list.merge(warp_id() == 0 ? shared.starts[lane_id()] : NO_KEY, 0);
-        }
-        if (expanding == 0) {
-          walk.reopen(list.keys, list.size);
-          key = NO_KEY;
-          continue;
+          list.merge(threadIdx.x < 2 * warps_in_block() ? shared.starts[threadIdx.x] : NO_KEY, 0);
         }
       }
       // The rows that earlier steps expanded, above the last of this one.
-      progress.depth = max(progress.depth, shared.next_places[expanding - 1] - (expanding - 1));
-    } else if (expanding == 0 && walk.goes_deeper(list.keys, list.size, progress.sought)) {
+      if (expanding)
+        progress.depth = max(progress.depth, shared.next_places[expanding - 1] - (expanding - 1));
+      kept.set(state);
+      if (expanding == 0) {
+        walk.reopen(list.keys, list.size);
+        key = NO_KEY;
+        continue;
+      }
+    } else if (expanding == 0 && walk.goes_deeper(list.keys, list.size, sought)) {
       __syncthreads();
-      expanding = list.take_next(walk, progress.sought, width);
+      expanding = list.take_next(walk, sought, width);
     }
     if (expanding == 0) break;
     key = NO_KEY;

@@ -2,6 +2,7 @@
 // memory.
 #include "../storage/coding.cuh"
 #include "batch.cuh"
+#include "patience.cuh"
 
 HOST_TOO struct EncodeQueries {
   const Descriptor* index;
@@ -9,6 +10,7 @@ HOST_TOO struct EncodeQueries {
   DeviceCodes codes;
   u64* nearest_entry;  // made ready for choose_entries; may be null
   u32* deferred;       // made ready for the walks; may be null
+  Gauge* gauges;       // for patient walks on codes; may be null
   DistanceKind kind;
   u32 unused;
 };
@@ -18,7 +20,14 @@ extern "C" __global__ void encode_queries(const __grid_constant__ EncodeQueries 
   u32 query = warp_in_grid();
   if (query >= job.queries.count) return;
   CodingSpace space = job.index->query_space;
-  encode_row(job.queries, query, space, job.kind, job.codes, query, point_of_warp(space));
+  float* point = point_of_warp(space);
+  if (job.gauges) {
+    load_row<OneWarp>(job.queries, query, point, space.padded_dim);
+    Gauge gauge = Gauge::of(*job.index, CODE, point);
+    if (lane_id() == 0) job.gauges[query] = gauge;
+    __syncwarp();
+  }
+  encode_row(job.queries, query, space, job.kind, job.codes, query, point);
   if (job.nearest_entry && lane_id() == 0) job.nearest_entry[query] = NO_KEY;
   if (job.deferred && query == 0 && lane_id() < DEFERRED_HEAD) job.deferred[lane_id()] = 0;
 }

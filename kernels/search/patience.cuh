@@ -26,11 +26,10 @@ struct Gauge {
   static INLINE Gauge of(const Descriptor& index, Form form, const float* values) {
     if (form == BYTES || index.metric == SQUARED_L2) return {1, 0};
     double square = precise_dot(values, values, index.rows.dim);
-    if (square == 0) return {0, 0};
-    if (index.metric == COSINE) return {form == CODE ? 0.5f : 1.f, 0};
-    double inverse = rsqrt(square);
+    double inverse = square > 0 ? rough_rsqrt(square) : 0;
+    if (index.metric == COSINE) return {square == 0 ? 0 : form == CODE ? 0.5f : 1.f, 0};
     if (form != CODE) return {float(fmin(inverse, double(FAR))), 0};
-    return {0.5f / index.query_space.length,
+    return {square == 0 ? 0 : __fdividef(0.5f, index.query_space.length),
             float(-inverse * precise_dot(values, index.row_space.centre, index.rows.dim))};
   }
 

@@ -14,6 +14,21 @@ INLINE void clear_table(u32* words, u32 bits) {
 // A walk that is too long for a warp is deferred to a block, and one that is too long for that gives up.
 enum Verdict { GO_ON, DONE, DEFER, GIVE_UP };
 
+// What most steps of a patient walk leave alone. It lies in shared memory, so that the registers hold the
+// rows in flight.
+struct WalkState {
+  Progress progress;
+  Outlook outlook;
+  u32 starts_tried;
+
+  // A whole warp calls it.
+  INLINE void set(const WalkState& state) {
+    __syncwarp();
+    if (lane_id() == 0) *this = state;
+    __syncwarp();
+  }
+};
+
 struct WalkArgs;
 template <bool RAW>
 __device__ __noinline__ void give_up(const WalkArgs& walk, u32 query, u64* list, u32 size);
@@ -36,6 +51,8 @@ HOST_TOO struct WalkArgs {
   u32 code_at, visited_at, values_at;
 
   INLINE bool is_patient() const { return patience.factor > 0; }
+
+  INLINE WalkState first_state(Gauge gauge) const { return {{goal, patience.first_beam}, {gauge}, 0}; }
 
   INLINE bool worth_expanding(const u64* list, u32 sought, u32 place, u64 key) const {
     return !(key & EXPANDED) &&

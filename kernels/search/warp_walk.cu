@@ -94,7 +94,8 @@ HOST_TOO struct WarpWalk {
   WalkArgs walk;
   DeviceCodes query_codes;
   const float* entry_finalists;
-  const u32* order;  // may be null
+  const u32* order;     // may be null
+  const Gauge* gauges;  // null if the metric needs none, or the scorer reads no CODE
   u32 entry_parts, unused;
 };
 
@@ -113,17 +114,10 @@ INLINE u32 entry_of_lane(const WarpWalk& job, u32 query) {
   return entry == NONE ? NONE : job.walk.batch.index->entries[entry];
 }
 
-// The state that most steps leave alone lies in shared memory, so that the registers hold the rows in flight.
-struct WarpState {
-  Progress progress;
-  Outlook outlook;
-  u32 starts_tried;
-};
-
 struct __align__(16) WarpShared {
   u32 slots_room[WARP];
   u32 starts[WARP];
-  WarpState state;
+  WalkState state;
 };
 
 INLINE WarpShared& warp_shared() {
@@ -131,15 +125,7 @@ INLINE WarpShared& warp_shared() {
   return shared;
 }
 
-INLINE void keep(const WarpState& state) {
-  __syncwarp();
-  if (lane_id() == 0) warp_shared().state = state;
-  __syncwarp();
-}
-
-INLINE void begin(const WalkArgs& walk, Gauge gauge) {
-  keep({{walk.goal, walk.patience.first_beam}, {gauge}, 0});
-}
+INLINE void begin(const WalkArgs& walk, Gauge gauge) { warp_shared().state.set(walk.first_state(gauge)); }
 
 __device__ __noinline__ bool load_query_in_warp(const WalkArgs& walk, u32 query) {
   return walk.load_query<OneWarp>(query);
@@ -159,13 +145,12 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
   const Descriptor& index = *walk.batch.index;
   Scorer scorer(index, copies);
   RecentRows recent = {table, bits, index.rows.count >> bits >= 0xffff};
-  WarpState& kept = warp_shared().state;
+  WalkState& kept = warp_shared().state;
   WarpList list = {shared_at<u64>(0), walk.beam};
   const u32* edges = index.edges + lane_id();
   // The runner-up is usually expanded next, so its edges are read along with this step's rows.
   u32 runner_up = 0;
   u32 sought = walk.goal;
-  u32 beam = walk.patience.first_beam;
   Verdict verdict = DONE;
   warp_shared().starts[lane_id()] = slot;
   while (true) {
@@ -188,17 +173,18 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
       kept.progress.note_arrivals(walk.patience, arrived);
       kept.progress.depth = max(kept.progress.depth, settled);
     }
-    if (settled < min(beam, list.size)) continue;
+    if (settled < min(kept.progress.beam, list.size)) continue;
     __syncwarp();
-    WarpState state = kept;
+    WalkState state = kept;
     u32 capacity = list.capacity;
     verdict =
         Verdict(uniform(walk.review(state.progress, state.outlook, list.keys, list.size, settled, capacity)));
     bool tries_start = uniform(state.outlook.is_outlier(walk.patience) && state.starts_tried < STARTS_TO_TRY);
     if (verdict != GO_ON && !(verdict == DONE && tries_start)) break;
-    bool has_grown = uniform(capacity) > list.capacity;
-    list.capacity = uniform(capacity);
-    beam = tries_start ? 0 : uniform(state.progress.beam);
+    capacity = uniform(capacity);
+    bool has_grown = capacity > list.capacity;
+    list.capacity = capacity;
+    if (tries_start) state.progress.beam = 0;
     if (has_grown) {
       // The rows that were turned away get another chance, and first the starts.
       if (next == NONE) walk.reopen(list.keys, list.size);
@@ -214,7 +200,7 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
       if (next != NONE && lane_id() == 0) list.keys[settled] &= ~EXPANDED;
       list.first_open = 0;
     }
-    keep(state);
+    kept.set(state);
   }
   if (verdict == DEFER) {
     if (lane_id() == 0) walk.deferred[DEFERRED_HEAD + atomicAdd(walk.deferred, 1)] = query;
@@ -246,10 +232,12 @@ INLINE void warp_walk(const WarpWalk& job) {
   u32 entry = entry_of_lane(job, query);
   WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at),
                       warp_shared().slots_room};
-  bool needs_gauge = Scorer::FORM != BYTES && walk.is_patient() && index.metric != SQUARED_L2;
-  if ((Scorer::FORM == VALUES || needs_gauge) && !uniform(load_query_in_warp(walk, query)))
-    return walk.batch.refuse(query);
-  begin(walk, needs_gauge ? Gauge::of(index, Scorer::FORM, copies.values) : Gauge{1, 0});
+  if constexpr (Scorer::FORM == VALUES) {
+    if (!load_query_in_warp(walk, query)) return walk.batch.refuse(query);
+    begin(walk, Gauge::of(index, VALUES, copies.values));
+  } else {
+    begin(walk, job.gauges ? job.gauges[query] : Gauge{1, 0});
+  }
   u32* table = shared_at<u32>(walk.visited_at);
   clear_table(table, walk.visited_bits);
   if constexpr (Scorer::FORM == CODE) {

@@ -254,6 +254,7 @@ pub(crate) struct EncodeQueries {
     pub codes: DeviceCodes,
     pub nearest_entry: u64,
     pub deferred: u64,
+    pub gauges: u64,
     pub kind: DistanceKind,
     pub unused: u32,
 }
@@ -289,7 +290,7 @@ pub(crate) struct OrderQueries {
     pub nearest_entry: u64,
     pub order: u64,
     pub count: u32,
-    pub unused: u32,
+    pub grades: u32,
 }
 
 pub(crate) const ORDER_BINS: usize = 1024;
@@ -400,6 +401,7 @@ pub(crate) struct WarpWalk {
     pub query_codes: DeviceCodes,
     pub entry_finalists: u64,
     pub order: u64,
+    pub gauges: u64,
     pub entry_parts: u32,
     pub unused: u32,
 }

@@ -10,6 +10,7 @@ use crate::cuda::runtime::Limits;
 use crate::cuda::storage::{ArenaLayout, DeviceIndex, Scorer, arena_bytes};
 use crate::search::patience::HEAD_START;
 use crate::search::{MAX_BEAM, WalkPlan};
+use crate::types::Metric;
 
 const KEY: usize = size_of::<u64>();
 
@@ -24,6 +25,9 @@ const BLOCK_HEAD_START: usize = 20;
 /// left to blocks, unless a scan is cheaper.
 const WARP_BEAM: usize = 256;
 
+/// Patient walks are ordered by this many grades of distance from their start, since their lengths differ widely.
+const GRADES: u32 = 4;
+
 /// Rows within this many standard errors of the k-th are measured exactly; more, the more patient a walk is.
 const RERANK_SIGMAS: f32 = 2.7;
 const SIGMAS_A_FACTOR: f32 = 0.45;
@@ -35,7 +39,7 @@ const MOST_RELATIVE_ERROR: f32 = 0.08;
 const SECOND_TABLE_BYTES: usize = 1024;
 
 /// No less than the shared memory that the block walk declares for itself.
-const BLOCK_STATIC_BYTES: usize = 5120;
+const BLOCK_STATIC_BYTES: usize = 5632;
 
 pub(crate) struct GraphWalk {
     plan: WalkPlan,
@@ -47,16 +51,19 @@ pub(crate) struct GraphWalk {
     pub limits: Limits,
     queries: usize,
     entry_parts: usize,
+    /// Whether the queries of a batch are gauged as they are coded.
+    needs_gauges: bool,
     /// Without it, a query that gives up is only flagged.
     pub scan: Option<CodeScan>,
 }
 
-/// For a slice of the queries. Only warps need the first five.
+/// For a slice of the queries. Only warps need the first six.
 struct Arrays {
     codes: DeviceCodes,
     finalists: u64,
     nearest_entry: u64,
     order: u64,
+    gauges: u64,
     deferred: u64,
     given_up: GivenUp,
 }
@@ -77,6 +84,9 @@ impl GraphWalk {
             limits,
             queries,
             entry_parts: entry_parts.max((shape.entry_count as usize).div_ceil(LONGEST_RUN)),
+            needs_gauges: plan.patience.is_some()
+                && scorer.code_bits().is_some()
+                && index.metric != Metric::SquaredL2,
             scan: None,
         }
     }
@@ -126,6 +136,7 @@ impl GraphWalk {
             finalists: arena.array::<f32>(warps * self.entry_parts * FINALISTS),
             nearest_entry: arena.array::<u64>(warps),
             order: arena.array::<u32>(warps),
+            gauges: if self.needs_gauges { arena.array::<[f32; 2]>(warps) } else { 0 },
             deferred: if self.defers() { arena.array::<u32>(DEFERRED_HEAD + warps) } else { 0 },
             given_up: self.scan.map(|scan| scan.arrays(arena, self.slice_queries())).unwrap_or_default(),
         }
@@ -154,7 +165,7 @@ impl GraphWalk {
             if self.defers() {
                 // These are known to be long.
                 let beam = (2 * self.warp_room()).min(self.block_room());
-                launches.push(self.block_walk(&slice, &at, beam, 2 * self.limits.multiprocessors));
+                launches.push(self.block_walk(&slice, &at, beam, self.limits.multiprocessors));
             }
             launches.extend(self.scan.map(|scan| scan.launch(&slice, at.given_up)));
         }
@@ -230,15 +241,17 @@ impl GraphWalk {
     }
 
     fn warp_walk(&self, batch: &BatchArgs, at: &Arrays, launches: &mut Vec<Launch>) {
-        let Arrays { codes, finalists, deferred, .. } = *at;
+        let Arrays { codes, finalists, gauges, deferred, .. } = *at;
         let BatchArgs { index, queries, .. } = *batch;
         let count = queries.count as usize;
         // Queries that all run at once gain nothing from an order.
         let ordered = count > 12 * self.limits.multiprocessors;
         let (nearest_entry, order) = if ordered { (at.nearest_entry, at.order) } else { (0, 0) };
         let kind = DistanceKind::ESTIMATE;
-        launches
-            .push(EncodeQueries { index, queries, codes, nearest_entry, deferred, kind, unused: 0 }.launch());
+        launches.push(
+            EncodeQueries { index, queries, codes, nearest_entry, deferred, gauges, kind, unused: 0 }
+                .launch(),
+        );
 
         let choose =
             ChooseEntries { index, queries: codes, finalists, nearest_entry, count: count as u32, unused: 0 };
@@ -247,7 +260,8 @@ impl GraphWalk {
                 .in_parts(self.entry_parts),
         );
         if ordered {
-            let sort = OrderQueries { index, nearest_entry, order, count: count as u32, unused: 0 };
+            let grades = if self.is_patient() { GRADES } else { 1 };
+            let sort = OrderQueries { index, nearest_entry, order, count: count as u32, grades };
             launches.push(Launch::new(Kernel::OrderQueries, 1, ORDER_BINS, &sort));
         }
 
@@ -260,8 +274,15 @@ impl GraphWalk {
         let list_bytes = (self.warp_room() + WARP) * KEY;
         let shared = self.lay_out(&mut walk, list_bytes, recent_bits, self.scorer != Scorer::Rows);
         let entry_parts = self.entry_parts as u32;
-        let job =
-            WarpWalk { walk, query_codes: codes, entry_finalists: finalists, order, entry_parts, unused: 0 };
+        let job = WarpWalk {
+            walk,
+            query_codes: codes,
+            entry_finalists: finalists,
+            order,
+            gauges,
+            entry_parts,
+            unused: 0,
+        };
         launches.push(Launch::new(self.kernels.0, count, WARP, &job).with_shared(shared));
     }
 }
