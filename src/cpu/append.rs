@@ -10,20 +10,33 @@ use super::search::{Router, Space};
 use super::storage::{Codes, Stored, huge_pages};
 use crate::distance::Geometry;
 use crate::graph::{DEGREE, EdgePool, List, NO_EDGE};
-use crate::types::Vectors;
+use crate::types::room::{BOOKKEEPING, check_room, reserve};
+use crate::types::{Result, Vectors};
+use crate::util::PerProcess;
+
+/// The most that linking holds for each new row: its candidates, and the slots whose lists it changes.
+const LINKING_BYTES: usize = 1024;
 
 impl CpuIndex {
     /// The index must have a row. Appending to one index twice is right, but copies it.
-    pub fn append(&self, ids: &[u64], rows: Vectors<'_>) -> Self {
-        let Writer { mut edge_pool, tree, inverted } = std::mem::take(&mut *self.writer.lock());
+    pub fn append(&self, ids: &[u64], rows: Vectors<'_>) -> Result<Self> {
+        let Writer { mut edge_pool, tree, inverted } =
+            std::mem::take(&mut *self.writer.get_or(Mutex::default).lock());
         let old = self.ids().len();
         let slots = self.ids().len() + ids.len();
         let mut draft =
-            Draft::new(spare_edges(&mut edge_pool, self.stored.edges(), slots), self.stored.entries());
-        let table = self.stored.followed_by(ids, rows);
-        let codes = self.codes.followed_by(rows);
-        let mut inverted =
-            inverted.or_else(|| self.inverted()).map(|(codes, router)| (codes.followed_by(rows), router));
+            Draft::new(spare_edges(&mut edge_pool, self.stored.edges(), slots)?, self.stored.entries());
+        let table = self.stored.followed_by(ids, rows)?;
+        let codes = self.codes.followed_by(rows)?;
+        let inverted =
+            inverted.map(Ok).or_else(|| (codes.geometry == Geometry::Dot).then(|| self.inverted()));
+        let mut inverted = match inverted.transpose()? {
+            Some((codes, router)) => Some((codes.followed_by(rows)?, router)),
+            None => None,
+        };
+        // The first append makes the spanning tree.
+        let surveyed = if tree.is_some() { ids.len() } else { slots };
+        check_room(&[surveyed * BOOKKEEPING, ids.len() * LINKING_BYTES], "the new rows' edges")?;
 
         let mut router = Arc::clone(&self.router);
         let searched = Routed { space: Space::new(table.rows(), &codes), router: &mut router };
@@ -41,26 +54,29 @@ impl CpuIndex {
         if let Stored::Grown { edges: old_edges, .. } = &self.stored {
             edge_pool.retire(old_edges, &changed);
         }
-        let writer = Mutex::new(Writer { edge_pool, tree: Some(tree), inverted });
+        let writer = PerProcess::new(Mutex::new(Writer { edge_pool, tree: Some(tree), inverted }));
         let stored = Stored::Grown { table, edges: Arc::new(edges), entries };
         let hubs = self.hubs.and_among(old, codes.scales[old..].iter().map(|scale| scale.squared));
-        Self { stored, metric: self.metric, codes, router, hubs, writer }
+        Ok(Self { stored, metric: self.metric, codes, router, hubs, writer })
     }
 
-    fn inverted(&self) -> Option<(Codes, Arc<Router>)> {
-        (self.codes.geometry == Geometry::Dot).then(|| {
-            let codes = Codes::new(self.stored.rows(), Geometry::Inverted);
-            let router = Router::new(&Space::new(self.stored.rows(), &codes), &self.stored.entries());
-            (codes, router.into())
-        })
+    fn inverted(&self) -> Result<(Codes, Arc<Router>)> {
+        let codes = Codes::new(self.stored.rows(), Geometry::Inverted)?;
+        let router = Router::new(&Space::new(self.stored.rows(), &codes), &self.stored.entries());
+        Ok((codes, router.into()))
     }
 }
 
 /// A copy of `current` that no search reads, with empty lists up to `slots`.
-fn spare_edges(edge_pool: &mut EdgePool<Vec<List>>, current: &[List], slots: usize) -> Vec<List> {
-    let (mut edges, stale) = edge_pool.take().unwrap_or_else(|| (huge_pages(slots + slots / 2), Vec::new()));
+fn spare_edges(edge_pool: &mut EdgePool<Vec<List>>, current: &[List], slots: usize) -> Result<Vec<List>> {
+    let (mut edges, stale) = match edge_pool.take() {
+        Some(spare) => spare,
+        None => (huge_pages(slots + slots / 2)?, Vec::new()),
+    };
+    let missing = slots - edges.len();
+    reserve(&mut edges, missing, "the index")?;
     edges.extend_from_slice(&current[edges.len()..]);
     stale.into_iter().for_each(|slot| edges[slot as usize] = current[slot as usize]);
     edges.resize(slots, [NO_EDGE; DEGREE]);
-    edges
+    Ok(edges)
 }

@@ -13,6 +13,7 @@ use crate::distance::Geometry;
 use crate::graph::{Contents, EdgePool, Hubs, List, SpanningTree};
 use crate::search::{Request, ScanSpeed, Selection};
 use crate::types::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Rows, Vectors};
+use crate::util::PerProcess;
 
 const SCAN_SPEED: ScanSpeed = ScanSpeed { planned: 100, fallback: 100 };
 
@@ -23,21 +24,21 @@ pub(crate) struct CpuIndex {
     pub router: Arc<Router>,
     pub hubs: Hubs,
     /// What the append that made this index left for the next.
-    pub writer: Mutex<Writer>,
+    pub writer: PerProcess<Mutex<Writer>>,
 }
 
 impl CpuIndex {
     pub fn build(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
         rows.check_values("row")?;
-        Ok(Self::new(Arc::new(build(ids, rows, options)?), options.metric))
+        Self::new(Arc::new(build(ids, rows, options)?), options.metric)
     }
 
-    pub fn new(contents: Arc<Contents>, metric: Metric) -> Self {
-        let codes = Codes::new(contents.rows.view(), Geometry::for_search(metric));
+    pub fn new(contents: Arc<Contents>, metric: Metric) -> Result<Self> {
+        let codes = Codes::new(contents.rows.view(), Geometry::for_search(metric))?;
         let router = Router::new(&Space::new(contents.rows.view(), &codes), &contents.graph.entries).into();
         let from_centre = codes.scales.iter().map(|scale| scale.squared);
         let hubs = if metric == Metric::InnerProduct { Hubs::default() } else { Hubs::among(from_centre) };
-        Self { stored: Stored::Whole(contents), metric, codes, router, hubs, writer: Mutex::default() }
+        Ok(Self { stored: Stored::Whole(contents), metric, codes, router, hubs, writer: PerProcess::empty() })
     }
 
     pub fn search(
@@ -45,7 +46,7 @@ impl CpuIndex {
         queries: Vectors<'_>,
         request: &Request,
         selection: Option<&Selection>,
-    ) -> Neighbors {
+    ) -> Result<Neighbors> {
         let slots = self.ids().len();
         let allowed = selection.map_or(slots, |selection| selection.len(slots));
         let walk = match selection {
@@ -54,13 +55,13 @@ impl CpuIndex {
         };
         let plan = if walk.is_some() { Plan::Graph } else { Plan::Exact };
         let k = request.k.min(allowed);
-        let mut found = Neighbors::unfilled(queries.len(), request.k.min(slots), Backend::Cpu, plan);
+        let mut found = Neighbors::unfilled(queries.len(), request.k.min(slots), Backend::Cpu, plan)?;
         if k == 0 || queries.is_empty() {
-            return found;
+            return Ok(found);
         }
         let Some(walk) = walk else {
             self.scan(queries, selection, k, &mut found);
-            return found;
+            return Ok(found);
         };
         self.answer_in_tiles(queries, 1, k, &mut found, |query| {
             self.graph().walk(query, &walk, selection, k)
@@ -68,11 +69,11 @@ impl CpuIndex {
         // Together, so that they share each pass over the rows.
         let given_up: Vec<usize> = (0..queries.len()).filter(|&query| found.counts[query] == 0).collect();
         if !given_up.is_empty() {
-            let mut scanned = Neighbors::unfilled(given_up.len(), k, Backend::Cpu, Plan::Exact);
-            self.scan(Rows::gather(queries, &given_up).view(), selection, k, &mut scanned);
+            let mut scanned = Neighbors::unfilled(given_up.len(), k, Backend::Cpu, Plan::Exact)?;
+            self.scan(Rows::gather(queries, &given_up)?.view(), selection, k, &mut scanned);
             found.scatter(&given_up, &scanned);
         }
-        found
+        Ok(found)
     }
 
     fn scan(&self, queries: Vectors<'_>, selection: Option<&Selection>, k: usize, found: &mut Neighbors) {
@@ -125,7 +126,7 @@ impl CpuIndex {
         self.stored.ids()
     }
 
-    pub fn contents(&self) -> Arc<Contents> {
+    pub fn contents(&self) -> Result<Arc<Contents>> {
         self.stored.contents()
     }
 

@@ -48,14 +48,14 @@ impl<'a> Case<'a> {
     fn new(rows: &'a [f32], dim: usize, metric: Metric) -> Self {
         let index =
             CpuIndex::build(None, Vectors::new(rows, dim).unwrap(), &BuildOptions::new(metric)).unwrap();
-        assert_sound(&index.contents().graph);
+        assert_sound(&index.contents().unwrap().graph);
         Self { rows, dim, index }
     }
 
     /// Recall with ties as hits, after checking that the hits are complete, distinct, sorted and true.
     fn recall(&self, queries: &[f32], k: usize, plan: Plan) -> f64 {
         let request = Request { k, effort: Effort::Fixed(1.0), plan: Some(plan) };
-        let found = self.index.search(Vectors::new(queries, self.dim).unwrap(), &request, None);
+        let found = self.index.search(Vectors::new(queries, self.dim).unwrap(), &request, None).unwrap();
         let k = k.min(self.rows.len() / self.dim);
         let mut right = 0;
         for (at, query) in queries.chunks(self.dim).enumerate() {
@@ -109,8 +109,10 @@ fn tiny_sets_are_answered_in_full() {
             Case::new(&normal(rows * 20, 1), 20, metric).reaches(&normal(60, 2), 100, 1.0);
         }
         let request = Request { k: 3, effort: Effort::Fixed(1.0), plan: Some(Plan::Graph) };
-        let found =
-            Case::new(&[], 2, metric).index.search(Vectors::new(&[1u8, 2], 2).unwrap(), &request, None);
+        let found = Case::new(&[], 2, metric)
+            .index
+            .search(Vectors::new(&[1u8, 2], 2).unwrap(), &request, None)
+            .unwrap();
         assert_eq!(found.ids(0), [0; 0]);
     }
 }
@@ -192,9 +194,9 @@ fn large_k() {
 fn a_stranded_walk_still_gives_k_hits() {
     let rows = normal(500 * 8, 1);
     let mut case = Case::new(&rows, 8, Metric::SquaredL2);
-    let mut contents = Contents::clone(&case.index.contents());
+    let mut contents = Contents::clone(&case.index.contents().unwrap());
     contents.graph.edges.fill(NO_EDGE);
-    case.index = CpuIndex::new(contents.into(), Metric::SquaredL2);
+    case.index = CpuIndex::new(contents.into(), Metric::SquaredL2).unwrap();
     case.reaches(&normal(5 * 8, 2), 50, 1.0);
 }
 
@@ -206,7 +208,7 @@ fn threads_change_neither_the_index_nor_a_scan() {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let case = Case::new(&rows, 768, Metric::Cosine);
             assert_eq!(case.recall(&query, 10, Plan::Exact), 1.0);
-            (case.index.ids().to_vec(), case.index.contents().graph.clone())
+            (case.index.ids().to_vec(), case.index.contents().unwrap().graph.clone())
         })
     };
     assert!(with_threads(1) == with_threads(3));
@@ -214,7 +216,7 @@ fn threads_change_neither_the_index_nor_a_scan() {
 
 /// `index` with the rows of `all` in `range`, under their numbers.
 fn appended(index: &CpuIndex, all: Vectors<'_>, range: std::ops::Range<usize>) -> CpuIndex {
-    index.append(&range.clone().map(|row| row as u64).collect::<Vec<_>>(), all.slice(range))
+    index.append(&range.clone().map(|row| row as u64).collect::<Vec<_>>(), all.slice(range)).unwrap()
 }
 
 #[test]
@@ -230,14 +232,14 @@ fn appends_depend_on_neither_threads_nor_which_snapshots_are_kept() {
                 let mut index = Case::new(&rows[..1000 * 16], 16, metric).index;
                 let mut kept = Vec::new();
                 for end in [1001, 1002, 1010, 1200, 1201, 1310, 1400, 1600, 1601, 2100] {
-                    let before = index.contents();
+                    let before = index.contents().unwrap();
                     let next = appended(&index, all, before.ids.len()..end);
-                    assert_sound(&next.contents().graph);
+                    assert_sound(&next.contents().unwrap().graph);
                     kept.insert(0, (std::mem::replace(&mut index, next), before));
-                    assert!(kept.iter().all(|(old, before)| old.contents().graph == before.graph));
+                    assert!(kept.iter().all(|(old, before)| old.contents().unwrap().graph == before.graph));
                     kept.truncate(kept_for);
                 }
-                index.contents().graph.clone()
+                index.contents().unwrap().graph.clone()
             })
         };
         let first = grown(1, 0);
@@ -265,15 +267,16 @@ fn an_append_reuses_memory_unless_another_has() {
     let second = appended(&index, all, 410..420);
     for (index, range) in [(first, 404..410), (second, 410..420)] {
         assert!(index.stored.rows().bytes().ends_with(all.slice(range).bytes()));
-        assert_sound(&index.contents().graph);
+        assert_sound(&index.contents().unwrap().graph);
     }
 }
 
 #[test]
 fn an_append_mends_a_graph_without_paths() {
     let rows = normal(300 * 8, 1);
-    let mut contents = Contents::clone(&Case::new(&rows[..290 * 8], 8, Metric::SquaredL2).index.contents());
+    let mut contents =
+        Contents::clone(&Case::new(&rows[..290 * 8], 8, Metric::SquaredL2).index.contents().unwrap());
     contents.graph.edges.fill(NO_EDGE);
-    let index = CpuIndex::new(contents.into(), Metric::SquaredL2);
-    assert_sound(&appended(&index, Vectors::new(&rows, 8).unwrap(), 290..300).contents().graph);
+    let index = CpuIndex::new(contents.into(), Metric::SquaredL2).unwrap();
+    assert_sound(&appended(&index, Vectors::new(&rows, 8).unwrap(), 290..300).contents().unwrap().graph);
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::kernels::DEGREE;
 use super::storage::EdgeLists;
-use crate::graph::{Contents, NO_EDGE};
-use crate::types::Rows;
+use crate::graph::{Contents, Graph, NO_EDGE};
+use crate::types::{Result, Rows};
 use crate::util::sync::Mutex;
 
 pub(crate) struct HostCopy {
@@ -34,27 +34,29 @@ impl HostCopy {
         Self { base: self.base.clone(), patches: self.patches.clone(), count: self.count + 1 }
     }
 
-    pub fn contents(&self, entries: &[u32]) -> Arc<Contents> {
+    pub fn contents(&self, entries: &[u32]) -> Result<Arc<Contents>> {
         let patches = self.patches.lock()[..self.count].to_vec();
         if patches.is_empty() {
-            return self.base.clone();
+            return Ok(self.base.clone());
         }
-        let mut ids = self.base.ids.clone();
-        let mut graph = self.base.graph.clone();
         let base = self.base.rows.view();
+        let slots = base.len() + patches.iter().map(|patch| patch.ids.len()).sum::<usize>();
+        Contents::check_room(slots, base.row_bytes())?;
+        let mut ids = Vec::with_capacity(slots);
+        ids.extend(&self.base.ids);
         ids.extend(patches.iter().flat_map(|patch| &patch.ids));
-        graph.entries = entries.to_vec();
-        graph.edges.resize(ids.len() * DEGREE, NO_EDGE);
+        let mut graph = Graph { edges: vec![NO_EDGE; slots * DEGREE], entries: entries.to_vec() };
+        graph.edges[..self.base.graph.edges.len()].copy_from_slice(&self.base.graph.edges);
         for (&slot, list) in patches.iter().flat_map(|patch| patch.lists.slots.iter().zip(&patch.lists.edges))
         {
             graph.edges.as_chunks_mut().0[slot as usize] = *list;
         }
-        let mut rows = Rows::zeroed(ids.len(), base.dim(), base.element());
+        let mut rows = Rows::zeroed(ids.len(), base.dim(), base.element())?;
         let mut end = 0;
         for part in [base].into_iter().chain(patches.iter().map(|patch| patch.rows.view())) {
             rows.bytes_mut()[end..][..part.bytes().len()].copy_from_slice(part.bytes());
             end += part.bytes().len();
         }
-        Arc::new(Contents { rows, ids, graph })
+        Ok(Arc::new(Contents { rows, ids, graph }))
     }
 }

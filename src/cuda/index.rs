@@ -7,6 +7,7 @@ use super::runtime::{BuildStream, DeviceBuffer, Gpu};
 use super::search::Searcher;
 use super::storage::{DeviceIndex, EdgeLists};
 use crate::graph::{Contents, EdgePool, Settings};
+use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{BuildOptions, LoadOptions, Result, Rows, Vectors};
 use crate::util::sync::Mutex;
 
@@ -24,6 +25,7 @@ impl CudaIndex {
         rows: Vectors<'_>,
         options: &BuildOptions,
     ) -> Result<Self> {
+        check_room(&[rows.len() * BOOKKEEPING], "the build")?;
         let stream = BuildStream::begin(&gpu)?;
         Self::built(&gpu, &stream, DeviceIndex::build(&stream, ids, rows, options)?, options)
     }
@@ -74,7 +76,7 @@ impl CudaIndex {
         self.searcher.device.retire(&mut edge_pool, &device, &changed);
         let patched = |copy: &HostCopy| {
             let lists = EdgeLists::download(&stream, &device, changed)?;
-            let rows = Rows::copy_of(rows);
+            let rows = Rows::copy_of(rows)?;
             Ok(copy.with(Patch { rows, ids: ids.to_vec(), lists }))
         };
         let host_copy = self.host_copy.as_ref().map(patched).transpose()?;
@@ -96,7 +98,7 @@ impl CudaIndex {
     /// A host copy needs no driver call, so it is there after a fault too.
     pub fn contents(&self) -> Result<Arc<Contents>> {
         match &self.host_copy {
-            Some(copy) => Ok(copy.contents(self.searcher.device.entries())),
+            Some(copy) => copy.contents(self.searcher.device.entries()),
             None => self.searcher.device.download(&BuildStream::begin(&self.searcher.gpu)?).map(Arc::new),
         }
     }

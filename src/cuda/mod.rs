@@ -17,6 +17,8 @@ mod user_stream;
 pub(crate) use build::peak_build_bytes;
 pub(crate) use driver::{cause_and_remedy, describe};
 pub(crate) use index::CudaIndex;
+#[cfg(test)]
+pub(crate) use runtime::Switches;
 pub use runtime::free_bytes;
 #[cfg(all(test, not(loom)))]
 pub(crate) use runtime::{BuildStream, System};

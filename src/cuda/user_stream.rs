@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::runtime::{DeviceBuffer, Gpu, OwnedStream, require};
+use crate::types::room::zeros;
 use crate::types::{Device, Error, Result};
 
 mod sealed {
@@ -93,7 +94,7 @@ impl<T: Value> Buffer<T> {
     pub fn download(&self) -> Result<Vec<T>> {
         let stream = self.memory.stream();
         let _entered = stream.context.enter()?;
-        let mut values = bytemuck::zeroed_vec(self.memory.len() / size_of::<T>());
+        let mut values = zeros(self.memory.len() / size_of::<T>(), "the download")?;
         // SAFETY: a copy to pageable memory has ended by the time that the call returns.
         unsafe { stream.copy_out(bytemuck::cast_slice_mut(&mut values), self.address()) }?;
         stream.synchronize()?;

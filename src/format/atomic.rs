@@ -7,25 +7,17 @@
 //! 2. Only who holds the lock on the file under that name may rename or remove it.
 //! 3. So a draft that another can lock has no writer at work, and is removed.
 
-use std::cell::RefCell;
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-/// A device and an inode.
-type Identity = (u64, u64);
-
-thread_local! {
-    /// This thread's drafts, which it would wait for in vain.
-    static HELD: RefCell<Vec<Identity>> = RefCell::default();
-}
+use super::held::{Held, Identity, identity, is_this_threads};
 
 /// The sole right to replace a file. Dropping it leaves the file as it was.
 pub(crate) struct Draft {
-    file: File,
-    identity: Identity,
+    held: Held,
     path: PathBuf,
     target: PathBuf,
 }
@@ -39,17 +31,20 @@ impl Draft {
         // The target's own name may be as long as a name can be.
         let name = crc32fast::hash(target.file_name().ok_or(ErrorKind::InvalidFilename)?.as_bytes());
         let path = target.with_file_name(format!(".warpwalk-{name:08x}"));
+        let mut has_waited = false;
         loop {
             match OpenOptions::new().write(true).create_new(true).mode(mode).open(&path) {
                 Ok(file) => {
-                    let identity = identity(&file.metadata()?);
-                    if lock(&file, &path)? {
-                        HELD.with_borrow_mut(|held| held.push(identity));
-                        let draft = Self { file, identity, path, target };
+                    if let Some(held) = lock_own(file, &path)? {
+                        let draft = Self { held, path, target };
                         return draft.inherit_rights().map(|()| draft);
                     }
                 }
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => wait_for(&path)?,
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => wait_for(&path, || {
+                    if !std::mem::replace(&mut has_waited, true) {
+                        tracing::warn!("waiting for another writer of {}", target.display());
+                    }
+                })?,
                 Err(error) => return Err(error),
             }
         }
@@ -61,36 +56,67 @@ impl Draft {
     }
 
     pub fn finish(mut self, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-        let directory = File::open(self.target.parent().ok_or(ErrorKind::InvalidFilename)?)?;
-        fill(&mut self.file)?;
-        self.file.sync_all()?;
+        if self.held.is_inherited() {
+            return Err(io::Error::other(
+                "this process was forked inside update_file, so only its parent may save",
+            ));
+        }
+        fill(&mut self.held.file)?;
+        self.held.file.sync_all()?;
         fs::rename(&self.path, &self.target)?;
-        directory.sync_all()
+        sync_directory(self.target.parent().ok_or(ErrorKind::InvalidFilename)?)
     }
 
     fn inherit_rights(&self) -> io::Result<()> {
         let Some(old) = existing(&self.target)? else { return Ok(()) };
         // Only root may give a file away, and only a member to a group: otherwise it stays ours.
-        let _ = fchown(&self.file, None, Some(old.gid()));
-        let _ = fchown(&self.file, Some(old.uid()), None);
-        self.file.set_permissions(old.permissions())
+        let _ = fchown(&self.held.file, None, Some(old.gid()));
+        let _ = fchown(&self.held.file, Some(old.uid()), None);
+        self.held.file.set_permissions(old.permissions())
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        // If this fails, the next writer removes it.
-        if leads_to(&self.path, self.identity) {
-            let _ = fs::remove_file(&self.path);
+        if !self.held.is_inherited() {
+            discard(&self.path, self.held.identity());
         }
-        // Closing would not be enough if a child was forked meanwhile.
-        let _ = self.file.unlock();
-        HELD.with_borrow_mut(|held| held.retain(|&other| other != self.identity));
     }
 }
 
-/// Waits until the draft now at `path` is gone.
-fn wait_for(path: &Path) -> io::Result<()> {
+/// If this fails, the next writer removes the draft.
+fn discard(path: &Path, draft: Identity) {
+    if leads_to(path, draft) {
+        let _ = fs::remove_file(path);
+    }
+}
+
+/// Locks a new draft, unless another writer has removed it first.
+fn lock_own(file: File, path: &Path) -> io::Result<Option<Held>> {
+    let draft = identity(&file.metadata()?);
+    let locked = Held::new(file, path).and_then(|held| Ok(lock(&held.file, path)?.then_some(held)));
+    locked.or_else(|error| {
+        let was_there = leads_to(path, draft);
+        discard(path, draft);
+        if was_there { Err(error) } else { Ok(None) }
+    })
+}
+
+/// Makes a rename outlast a crash, where the directory allows that.
+fn sync_directory(directory: &Path) -> io::Result<()> {
+    let Err(cause) = File::open(directory).and_then(|directory| directory.sync_all()) else { return Ok(()) };
+    // It may be one that we cannot read, or on a file system that syncs no directories.
+    if matches!(
+        cause.raw_os_error(),
+        Some(libc::EACCES | libc::EBADF | libc::EINVAL | libc::ENOSYS | libc::ENOTSUP)
+    ) {
+        return Ok(());
+    }
+    Err(io::Error::new(cause.kind(), format!("it is replaced, but that may not outlast a crash: {cause}")))
+}
+
+/// Waits until the draft now at `path` is gone. It calls `waiting` first if a writer is at work on it.
+fn wait_for(path: &Path, waiting: impl FnOnce()) -> io::Result<()> {
     let in_the_way = |cause: io::Error| io::Error::new(cause.kind(), format!("{}: {cause}", path.display()));
     // NFS locks only a file that is open for writing. Other file systems also lock a read-only draft.
     let open = |write| {
@@ -101,9 +127,13 @@ fn wait_for(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         opened => opened.map_err(in_the_way)?,
     };
-    let identity = identity(&file.metadata()?);
-    if HELD.with_borrow(|held| held.contains(&identity)) {
-        return Err(io::Error::other("this thread is inside update_file for it, which saves it at the end"));
+    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if is_this_threads(identity(&file.metadata()?)) {
+            return Err(io::Error::other(
+                "this thread is inside update_file for it, which saves it at the end",
+            ));
+        }
+        waiting();
     }
     let removed = if lock(&file, path)? { fs::remove_file(path).map_err(in_the_way) } else { Ok(()) };
     file.unlock().and(removed)
@@ -121,10 +151,6 @@ fn lock(file: &File, path: &Path) -> io::Result<bool> {
 
 fn leads_to(path: &Path, file: Identity) -> bool {
     fs::symlink_metadata(path).is_ok_and(|found| identity(&found) == file)
-}
-
-fn identity(file: &Metadata) -> Identity {
-    (file.dev(), file.ino())
 }
 
 fn existing(path: &Path) -> io::Result<Option<Metadata>> {

@@ -9,6 +9,7 @@ use crc32fast::Hasher;
 use rayon::prelude::*;
 
 use super::source::Source;
+use crate::types::room::reserve;
 use crate::types::{Error, Result};
 
 pub(crate) type Tag = [u8; 4];
@@ -76,8 +77,11 @@ impl<'a> Image<'a> {
         self.parts.iter().try_for_each(|part| out.write_all(part))
     }
 
-    pub fn to_vec(&self) -> Vec<u8> {
-        self.parts.concat()
+    pub fn to_vec(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        reserve(&mut bytes, self.parts.iter().map(|part| part.len()).sum(), "the file's bytes")?;
+        self.parts.iter().for_each(|part| bytes.extend_from_slice(part));
+        Ok(bytes)
     }
 }
 

@@ -11,6 +11,7 @@ use super::head::Head;
 use super::source::Source;
 use super::validate;
 use crate::graph::{Contents, DEGREE, Edits, Graph, Settings};
+use crate::types::room::{BOOKKEEPING, check_room, zeros};
 use crate::types::{Error, Result, Rows};
 
 #[cfg(target_endian = "big")]
@@ -44,7 +45,7 @@ fn read_from(source: Source<'_>) -> Result<(Settings, Contents, Edits)> {
     let (settings, shape) = head.decode(tuned).map_err(|fault| file.damaged(fault))?;
 
     let section = file.section(ROWS, shape.len * shape.dim * shape.element.bytes())?;
-    let mut rows = Rows::zeroed(shape.len, shape.dim, shape.element);
+    let mut rows = Rows::zeroed(shape.len, shape.dim, shape.element)?;
     section.read_into(rows.bytes_mut())?;
     let ids = read_values(&file, IDS, shape.len)?;
     let edges = read_values(&file, EDGES, shape.len * DEGREE)?;
@@ -58,24 +59,19 @@ fn read_from(source: Source<'_>) -> Result<(Settings, Contents, Edits)> {
     if file.length_of(APPENDED).is_some() {
         edits.appended = read_values::<u32>(&file, APPENDED, 1)?[0] as usize;
     }
+    check_room(&[shape.len * BOOKKEEPING], "the index")?;
     validate::contents(&contents, &edits).map_err(|fault| file.damaged(fault))?;
     Ok((settings, contents, edits))
 }
 
 fn read_values<T: Pod>(file: &Reader<'_>, tag: Tag, count: usize) -> Result<Vec<T>> {
     let section = file.section(tag, count * size_of::<T>())?;
-    let mut values = bytemuck::zeroed_vec(count);
+    let mut values = zeros(count, "the index")?;
     section.read_into(bytemuck::cast_slice_mut(&mut values))?;
     Ok(values)
 }
 
 /// Replaces the file at `path` in one step, or leaves it as it was.
-pub(crate) fn write(path: &Path, settings: &Settings, contents: &Contents, edits: &Edits) -> Result<()> {
-    let image = encode(settings, contents, edits)?;
-    replace(path, |file| image.write_to(file))
-}
-
-/// As [`write()`], for a file of any kind.
 pub(crate) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let replaced = Draft::begin(path).and_then(|draft| draft.finish(|file| fill(file)));
     replaced.map_err(|cause| unwritable(path, cause))

@@ -1,7 +1,8 @@
 //! An index as plain host data: what a file holds, and what back ends exchange.
 
-use super::adjacency::Graph;
-use crate::types::{Backend, Metric, Rows};
+use super::adjacency::{DEGREE, Graph};
+use crate::types::room::check_room;
+use crate::types::{Backend, Metric, Result, Rows};
 
 /// The choices that an index keeps, through a save and a load too.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,4 +29,14 @@ pub(crate) struct Edits {
     pub removed: Vec<u32>,
     /// How many of the last slots were added.
     pub appended: usize,
+}
+
+impl Contents {
+    /// Checks that the host has room for the contents of `slots` rows.
+    pub fn check_room(slots: usize, row_bytes: usize) -> Result<()> {
+        check_room(
+            &[row_bytes, size_of::<u64>(), DEGREE * size_of::<u32>()].map(|bytes| slots * bytes),
+            "a copy of the index",
+        )
+    }
 }

@@ -1,6 +1,7 @@
 //! Makes an index: from rows, or from another index.
 
 use super::handle::Index;
+use super::pools::in_live_pool;
 use super::store::Target;
 use crate::graph::{Edits, Settings};
 use crate::types::{BuildOptions, LoadOptions, Result, Vectors, check_ids, check_len};
@@ -14,14 +15,15 @@ impl Index {
 
     /// Indexes `rows` under the caller's `ids`: one for each row, and no two alike.
     pub fn build_with_ids(ids: &[u64], rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
-        check_ids(ids, rows)?;
+        in_live_pool(|| check_ids(ids, rows))?;
         Self::build_from(Some(ids), rows, options)
     }
 
     fn build_from(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
         let _span = span!("build", rows = rows.len(), dim = rows.dim());
         check_len(rows.len())?;
-        let store = Target::open(options.placement.device)?.build(ids, rows, options)?;
+        let target = Target::open(options.placement.device)?;
+        let store = in_live_pool(|| target.build(ids, rows, options))?;
         options.progress.report(1.0)?;
         let BuildOptions { metric, seed, .. } = *options;
         let settings = Settings { metric, seed, tuned: None, built_on: store.backend() };

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::handle::Index;
+use super::pools::in_live_pool;
 use super::store::Target;
 use crate::format;
 use crate::format::Draft;
@@ -15,7 +16,8 @@ impl Index {
     pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         let _span = span!("load");
         let target = Target::open(options.device)?;
-        let (settings, contents, edits) = format::read(path.as_ref())?;
+        let path = path.as_ref();
+        let (settings, contents, edits) = in_live_pool(|| format::read(path))?;
         Self::place(target, Arc::new(contents), settings, &edits, options)
     }
 
@@ -23,28 +25,30 @@ impl Index {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let _span = span!("save");
         let (settings, contents, edits) = self.to_host()?;
-        format::write(path.as_ref(), &settings, &contents, &edits)
+        let image = in_live_pool(|| format::encode(&settings, &contents, &edits))?;
+        format::replace(path.as_ref(), |file| image.write_to(file))
     }
 
     /// The bytes that [`save`](Self::save) would write.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let _span = span!("to_bytes");
         let (settings, contents, edits) = self.to_host()?;
-        Ok(format::encode(&settings, &contents, &edits)?.to_vec())
+        in_live_pool(|| format::encode(&settings, &contents, &edits))?.to_vec()
     }
 
     /// As [`load`](Self::load), from the bytes of a file.
     pub fn from_bytes(bytes: &[u8], options: &LoadOptions) -> Result<Self> {
         let _span = span!("from_bytes");
         let target = Target::open(options.device)?;
-        let (settings, contents, edits) = format::from_bytes(bytes)?;
+        let (settings, contents, edits) = in_live_pool(|| format::from_bytes(bytes))?;
         Self::place(target, Arc::new(contents), settings, &edits, options)
     }
 
     /// Loads the file at `path`, lets `change` write to the index, and saves it. Other updates and saves
     /// of that file, by any thread or process, wait their turn, so no change is lost. Loads never wait.
     ///
-    /// If `change` fails, the file stays as it was. Saving to that file from within `change` is an error.
+    /// If `change` fails, the file stays as it was. Saving to that file from within `change` is an error,
+    /// also in a child that `change` forks.
     /// Do not call this on rayon's threads: the update whose turn it is needs them.
     ///
     /// ```no_run
@@ -63,7 +67,7 @@ impl Index {
         let index = Self::load(draft.target(), options)?;
         let outcome = change(&index)?;
         let (settings, contents, edits) = index.to_host()?;
-        let image = format::encode(&settings, &contents, &edits)?;
+        let image = in_live_pool(|| format::encode(&settings, &contents, &edits))?;
         draft.finish(|file| image.write_to(file)).map_err(unwritable)?;
         Ok(outcome)
     }

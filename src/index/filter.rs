@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use rayon::prelude::*;
 
+use super::pools::in_live_pool;
 use super::snapshot::Snapshot;
 use crate::search::Selection;
 use crate::types::{Error, Result};
@@ -62,7 +63,7 @@ impl Filter {
         {
             return Ok(known.selection.clone());
         }
-        let selection = self.look_up(snapshot)?;
+        let selection = in_live_pool(|| self.look_up(snapshot))?;
         let new = Known { snapshot: Arc::downgrade(&snapshot.identity), selection: selection.clone() };
         let alive = known.iter().filter(|known| known.snapshot.strong_count() > 0).cloned();
         // Of two threads that race here, one's entry is lost, and only costs another look-up.

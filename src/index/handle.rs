@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::pools::in_live_pool;
 use super::snapshot::Snapshot;
 use super::store::{Store, Target};
 use crate::graph::{Contents, DEGREE, Edits, Settings};
 use crate::search::DEFAULT_RECALL;
+use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{Backend, ElementType, Error, LoadOptions, Metric, Result, Vectors};
 use crate::util::sync::{AtomicU64, Ordering};
 use crate::util::{Pin, Published};
@@ -80,7 +82,7 @@ impl Index {
         edits: &Edits,
         options: &LoadOptions,
     ) -> Result<Self> {
-        let store = target.place(contents.clone(), &settings, options)?;
+        let store = in_live_pool(|| target.place(contents.clone(), &settings, options))?;
         Ok(Self::new(store, contents.rows.view(), settings, edits, options))
     }
 
@@ -114,7 +116,9 @@ impl Index {
     /// All that a file holds, from one snapshot.
     pub(crate) fn to_host(&self) -> Result<(Settings, Arc<Contents>, Edits)> {
         let snapshot = self.pin();
-        Ok((self.settings(&snapshot), snapshot.store.contents()?, snapshot.edits()))
+        let contents = in_live_pool(|| snapshot.store.contents())?;
+        check_room(&[snapshot.slots * BOOKKEEPING], "the ids")?;
+        Ok((self.settings(&snapshot), contents, snapshot.edits()))
     }
 
     pub(crate) fn settings(&self, snapshot: &Snapshot) -> Settings {

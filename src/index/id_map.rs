@@ -5,10 +5,13 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::types::Result;
-use crate::util::sync::OnceLock;
+use crate::util::sync::ArcSwap;
 
 /// Fewer look-ups than this are not worth another thread.
 const LEAST_SHARE: usize = 4096;
+
+/// An id with its slot.
+type Placed = (u64, u32);
 
 /// An id with its new slot, or `None` if it was removed. A run has them in rising order.
 pub(crate) type Change = (u64, Option<u32>);
@@ -16,31 +19,31 @@ pub(crate) type Change = (u64, Option<u32>);
 #[derive(Clone)]
 pub(crate) struct IdMap {
     /// The ids that were live at the build or load, rising, with their slots. It is filled on first use,
-    /// which is before any change.
-    base: Arc<OnceLock<Vec<(u64, u32)>>>,
+    /// which is before any change. So threads that race to fill it agree, and none waits for another.
+    base: Arc<ArcSwap<Option<Vec<Placed>>>>,
     /// The ids written since, oldest run first. Each run is over twice as long as the next, so there are few.
     changes: Vec<Arc<[Change]>>,
 }
 
 impl IdMap {
     pub fn new() -> Self {
-        Self { base: Arc::new(OnceLock::new()), changes: Vec::new() }
+        Self { base: Arc::new(ArcSwap::new(Arc::default())), changes: Vec::new() }
     }
 
     /// The slot of each of `ids`. `live` gives every live id with its slot, and is called only once.
     pub fn slots_of(
         &self,
         ids: &[u64],
-        live: impl FnOnce() -> Result<Vec<(u64, u32)>>,
+        live: impl FnOnce() -> Result<Vec<Placed>>,
     ) -> Result<Vec<Option<u32>>> {
-        let base = match self.base.get() {
-            Some(base) => base,
-            None => {
-                let mut base = live()?;
-                base.par_sort_unstable();
-                self.base.get_or_init(|| base)
-            }
-        };
+        let mut base = self.base.load_full();
+        if base.is_none() {
+            let mut sorted = live()?;
+            sorted.par_sort_unstable();
+            base = Arc::new(Some(sorted));
+            self.base.store(base.clone());
+        }
+        let base = base.as_deref().unwrap_or_default();
         let slot_of = |&id: &u64| {
             self.changes.iter().rev().find_map(|run| find(run, id)).unwrap_or_else(|| find(base, id))
         };

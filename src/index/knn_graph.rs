@@ -2,11 +2,12 @@
 
 use super::filter::Filters;
 use super::handle::Index;
-use super::search::{HIT_BYTES, chunk_len};
+use super::pools::in_live_pool;
+use super::search::chunk_len;
 use super::search_options::SearchOptions;
 use crate::distance::Geometry;
 use crate::search::Request;
-use crate::types::{Advice, Error, ErrorKind, Metric, Neighbors, Plan, Result};
+use crate::types::{Error, Metric, Neighbors, Plan, Result};
 use crate::util::span;
 
 impl Index {
@@ -17,6 +18,10 @@ impl Index {
     /// graph of the rows that it allows: no other row has a list, or is in one.
     pub fn knn_graph(&self, options: &SearchOptions, include_self: bool) -> Result<(Vec<u64>, Neighbors)> {
         let _span = span!("knn_graph");
+        in_live_pool(|| self.find_knn_graph(options, include_self))
+    }
+
+    fn find_knn_graph(&self, options: &SearchOptions, include_self: bool) -> Result<(Vec<u64>, Neighbors)> {
         let snapshot = self.pin();
         let request = self.request(self.0.dim, options)?;
         if matches!(options.filters, Filters::Each(_)) {
@@ -30,8 +35,7 @@ impl Index {
 
         let request = Request { k: request.k + usize::from(!include_self), ..request };
         let width = request.k.min(ids.len()).saturating_sub(usize::from(!include_self));
-        check_room(ids.len(), width)?;
-        let mut all = Neighbors::unfilled(ids.len(), width, snapshot.store.backend(), Plan::Exact);
+        let mut all = Neighbors::unfilled(ids.len(), width, snapshot.store.backend(), Plan::Exact)?;
         // In slot order, the walks of one chunk read the same rows.
         for chunk in nodes.chunks(chunk_len(self.0.dim * self.0.element.bytes(), request.k)) {
             let rows = self.fetch(&snapshot, &chunk.iter().map(|&(_, slot)| slot).collect::<Vec<u32>>())?;
@@ -46,19 +50,6 @@ impl Index {
         }
         Ok((ids, all))
     }
-}
-
-/// A slip in `k` can ask for terabytes, and a failed allocation would abort the process.
-fn check_room(rows: usize, width: usize) -> Result<()> {
-    let bytes = rows * width * HIT_BYTES;
-    let mut room = Vec::<u8>::new();
-    let reserved = room.try_reserve_exact(bytes);
-    // Otherwise the compiler may drop the allocation, and take it to succeed.
-    std::hint::black_box(room);
-    reserved.map_err(|_| {
-        let message = format!("the host has no room for {width} neighbours of {rows} rows, at {bytes} bytes");
-        Error::new(ErrorKind::OutOfMemory, Advice::FixCall, message)
-    })
 }
 
 /// A row's distance from itself, which a search may not report: others can tie with it, or be nearer.

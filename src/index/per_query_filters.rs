@@ -27,7 +27,7 @@ pub(crate) fn search(
     let width = answers.iter().map(|(_, found)| found.width).max().unwrap_or(0);
     let plan =
         if answers.iter().any(|(_, found)| found.plan == Plan::Graph) { Plan::Graph } else { Plan::Exact };
-    let mut all = Neighbors::unfilled(queries.len(), width, snapshot.store.backend(), plan);
+    let mut all = Neighbors::unfilled(queries.len(), width, snapshot.store.backend(), plan)?;
     answers.iter().for_each(|(own, found)| all.scatter(own, found));
     Ok(all)
 }

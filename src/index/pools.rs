@@ -1,16 +1,26 @@
-//! Keeps writes off the caller's rayon threads.
+//! Which of rayon's pools a call runs in.
 //!
-//! A rayon thread that waits runs other jobs meanwhile. If it held an index's write lock and took up another
-//! write, it would wait for itself. And a write could starve while all of the pool waited for its lock.
-
-use std::sync::Arc;
+//! Writes keep off the caller's. A rayon thread that waits runs other jobs meanwhile. If it held an index's write lock
+//! and took up another write, it would wait for itself. And a write could starve while all of the pool waited for
+//! its lock.
+//!
+//! A forked child keeps off the global pool, which may have started in its parent and has no threads here.
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::types::{Error, Result};
+use crate::util::{PerProcess, generation};
 
-/// With the process that started it: a forked child has none of its threads. It is held only for a moment.
-static POOL: parking_lot::Mutex<Option<(u32, Arc<ThreadPool>)>> = parking_lot::Mutex::new(None);
+static FOR_WRITES: PerProcess<ThreadPool> = PerProcess::empty();
+static FOR_A_CHILD: PerProcess<ThreadPool> = PerProcess::empty();
+
+/// Runs `work` where rayon has threads. Every call that may use rayon comes through here, or [`in_writers_pool`].
+pub(crate) fn in_live_pool<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    if generation() == 0 || rayon::current_thread_index().is_some() {
+        return work();
+    }
+    FOR_A_CHILD.get_or_try(|| start("warpwalk-child"))?.install(work)
+}
 
 /// Runs `work`, which may wait for a lock, on a thread that is in no pool.
 pub(crate) fn outside_pools<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
@@ -24,22 +34,15 @@ pub(crate) fn outside_pools<T: Send>(work: impl FnOnce() -> Result<T> + Send) ->
 }
 
 /// Runs `work` in a pool whose jobs never wait for a write lock.
-pub(crate) fn in_own_pool<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    if cfg!(loom) { work() } else { pool()?.install(work) }
+pub(crate) fn in_writers_pool<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    if cfg!(loom) { work() } else { FOR_WRITES.get_or_try(|| start("warpwalk-write"))?.install(work) }
 }
 
-fn pool() -> Result<Arc<ThreadPool>> {
-    let mut kept = POOL.lock();
-    let process = std::process::id();
-    if let Some((_, pool)) = kept.as_ref().filter(|(owner, _)| *owner == process) {
-        return Ok(pool.clone());
-    }
-    let pool = ThreadPoolBuilder::new().thread_name(|_| "warpwalk-write".into()).build();
-    let pool = Arc::new(pool.map_err(|cause| no_thread(std::io::Error::other(cause)))?);
-    std::mem::forget(kept.replace((process, pool.clone())));
-    Ok(pool)
+fn start(name: &'static str) -> Result<ThreadPool> {
+    let pool = ThreadPoolBuilder::new().thread_name(|_| name.into()).build();
+    pool.map_err(|cause| no_thread(std::io::Error::other(cause)))
 }
 
 fn no_thread(cause: std::io::Error) -> Error {
-    Error::io("start a thread for a write", cause)
+    Error::io("start a thread", cause)
 }

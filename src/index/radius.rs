@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::filter::Filters;
 use super::handle::Index;
+use super::pools::in_live_pool;
 use super::search::{chunk_len, search_snapshot};
 use super::search_options::SearchOptions;
 use crate::search::Request;
@@ -33,31 +34,33 @@ impl Index {
         if radius.is_nan() {
             return Err(Error::invalid("the radius is NaN"));
         }
-        queries.check_values("query row")?;
-        options.filters.check_count(queries.len())?;
+        in_live_pool(|| {
+            queries.check_values("query row")?;
+            options.filters.check_count(queries.len())?;
 
-        let mut all = Neighbors::ragged(queries.len(), snapshot.store.backend());
-        let plan = plan.or(options.recall.is_none().then_some(Plan::Exact));
-        // One hit past the cap shows that the cap cut the list short.
-        let mut request = Request { k: FIRST_K.min(cap + 1), effort, plan };
-        let mut open: Vec<usize> = (0..queries.len()).collect();
-        while !open.is_empty() {
-            for chunk in std::mem::take(&mut open).chunks(chunk_len(queries.row_bytes(), request.k)) {
-                let filters = filters_of(&options.filters, chunk);
-                let found =
-                    search_snapshot(&snapshot, Rows::gather(queries, chunk).view(), &request, &filters)?;
-                for (at, &query) in chunk.iter().enumerate() {
-                    let within = found.distances(at).partition_point(|&distance| distance <= radius);
-                    if within == request.k && within <= cap {
-                        open.push(query);
-                    } else {
-                        all.push(query, &found, at, within.min(cap), within > cap);
+            let mut all = Neighbors::ragged(queries.len(), snapshot.store.backend())?;
+            let plan = plan.or(options.recall.is_none().then_some(Plan::Exact));
+            // One hit past the cap shows that the cap cut the list short.
+            let mut request = Request { k: FIRST_K.min(cap + 1), effort, plan };
+            let mut open: Vec<usize> = (0..queries.len()).collect();
+            while !open.is_empty() {
+                for chunk in std::mem::take(&mut open).chunks(chunk_len(queries.row_bytes(), request.k)) {
+                    let filters = filters_of(&options.filters, chunk);
+                    let found =
+                        search_snapshot(&snapshot, Rows::gather(queries, chunk)?.view(), &request, &filters)?;
+                    for (at, &query) in chunk.iter().enumerate() {
+                        let within = found.distances(at).partition_point(|&distance| distance <= radius);
+                        if within == request.k && within <= cap {
+                            open.push(query);
+                        } else {
+                            all.push(query, &found, at, within.min(cap), within > cap)?;
+                        }
                     }
                 }
+                request.k = (GROWTH * request.k).min(cap + 1);
             }
-            request.k = (GROWTH * request.k).min(cap + 1);
-        }
-        Ok(all)
+            Ok(all)
+        })
     }
 }
 

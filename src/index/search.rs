@@ -3,6 +3,7 @@
 use super::filter::Filters;
 use super::handle::Index;
 use super::per_query_filters;
+use super::pools::in_live_pool;
 use super::search_options::SearchOptions;
 use super::snapshot::Snapshot;
 use crate::cuda::{DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch};
@@ -17,8 +18,10 @@ impl Index {
         let _span = span!("search", queries = queries.len());
         let snapshot = self.pin();
         let request = self.request(queries.dim(), options)?;
-        queries.check_values("query row")?;
-        search_snapshot(&snapshot, queries, &request, &options.filters)
+        in_live_pool(|| {
+            queries.check_values("query row")?;
+            search_snapshot(&snapshot, queries, &request, &options.filters)
+        })
     }
 
     /// Queues a search on `stream`, a `CUstream` or `cudaStream_t` of the index's GPU, and returns
@@ -89,7 +92,7 @@ pub(crate) fn search_snapshot(
 /// The most memory for the queries and the answers of one search, where a call takes many.
 const CHUNK_BYTES: usize = 64 << 20;
 
-pub(crate) const HIT_BYTES: usize = size_of::<u64>() + size_of::<f32>();
+const HIT_BYTES: usize = size_of::<u64>() + size_of::<f32>();
 
 pub(crate) fn chunk_len(row_bytes: usize, k: usize) -> usize {
     CHUNK_BYTES / (row_bytes + k * HIT_BYTES)

@@ -6,6 +6,7 @@ use super::id_map::IdMap;
 use super::store::Store;
 use crate::graph::Edits;
 use crate::search::Selection;
+use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{Backend, Result};
 
 pub(crate) struct Snapshot {
@@ -45,6 +46,7 @@ impl Snapshot {
     }
 
     pub fn slots_of(&self, ids: &[u64]) -> Result<Vec<Option<u32>>> {
+        check_room(&[ids.len() * BOOKKEEPING], "the ids")?;
         self.id_map.slots_of(ids, || self.live_ids())
     }
 

@@ -10,6 +10,7 @@ use crate::cuda;
 use crate::cuda::{CudaIndex, Gpu, Searcher};
 use crate::graph::{Contents, Settings};
 use crate::search::{FilterGroup, Request, Selection};
+use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{
     Backend, BuildOptions, Device, Error, LoadOptions, Neighbors, Plan, Result, Rows, Vectors,
 };
@@ -35,7 +36,7 @@ impl Target {
 
     pub fn place(self, contents: Arc<Contents>, settings: &Settings, options: &LoadOptions) -> Result<Store> {
         Ok(match self {
-            Self::Cpu => Store::Cpu(CpuIndex::new(contents, settings.metric).into()),
+            Self::Cpu => Store::Cpu(CpuIndex::new(contents, settings.metric)?.into()),
             Self::Cuda(gpu) => Store::Cuda(CudaIndex::upload(gpu, contents, settings, options)?.into()),
         })
     }
@@ -61,7 +62,7 @@ impl Store {
         {
             return Ok(Self::Cuda(index.rebuild(kept, ids, rows, options)?.into()));
         }
-        let mut all = Rows::zeroed(ids.len(), rows.dim(), rows.element());
+        let mut all = Rows::zeroed(ids.len(), rows.dim(), rows.element())?;
         let (stored, given) = all.bytes_mut().split_at_mut(kept.len() * rows.row_bytes());
         self.fetch(kept, stored)?;
         given.copy_from_slice(rows.bytes());
@@ -73,7 +74,7 @@ impl Store {
     /// newest store that was published; what it made may never be.
     pub fn append(&self, ids: &[u64], rows: Vectors<'_>) -> Result<Self> {
         Ok(match self {
-            Self::Cpu(index) => Self::Cpu(index.append(ids, rows).into()),
+            Self::Cpu(index) => Self::Cpu(index.append(ids, rows)?.into()),
             Self::Cuda(index) => Self::Cuda(index.append(ids, rows)?.into()),
         })
     }
@@ -86,10 +87,10 @@ impl Store {
         selection: Option<&Arc<Selection>>,
     ) -> Result<Neighbors> {
         if selection.is_some_and(|selection| selection.len(self.slots()) == 0) {
-            return Ok(Neighbors::unfilled(queries.len(), 0, self.backend(), Plan::Exact));
+            return Neighbors::unfilled(queries.len(), 0, self.backend(), Plan::Exact);
         }
         match self {
-            Self::Cpu(index) => Ok(index.search(queries, request, selection.map(Arc::as_ref))),
+            Self::Cpu(index) => index.search(queries, request, selection.map(Arc::as_ref)),
             Self::Cuda(index) => index.searcher.search(queries, request, selection),
         }
     }
@@ -102,7 +103,7 @@ impl Store {
         groups: Vec<FilterGroup>,
     ) -> Result<Vec<(Vec<usize>, Neighbors)>> {
         let alone = |group: FilterGroup| {
-            let own = Rows::gather(queries, &group.queries);
+            let own = Rows::gather(queries, &group.queries)?;
             Ok((group.queries, self.search(own.view(), request, group.selection.as_ref())?))
         };
         match self {
@@ -153,6 +154,7 @@ impl Store {
 
     /// The id in each slot.
     pub fn ids(&self) -> Result<Vec<u64>> {
+        check_room(&[self.slots() * BOOKKEEPING], "the ids")?;
         match self {
             Self::Cpu(index) => Ok(index.ids().to_vec()),
             Self::Cuda(index) => index.ids(),
@@ -161,7 +163,7 @@ impl Store {
 
     pub fn contents(&self) -> Result<Arc<Contents>> {
         match self {
-            Self::Cpu(index) => Ok(index.contents()),
+            Self::Cpu(index) => index.contents(),
             Self::Cuda(index) => index.contents(),
         }
     }

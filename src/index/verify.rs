@@ -1,6 +1,7 @@
 //! Checks an index as its back end holds it.
 
 use super::handle::Index;
+use super::pools::in_live_pool;
 use crate::format::validate;
 use crate::graph::unreached;
 use crate::types::{Error, Result};
@@ -15,7 +16,7 @@ impl Index {
         let _span = span!("verify");
         let (_, contents, edits) = self.to_host()?;
         let damaged = |fault| Error::corrupt(format!("the index is damaged: {fault}"));
-        validate::contents(&contents, &edits).map_err(damaged)?;
+        in_live_pool(|| validate::contents(&contents, &edits).map_err(damaged))?;
 
         let unreached = unreached(contents.graph.edges.as_chunks().0, &contents.graph.entries);
         let live = unreached.filter(|slot| edits.removed.binary_search(slot).is_err());

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::handle::Index;
+use super::pools::{in_live_pool, in_writers_pool, outside_pools};
 use super::rebuild::{Rebuild, Wear};
 use super::snapshot::Snapshot;
-use super::writer_threads::{in_own_pool, outside_pools};
 use crate::graph::Edits;
 use crate::search::Selection;
 use crate::types::{BuildOptions, Error, ErrorKind, Result, Rows, Vectors, check_ids, check_len};
@@ -46,7 +46,7 @@ impl Index {
             }
             let gone = ids.iter().zip(slots).filter_map(|(&id, slot)| slot.map(|_| (id, None)));
             let new =
-                self.changed(old, &removed, &[], Rows::zeroed(0, self.0.dim, self.0.element).view(), gone)?;
+                self.changed(old, &removed, &[], Rows::none(self.0.dim, self.0.element).view(), gone)?;
             let count = old.len() - new.len();
             Ok((Some(new), count))
         })
@@ -57,7 +57,7 @@ impl Index {
     /// While it runs, it needs the memory of a build beside the index.
     pub fn compact(&self) -> Result<()> {
         let _span = span!("compact");
-        let nothing = Rows::zeroed(0, self.0.dim, self.0.element);
+        let nothing = Rows::none(self.0.dim, self.0.element);
         self.write(|old| {
             let written = old.live.is_some() || old.appended > 0;
             Ok((
@@ -71,13 +71,12 @@ impl Index {
         &self,
         write: impl FnOnce(&Snapshot) -> Result<(Option<Snapshot>, R)> + Send,
     ) -> Result<R> {
-        outside_pools(|| self.0.snapshot.write(|old| in_own_pool(|| write(old))))
+        outside_pools(|| self.0.snapshot.write(|old| in_writers_pool(|| write(old))))
     }
 
     fn put(&self, ids: &[u64], rows: Vectors<'_>, replace: bool) -> Result<()> {
         self.check_dim("row", rows.dim())?;
-        check_ids(ids, rows)?;
-        rows.check_values("row")?;
+        in_live_pool(|| check_ids(ids, rows).and_then(|()| rows.check_values("row")))?;
         let converted =
             (rows.element() != self.0.element).then(|| rows.convert(self.0.element)).transpose()?;
         let rows = converted.as_ref().map_or(rows, Rows::view);

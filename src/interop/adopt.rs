@@ -7,15 +7,21 @@ use rayon::prelude::*;
 use super::foreign::Foreign;
 use super::prune::{CLOSEST, prune};
 use crate::graph::{
-    Contents, DisjointSets, Edits, Graph, MAX_ENTRIES, NO_EDGE, connect_by_last_places, filled,
+    Contents, DisjointSets, Edits, Graph, List, MAX_ENTRIES, NO_EDGE, connect_by_last_places, filled,
     spread_entries,
 };
-use crate::types::Rows;
+use crate::types::room::{BOOKKEEPING, check_room};
+use crate::types::{Result, Rows};
 
 /// Smaller groups of close rows occur by chance in any data.
 const LEAST_CLUSTER: usize = 8;
 
-pub(crate) fn adopt(foreign: Foreign) -> (Contents, Edits) {
+pub(crate) fn adopt(foreign: Foreign) -> Result<(Contents, Edits)> {
+    let len = foreign.ids.len();
+    let input = foreign.rows.view();
+    // Ranked lists, pruned ones, and those renumbered.
+    let lists = size_of_val(&*foreign.lists) + 2 * len * size_of::<List>();
+    check_room(&[input.bytes().len(), lists, 2 * len * BOOKKEEPING], "the import")?;
     let (mut edges, closest) = prune(&foreign);
     let entries = entries(&closest);
     let cells = connect_by_last_places(&mut edges, &entries);
@@ -32,13 +38,12 @@ pub(crate) fn adopt(foreign: Foreign) -> (Contents, Edits) {
     let renumbered = |&row: &u32| edges[row as usize].map(|to| *slot_of.get(to as usize).unwrap_or(&NO_EDGE));
     let edges = order.par_iter().map(renumbered).collect::<Vec<_>>().into_flattened();
 
-    let input = foreign.rows.view();
-    let mut rows = Rows::zeroed(input.len(), input.dim(), input.element());
+    let mut rows = Rows::zeroed(input.len(), input.dim(), input.element())?;
     (rows.bytes_mut().par_chunks_mut(input.row_bytes()).zip(&order))
         .for_each(|(to, &row)| to.copy_from_slice(input.slice(row as usize..row as usize + 1).bytes()));
     let ids = order.iter().map(|&row| foreign.ids[row as usize]).collect();
     let edits = Edits { removed: slots(&foreign.removed), appended: 0 };
-    (Contents { rows, ids, graph: Graph { edges, entries: slots(&entries) } }, edits)
+    Ok((Contents { rows, ids, graph: Graph { edges, entries: slots(&entries) } }, edits))
 }
 
 /// An even sample of the rows, and a row of each cluster that it misses, the largest first.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::hnswlib;
 use super::levels::Levels;
 use crate::format;
-use crate::index::Index;
+use crate::index::{Index, in_live_pool};
 use crate::types::Result;
 use crate::util::span;
 
@@ -23,7 +23,7 @@ impl Index {
             copy.compact()?;
             contents = copy.to_host()?.1;
         }
-        let upper = Levels::build(&contents, settings.metric)?;
+        let upper = in_live_pool(|| Levels::build(&contents, settings.metric))?;
         format::replace(path.as_ref(), |file| {
             hnswlib::write(&mut BufWriter::with_capacity(1 << 20, file), &contents, settings.metric, &upper)
         })

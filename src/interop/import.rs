@@ -10,7 +10,7 @@ use super::hnswlib;
 use super::input::Input;
 use crate::format::validate;
 use crate::graph::{NO_EDGE, Settings};
-use crate::index::{Index, Target};
+use crate::index::{Index, Target, in_live_pool};
 use crate::types::{Backend, Device, LoadOptions, Metric, Result};
 use crate::util::span;
 
@@ -61,10 +61,11 @@ impl Index {
     pub fn import(path: impl AsRef<Path>, options: &ImportOptions) -> Result<Self> {
         let _span = span!("import");
         let target = Target::open(options.placement.device)?;
-        let foreign = read_foreign(path.as_ref(), options.metric)?;
+        let path = path.as_ref();
+        let foreign = in_live_pool(|| read_foreign(path, options.metric))?;
         let metric = foreign.metric;
         let built_on = Backend::Cpu;
-        let (contents, edits) = adopt::adopt(foreign);
+        let (contents, edits) = in_live_pool(|| adopt::adopt(foreign))?;
         let settings = Settings { metric, seed: 0, tuned: None, built_on };
         Self::place(target, Arc::new(contents), settings, &edits, &options.placement)
     }

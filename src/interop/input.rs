@@ -8,6 +8,7 @@ use std::path::Path;
 use bytemuck::Pod;
 
 use crate::format::{open_regular, unreadable};
+use crate::types::room::zeros;
 use crate::types::{Error, Result};
 
 pub(crate) struct Input<'a> {
@@ -53,7 +54,7 @@ impl<'a> Input<'a> {
 
     pub fn values<T: Pod>(&mut self, count: usize, what: &str) -> Result<Vec<T>> {
         self.check_holds(count, size_of::<T>(), what)?;
-        let mut values = bytemuck::zeroed_vec(count);
+        let mut values = zeros(count, what)?;
         self.read_into(bytemuck::cast_slice_mut(&mut values), what)?;
         Ok(values)
     }

@@ -109,7 +109,7 @@ impl Levels {
 fn link(rows: Vectors<'_>, slots: Vec<u32>, options: &BuildOptions) -> Result<Level> {
     let chosen: Vec<usize> = slots.iter().map(|&slot| slot as usize).collect();
     // Its ids are places in `slots`.
-    let (_, built, _) = Index::build(Rows::gather(rows, &chosen).view(), options)?.to_host()?;
+    let (_, built, _) = Index::build(Rows::gather(rows, &chosen)?.view(), options)?.to_host()?;
     let mut lists = vec![Vec::new(); slots.len()];
     for (&place, list) in built.ids.iter().zip(built.graph.edges.chunks(DEGREE)) {
         lists[place as usize] =

@@ -40,7 +40,7 @@ fn a_prepared_launch_allocates_nothing_and_waits_for_nothing() {
 #[test]
 fn a_graph_replays_beside_eager_searches_and_after_every_handle_is_dropped() {
     // The debug switch must not wait under capture either.
-    for rig in [Rig::open(false), Rig::open(true)] {
+    for rig in [Rig::new(), Rig::with_sync_launches()] {
         let index = rig.index();
         let captured = rig.batch(10, 2);
         let eager = rig.batch(20, 2);

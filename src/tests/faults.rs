@@ -15,10 +15,11 @@ const ILLEGAL_ADDRESS: u32 = 700;
 fn each_code_says_what_to_do() {
     let sticky =
         [4, 214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721, 810, 811, 911, 999];
-    let table: [(&[u32], _, _); 6] = [
+    let table: [(&[u32], _, _); 7] = [
         (&[2], ErrorKind::OutOfMemory, Advice::Retry),
         (&[46, 802], ErrorKind::DeviceUnavailable, Advice::Retry),
         (&[1, 400, 401, 701, 720], ErrorKind::Driver, Advice::FixCall),
+        (&[304], ErrorKind::Driver, Advice::Retry),
         (&[900, 901, 906, 908], ErrorKind::Capture, Advice::FixCall),
         (&sticky, ErrorKind::DeviceLost, Advice::RetireDevice),
         (&[12_345, u32::MAX], ErrorKind::DeviceLost, Advice::RetireDevice),
@@ -33,6 +34,18 @@ fn each_code_says_what_to_do() {
             assert_eq!(search(&index, 0, 1).is_err(), advice == Advice::RetireDevice, "{error}");
         }
     }
+}
+
+#[test]
+fn a_refusal_to_pin_memory_spares_the_gpu() {
+    let rig = Rig::new();
+    let index = rig.index();
+    let load = || rig.load(&LoadOptions::new().rows_on_host(true));
+    rig.driver.plan(Some("cuMemHostAlloc"), 0, Mishap::Code(304));
+    let error = load().unwrap_err();
+    assert_eq!((error.kind(), error.advice()), (ErrorKind::OutOfMemory, Advice::Retry), "{error}");
+    search(&index, 0, 1).unwrap();
+    search(&load().unwrap(), 0, 1).unwrap();
 }
 
 #[test]
@@ -71,7 +84,7 @@ fn a_fault_reaches_every_waiter_with_its_first_cause_and_what_was_in_flight() {
 
 #[test]
 fn the_debug_switch_pins_a_fault_to_its_launch() {
-    let rig = Rig::open(true);
+    let rig = Rig::with_sync_launches();
     let index = rig.index();
     rig.driver.fault_next_kernel(ILLEGAL_ADDRESS);
     let options = SearchOptions::new(K).plan(Plan::Graph);

@@ -31,7 +31,7 @@ fn byte_rows_are_walked_by_their_codes() {
         (false, floats, "block_walk_rows"),
         (true, bytes, "block_walk_nibbles"),
     ] {
-        let rig = Rig::open(true);
+        let rig = Rig::with_sync_launches();
         let index = build(&rig, Vectors::new(&[7u8; 200 * DIM], DIM).unwrap(), on_host).unwrap();
         rig.driver.fault_next_kernel(700);
         let error = index.searcher.search(query, &GRAPH, None).unwrap_err();

@@ -25,7 +25,7 @@ fn steps_from(slot: u32) -> impl Iterator<Item = u32> {
 #[ignore = "needs a GPU and a host with 32 GB each: tests/gpu.sh runs it"]
 fn the_last_rows_of_a_huge_graph_find_themselves() {
     let gpu = select(Device::Cuda(0)).unwrap().unwrap();
-    let mut rows = Rows::zeroed(ROWS as usize, 4, ElementType::U8);
+    let mut rows = Rows::zeroed(ROWS as usize, 4, ElementType::U8).unwrap();
     let mut edges = vec![0; ROWS as usize * DEGREE];
     let slots = rows.bytes_mut().par_chunks_mut(4).zip(edges.par_chunks_mut(DEGREE)).zip(0..ROWS);
     slots.for_each(|((row, edges), slot)| {

@@ -12,7 +12,7 @@ use crate::cuda::{Combiner, Mishap, PER_THREAD, Pace};
 use crate::graph::EdgePool;
 use crate::index::Index;
 use crate::types::{Advice, Error, ErrorKind, Result, Vectors};
-use crate::util::Published;
+use crate::util::{PerProcess, Published};
 
 fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     Builder::new().stack_size(1 << 16).spawn(run).unwrap()
@@ -88,6 +88,35 @@ fn two_searches_evict_workspaces_that_are_still_busy() {
         (0..2).for_each(|first| drop(rig.batch(first, 1).search(&index, rig.driver.stream()).unwrap()));
         race(&rig, index, |index, batch| search_and_wait(&index, &batch, PER_THREAD).unwrap());
         rig.finish();
+    });
+}
+
+#[test]
+fn two_searches_recycle_each_others_scratch_on_a_gpu_without_pools() {
+    let scenario = || {
+        let rig = Rig::without_pools();
+        let index = rig.index();
+        drop(rig.batch(0, 1).search(&index, rig.driver.stream()).unwrap());
+        // This one outgrows the scratch of the first, which goes to the recycler with its search still queued.
+        let larger = rig.batch(0, 40);
+        let other = index.clone();
+        let other = spawn(move || search_and_wait(&other, &larger, PER_THREAD).unwrap());
+        search_and_wait(&index, &rig.batch(20, 1), PER_THREAD).unwrap();
+        other.join().unwrap();
+        drop(index);
+        rig.finish();
+    };
+    bounded().check(move || spawn(scenario).join().unwrap());
+}
+
+/// Making the value is the one step at which another thread can come between the look and the swap.
+#[test]
+fn two_threads_of_a_process_get_one_value() {
+    bounded().check(|| {
+        let shared = Arc::new((PerProcess::empty(), crate::util::sync::AtomicU64::new(0)));
+        let get = move || **shared.0.get_or(|| shared.1.fetch_add(1, Ordering::SeqCst));
+        let other = spawn(get.clone());
+        assert_eq!(get(), other.join().unwrap());
     });
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::cuda::{
     CallKind, Combiner, CudaIndex, DeviceNeighbors, DeviceQueries, Gpu, Kind, Pace, PendingSearch,
-    PreparedSearch, Searcher, Simulated,
+    PreparedSearch, Searcher, Simulated, Switches,
 };
 use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Settings, spread_entries};
 use crate::index::{Index, SearchOptions, Target};
@@ -54,7 +54,7 @@ pub(crate) fn check(found: &Neighbors, first: u64, count: usize) {
 }
 
 pub(crate) fn contents(values: &[f32], dim: usize) -> Arc<Contents> {
-    let rows = Rows::copy_of(Vectors::new(values, dim).unwrap());
+    let rows = Rows::copy_of(Vectors::new(values, dim).unwrap()).unwrap();
     let len = values.len() / dim;
     let graph = Graph { edges: vec![NO_EDGE; len * DEGREE], entries: spread_entries(len) };
     Arc::new(Contents { rows, ids: (0..len as u64).collect(), graph })
@@ -68,12 +68,19 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub fn new() -> Self {
-        Self::open(false)
+        Self::open(Simulated::new(), Switches::default())
     }
 
-    pub fn open(sync_launches: bool) -> Self {
-        let driver = Simulated::new();
-        Self { gpu: Arc::new(Gpu::open(driver.clone(), 0, sync_launches).unwrap()), driver }
+    pub fn with_sync_launches() -> Self {
+        Self::open(Simulated::new(), Switches { sync_launches: true, ..Switches::default() })
+    }
+
+    pub fn without_pools() -> Self {
+        Self::open(Simulated::without_pools(), Switches::default())
+    }
+
+    fn open(driver: Arc<Simulated>, switches: Switches) -> Self {
+        Self { gpu: Arc::new(Gpu::open(driver.clone(), 0, switches).unwrap()), driver }
     }
 
     pub fn load(&self, options: &LoadOptions) -> Result<Index> {

@@ -1,6 +1,6 @@
 //! The lazy descriptor, and each stream's scratch.
 
-use super::rig::{Batch, GRAPH, Rig, search, walk};
+use super::rig::{Batch, GRAPH, Rig, exact, search, walk};
 use crate::cuda::{Mishap, PER_THREAD, PendingSearch, PreparedSearch};
 use crate::index::Index;
 
@@ -217,4 +217,22 @@ fn handles_cross_threads() {
     fn shared<T: Send + Sync>() {}
     shared::<(Index, PendingSearch, PreparedSearch, crate::gpu::Stream, crate::gpu::Buffer<f32>, crate::Error)>(
     );
+}
+
+#[test]
+fn without_pools_searches_free_nothing_and_use_their_blocks_again() {
+    let rig = Rig::without_pools();
+    let index = rig.index();
+    let stream = rig.driver.stream();
+    let batch = rig.batch(5, 2);
+    let search = || batch.search_with(&index, &exact().filter(&crate::Filter::allow(0..10)), stream).unwrap();
+    // Several are queued at once, each with a filter that must outlast it.
+    let round = || [search(), search(), search()].iter().for_each(|pending| pending.wait().unwrap());
+    round();
+    round();
+    let ((), calls) = rig.driver.calls_in(|| (0..5).for_each(|_| round()));
+    assert!(batch.is_answered());
+    assert!(!calls.iter().any(|call| ["cuMemAlloc", "cuMemFree"].contains(call)), "{calls:?}");
+    drop(index);
+    rig.finish();
 }

@@ -34,8 +34,12 @@ fn assert_names(error: &Error, call: &str, code: u32) {
 
 /// `operation` is given a fresh index, and checks its own answers.
 fn sweep(operation: impl Fn(&Rig, &Index) -> Result<()>) {
+    sweep_on(Rig::new, operation);
+}
+
+fn sweep_on(new_rig: fn() -> Rig, operation: impl Fn(&Rig, &Index) -> Result<()>) {
     for calls_before in 0.. {
-        let rig = Rig::new();
+        let rig = new_rig();
         let index = rig.index();
         let Some((call, outcome)) =
             strike(&rig, calls_before, Mishap::Code(OUT_OF_MEMORY), || operation(&rig, &index))
@@ -62,7 +66,7 @@ fn sweep(operation: impl Fn(&Rig, &Index) -> Result<()>) {
         assert_eq!(rig.close(), [""; 0], "after {call} failed");
 
         for retry in [false, true] {
-            let rig = Rig::new();
+            let rig = new_rig();
             let index = rig.index();
             let (_, outcome) = strike(&rig, calls_before, Mishap::Panic, || operation(&rig, &index)).unwrap();
             assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&call));
@@ -73,7 +77,7 @@ fn sweep(operation: impl Fn(&Rig, &Index) -> Result<()>) {
             assert_eq!(rig.close(), [""; 0], "after {call} panicked");
         }
 
-        let rig = Rig::new();
+        let rig = new_rig();
         let index = rig.index();
         let (_, outcome) =
             strike(&rig, calls_before, Mishap::Code(UNKNOWN), || operation(&rig, &index)).unwrap();
@@ -167,7 +171,7 @@ fn a_large_host_search() {
 /// Three streams share two workspaces, and each search needs more scratch than the one before.
 #[test]
 fn searches_on_the_callers_streams() {
-    sweep(|rig, index| {
+    let searches = |rig: &Rig, index: &Index| {
         let batches = [1, 20, 400].map(|count| rig.batch(5, count));
         let search = |batch: &Batch| batch.search_with(index, &exact().timed(true), rig.driver.stream());
         for (pending, batch) in batches.iter().map(search).collect::<Result<Vec<_>>>()?.iter().zip(&batches) {
@@ -176,12 +180,14 @@ fn searches_on_the_callers_streams() {
             assert!(batch.is_answered());
         }
         Ok(())
-    });
+    };
+    sweep(searches);
+    sweep_on(Rig::without_pools, searches);
 }
 
 #[test]
 fn filtered_searches() {
-    sweep(|rig, index| {
+    let searches = |rig: &Rig, index: &Index| {
         let values = rows(5, 2);
         let batch = rig.batch(5, 2);
         let filters = [Filter::allow(0..3), Filter::deny(0..3)];
@@ -189,7 +195,9 @@ fn filtered_searches() {
         let stream = rig.driver.stream();
         let search = |last| batch.search_with(index, &exact().filter(&Filter::allow(0..last)), stream);
         [search(10)?, search(20)?].iter().try_for_each(PendingSearch::wait)
-    });
+    };
+    sweep(searches);
+    sweep_on(Rig::without_pools, searches);
 }
 
 /// Requires that a write which fails or panics has published nothing, and that one which ends has.

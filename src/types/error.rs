@@ -22,7 +22,7 @@ pub enum ErrorKind {
     DriverMismatch,
     /// A GPU is present, but cannot be used now.
     DeviceUnavailable,
-    /// The GPU, or the host's page-locked memory, has no room.
+    /// The GPU or the host has no room.
     OutOfMemory,
     /// The GPU has faulted, and stays unusable until the process restarts.
     DeviceLost,

@@ -3,12 +3,14 @@
 use rayon::slice::ParallelSliceMut;
 
 use super::error::{Error, Result};
+use super::room::{BOOKKEEPING, check_room};
 use super::vectors::Vectors;
 
 pub(crate) fn check_ids(ids: &[u64], rows: Vectors<'_>) -> Result<()> {
     if ids.len() != rows.len() {
         return Err(Error::invalid(format!("there are {} ids for {} rows", ids.len(), rows.len())));
     }
+    check_room(&[ids.len() * BOOKKEEPING], "the ids")?;
     match first_repeat(ids) {
         Some((first, again)) => {
             Err(Error::invalid(format!("row {again} repeats id {} of row {first}", ids[again])))

@@ -10,6 +10,7 @@ mod metric;
 mod neighbors;
 mod options;
 mod plan;
+pub(crate) mod room;
 mod vectors;
 
 pub use device::{Backend, Device};

@@ -3,7 +3,11 @@
 use std::ops::Range;
 
 use super::device::Backend;
+use super::error::Result;
 use super::plan::Plan;
+use super::room::{BOOKKEEPING, check_room, repeated, reserve};
+
+const ANSWERS: &str = "the answers";
 
 /// Each query's hits, nearest first. A query may have fewer than `k`: no hit is made up.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,20 +40,44 @@ pub(crate) struct Answers<'a> {
 
 impl Neighbors {
     /// Room for `width` hits for each of `queries`, with none filled.
-    pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Self {
-        let ids = vec![u64::MAX; queries * width];
-        let distances = vec![f32::INFINITY; queries * width];
+    pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Result<Self> {
+        let places = queries.saturating_mul(width);
+        // First, since filling one array takes time, and the next may not fit.
+        let [id_bytes, distance_bytes] =
+            [size_of::<u64>(), size_of::<f32>()].map(|size| places.saturating_mul(size));
+        check_room(&[id_bytes, distance_bytes, queries * BOOKKEEPING], ANSWERS)?;
+        let ids = repeated(u64::MAX, places, ANSWERS)?;
+        let distances = repeated(f32::INFINITY, places, ANSWERS)?;
         let scanned = vec![plan == Plan::Exact; queries];
-        Self { ids, distances, counts: vec![0; queries], scanned, width, backend, plan, spans: Vec::new() }
+        Ok(Self {
+            ids,
+            distances,
+            counts: vec![0; queries],
+            scanned,
+            width,
+            backend,
+            plan,
+            spans: Vec::new(),
+        })
     }
 
     /// The ragged form, with no hits yet. Only [`push`](Self::push) fills it.
-    pub(crate) fn ragged(queries: usize, backend: Backend) -> Self {
-        Self { spans: vec![Span::default(); queries], ..Self::unfilled(queries, 0, backend, Plan::Exact) }
+    pub(crate) fn ragged(queries: usize, backend: Backend) -> Result<Self> {
+        let unfilled = Self::unfilled(queries, 0, backend, Plan::Exact)?;
+        Ok(Self { spans: vec![Span::default(); queries], ..unfilled })
     }
 
     /// Takes the first `count` hits of list `from` in `found` as the answer to `query`.
-    pub(crate) fn push(&mut self, query: usize, found: &Self, from: usize, count: usize, cut_short: bool) {
+    pub(crate) fn push(
+        &mut self,
+        query: usize,
+        found: &Self,
+        from: usize,
+        count: usize,
+        cut_short: bool,
+    ) -> Result<()> {
+        reserve(&mut self.ids, count, ANSWERS)?;
+        reserve(&mut self.distances, count, ANSWERS)?;
         self.spans[query] = Span { first: self.ids.len(), cut_short };
         self.counts[query] = count as u32;
         self.scanned[query] = found.scanned[from];
@@ -58,6 +86,7 @@ impl Neighbors {
         if found.plan == Plan::Graph {
             self.plan = Plan::Graph;
         }
+        Ok(())
     }
 
     /// Takes as many of `hits` as there is room for as the answer to `query`.

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::element::{Element, ElementType};
 use super::error::{Error, Result};
 use super::limits::{MAX_MAGNITUDE, check_dim};
+use super::room;
 
 /// Borrowed rows, one after another in memory.
 #[derive(Clone, Copy)]
@@ -84,7 +85,7 @@ impl<'a> Vectors<'a> {
 
     /// The same valid rows as another type. Floats are rounded; a value that does not fit is an error.
     pub(crate) fn convert(&self, element: ElementType) -> Result<Rows> {
-        let mut converted = Rows::zeroed(self.len(), self.dim, element);
+        let mut converted = Rows::zeroed(self.len(), self.dim, element)?;
         for (row, to) in converted.bytes_mut().chunks_exact_mut(self.dim * element.bytes()).enumerate() {
             let from = self.wide_row(row);
             let misfit = match element {
@@ -161,23 +162,27 @@ pub(crate) struct Rows {
 struct CacheLine([u8; 64]);
 
 impl Rows {
-    pub fn zeroed(len: usize, dim: usize, element: ElementType) -> Self {
-        let lines = (len * dim * element.bytes()).div_ceil(size_of::<CacheLine>());
-        Self { lines: bytemuck::zeroed_vec(lines), len, dim, element }
+    pub fn none(dim: usize, element: ElementType) -> Self {
+        Self { lines: Vec::new(), len: 0, dim, element }
     }
 
-    pub fn copy_of(rows: Vectors<'_>) -> Self {
-        let mut copy = Self::zeroed(rows.len(), rows.dim, rows.element);
+    pub fn zeroed(len: usize, dim: usize, element: ElementType) -> Result<Self> {
+        let lines = (len * dim * element.bytes()).div_ceil(size_of::<CacheLine>());
+        Ok(Self { lines: room::zeros(lines, "the rows")?, len, dim, element })
+    }
+
+    pub fn copy_of(rows: Vectors<'_>) -> Result<Self> {
+        let mut copy = Self::zeroed(rows.len(), rows.dim, rows.element)?;
         copy.bytes_mut().copy_from_slice(rows.bytes);
-        copy
+        Ok(copy)
     }
 
     /// Copies of the `chosen` rows.
-    pub fn gather(rows: Vectors<'_>, chosen: &[usize]) -> Self {
-        let mut gathered = Self::zeroed(chosen.len(), rows.dim, rows.element);
+    pub fn gather(rows: Vectors<'_>, chosen: &[usize]) -> Result<Self> {
+        let mut gathered = Self::zeroed(chosen.len(), rows.dim, rows.element)?;
         let places = gathered.bytes_mut().chunks_exact_mut(rows.row_bytes());
         places.zip(chosen).for_each(|(to, &row)| to.copy_from_slice(rows.slice(row..row + 1).bytes));
-        gathered
+        Ok(gathered)
     }
 
     pub fn view(&self) -> Vectors<'_> {

@@ -1,8 +1,10 @@
 //! What threads share state through, and how calls are traced.
 
+mod fork;
 mod published;
 pub(crate) mod sync;
 mod trace;
 
+pub(crate) use fork::{ChildHook, PerProcess, generation};
 pub(crate) use published::{Pin, Published};
 pub(crate) use trace::span;

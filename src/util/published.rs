@@ -4,33 +4,40 @@
 //! 2. A write that fails or panics publishes nothing.
 //! 3. A value goes as soon as its last user lets go. Freeing may block, so a reader leaves that to another
 //!    thread.
+//! 4. In a forked child, a write that was under way in the parent has failed.
 
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::fork::PerProcess;
 use crate::types::Result;
-use crate::util::sync::{ArcSwap, JoinHandle, Mutex, SegQueue, spawn};
+use crate::util::sync::{ArcSwap, JoinHandle, SegQueue, Turns, spawn};
 
 pub(crate) struct Published<T> {
     current: ArcSwap<T>,
-    writer: Mutex<()>,
-    /// Threads that are dropping old values: at most one for each write.
+    threads: PerProcess<Threads>,
+}
+
+struct Threads {
+    writers: Turns,
+    /// Those that are dropping old values: at most one for each write.
     reapers: SegQueue<JoinHandle<()>>,
 }
 
 impl<T: Send + Sync + 'static> Published<T> {
     pub fn new(value: T) -> Self {
-        Self { current: ArcSwap::new(Arc::new(value)), writer: Mutex::new(()), reapers: SegQueue::new() }
+        Self { current: ArcSwap::new(Arc::new(value)), threads: PerProcess::new(Threads::new()) }
     }
 
     pub fn pin(&self) -> Pin<'_, T> {
-        Pin { value: Some(self.current.load_full()), reapers: &self.reapers }
+        Pin { value: Some(self.current.load_full()), threads: &self.threads }
     }
 
     /// Publishes the value that `write` gives, if any, and returns what it gives beside it.
     pub fn write<R>(&self, write: impl FnOnce(&T) -> Result<(Option<T>, R)>) -> Result<R> {
-        let _alone = self.writer.lock();
-        self.join_reapers();
+        let threads = self.threads.get_or(Threads::new);
+        let _alone = threads.writers.lock();
+        threads.join_reapers();
         let old = self.current.load_full();
         let (new, result) = write(&old)?;
         if let Some(new) = new {
@@ -40,7 +47,11 @@ impl<T: Send + Sync + 'static> Published<T> {
     }
 }
 
-impl<T> Published<T> {
+impl Threads {
+    fn new() -> Self {
+        Self { writers: Turns::default(), reapers: SegQueue::new() }
+    }
+
     fn join_reapers(&self) {
         while let Some(reaper) = self.reapers.pop() {
             // Its panic has been printed, and changes no value.
@@ -49,7 +60,7 @@ impl<T> Published<T> {
     }
 }
 
-impl<T> Drop for Published<T> {
+impl Drop for Threads {
     fn drop(&mut self) {
         self.join_reapers();
     }
@@ -57,7 +68,7 @@ impl<T> Drop for Published<T> {
 
 pub(crate) struct Pin<'a, T: Send + Sync + 'static> {
     value: Option<Arc<T>>,
-    reapers: &'a SegQueue<JoinHandle<()>>,
+    threads: &'a PerProcess<Threads>,
 }
 
 impl<T: Send + Sync> Deref for Pin<'_, T> {
@@ -74,7 +85,7 @@ impl<T: Send + Sync> Drop for Pin<'_, T> {
         if let Some(last) = self.value.take().and_then(Arc::into_inner)
             && let Ok(reaper) = spawn(move || drop(last))
         {
-            self.reapers.push(reaper);
+            self.threads.get_or(Threads::new).reapers.push(reaper);
         }
     }
 }

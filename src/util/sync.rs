@@ -20,6 +20,22 @@ mod real {
         std::thread::Builder::new().name("warpwalk".into()).spawn(work)
     }
 
+    /// A lock for long work. It is not parking_lot's, whose table of sleeping threads a forked child would inherit.
+    #[derive(Default)]
+    pub struct Turns {
+        /// The next thread waits holding this, so that the one whose turn ends cannot take another first.
+        next: std::sync::Mutex<()>,
+        current: std::sync::Mutex<()>,
+    }
+
+    impl Turns {
+        pub fn lock(&self) -> impl Sized {
+            let _next = self.next.lock();
+            // A poisoned lock is held all the same.
+            self.current.lock()
+        }
+    }
+
     /// Times a wait that stays awake.
     pub struct Poller {
         start: Instant,
@@ -95,6 +111,8 @@ mod modelled {
             self.0.try_lock().ok()
         }
     }
+
+    pub type Turns = Mutex<()>;
 
     /// Each pause takes a second.
     pub struct Poller(Duration);
@@ -173,6 +191,10 @@ mod modelled {
 
         pub fn len(&self) -> usize {
             self.0.lock().len()
+        }
+
+        pub fn is_empty(&self) -> bool {
+            self.len() == 0
         }
     }
 

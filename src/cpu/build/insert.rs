@@ -14,7 +14,7 @@ use crate::search::Walk;
 use crate::types::Result;
 
 /// A growing list has spare room, so that it is not pruned again for every edge that it gains.
-const ROOM: usize = 48;
+pub(crate) const ROOM: usize = 48;
 
 pub(crate) const RULE: Walk = Walk::whole(64);
 
@@ -23,7 +23,7 @@ pub(crate) const GROWTH: usize = 16;
 
 /// Edges among `slots`, which are in rising order. Other slots get none.
 pub(crate) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Result<Vec<List>> {
-    let mut edges = huge_pages(space.rows.len());
+    let mut edges = huge_pages(space.rows.len())?;
     edges.resize(space.rows.len(), [NO_EDGE; ROOM]);
     // In bit-reversed order every batch is spread evenly, so its rows are seldom neighbours.
     let mut turns: Vec<u32> = (0..slots.len() as u32).collect();
@@ -61,7 +61,7 @@ pub(crate) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Resu
         done = end;
     }
     let trim = |(slot, list): (usize, &[u32; ROOM])| padded(best_of(space, slot as u32, filled(list)));
-    let mut trimmed = huge_pages(edges.len());
+    let mut trimmed = huge_pages(edges.len())?;
     for first in (0..edges.len()).step_by(8 * STRETCH) {
         trimmed.par_extend(edges.par_iter().enumerate().skip(first).take(8 * STRETCH).map(trim));
         report(1.0)?;

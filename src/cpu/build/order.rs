@@ -39,7 +39,7 @@ impl Order {
         .map(|copies| Group { row: copies[0].1, side: 0.0, copies })
         .collect();
         report(0.0)?;
-        let codes = Codes::new(rows, geometry);
+        let codes = Codes::new(rows, geometry)?;
         let space = Space::new(rows, &codes);
         let all = groups.len();
         // Large parts take turns, with a report after each.

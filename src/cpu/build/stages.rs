@@ -14,7 +14,8 @@ use super::repair::connect;
 use crate::cpu::search::{Router, Space};
 use crate::cpu::storage::Codes;
 use crate::distance::Geometry;
-use crate::graph::{Adjacency, Contents, Graph, padded, spread_entries};
+use crate::graph::{Adjacency, Contents, DEGREE, Graph, padded, spread_entries};
+use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{BuildOptions, Result, Rows, Vectors};
 
 /// The later copies of itself that a repeated row links to.
@@ -24,20 +25,25 @@ pub(crate) fn build(ids: Option<&[u64]>, input: Vectors<'_>, options: &BuildOpti
     let stage =
         |from: f32, to: f32| move |share: f32| options.progress.report(to.min(from + (to - from) * share));
     let geometry = Geometry::for_build(options.metric);
+    // The rows, their codes for each geometry, and the growing lists beside the trimmed ones.
+    let codes = Codes::bytes_for(input);
+    let more_codes = if geometry == Geometry::Inverted { codes } else { 0 };
+    let lists = input.len() * (insert::ROOM + DEGREE) * size_of::<u32>();
+    check_room(&[input.bytes().len(), codes, more_codes, lists, input.len() * BOOKKEEPING], "the build")?;
     let Order { rows: sources, originals } = Order::new(input, geometry, options.seed, &stage(0.0, 0.05))?;
-    let mut rows = Rows::zeroed(input.len(), input.dim(), input.element());
+    let mut rows = Rows::zeroed(input.len(), input.dim(), input.element())?;
     (rows.bytes_mut().par_chunks_mut(input.row_bytes()).zip(&sources))
         .for_each(|(to, &row)| to.copy_from_slice(input.slice(row as usize..row as usize + 1).bytes()));
     let ids = sources.iter().map(|&row| ids.map_or(row.into(), |ids| ids[row as usize])).collect();
     options.progress.report(0.05)?;
 
-    let codes = Codes::new(rows.view(), geometry);
+    let codes = Codes::new(rows.view(), geometry)?;
     let space = Space::new(rows.view(), &codes);
     let edges = insert::link(&space, &originals, &stage(0.05, 0.85))?;
     let entries = spread_entries(originals.len()).into_iter().map(|at| originals[at as usize]).collect();
     let mut draft = Draft::new(edges, Arc::new(entries));
     if geometry == Geometry::Inverted {
-        let codes = Codes::new(rows.view(), Geometry::Dot);
+        let codes = Codes::new(rows.view(), Geometry::Dot)?;
         let space = Space::new(rows.view(), &codes);
         link_products(&space, &mut draft, &originals, &stage(0.85, 0.9))?;
     }

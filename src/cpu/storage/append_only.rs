@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bytemuck::Pod;
 
 use super::pages::huge_pages;
+use crate::types::Result;
 
 #[repr(align(64))]
 struct Line {
@@ -41,38 +42,38 @@ pub(crate) struct AppendOnly<T> {
 
 impl<T: Pod> AppendOnly<T> {
     /// An empty table that can grow by half past `len` in place. Memory that is not touched costs nothing.
-    pub fn with_room_past(len: usize) -> Self {
+    pub fn with_room_past(len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= align_of::<Line>()) };
         let capacity = len + len / 2;
-        let mut lines = huge_pages::<Line>((capacity * size_of::<T>()).div_ceil(size_of::<Line>()));
+        let mut lines = huge_pages::<Line>((capacity * size_of::<T>()).div_ceil(size_of::<Line>()))?;
         let start = lines.as_mut_ptr().cast();
         let claimed = AtomicUsize::new(0);
-        Self { buffer: Arc::new(Buffer { _lines: lines, start, capacity, claimed }), len: 0 }
+        Ok(Self { buffer: Arc::new(Buffer { _lines: lines, start, capacity, claimed }), len: 0 })
     }
 
-    pub fn copy_of(values: &[T]) -> Self {
-        Self::with_room_past(values.len()).followed_by(values)
+    pub fn copy_of(values: &[T]) -> Result<Self> {
+        Self::with_room_past(values.len())?.followed_by(values)
     }
 
-    pub fn followed_by(&self, values: &[T]) -> Self {
+    pub fn followed_by(&self, values: &[T]) -> Result<Self> {
         self.extended(values.len(), |new| new.copy_from_slice(values))
     }
 
     /// This table and then `count` more values, which are zero until `fill` writes them.
-    pub fn extended(&self, count: usize, fill: impl FnOnce(&mut [T])) -> Self {
+    pub fn extended(&self, count: usize, fill: impl FnOnce(&mut [T])) -> Result<Self> {
         let Buffer { start, capacity, claimed, .. } = &*self.buffer;
         let len = self.len + count;
         // The count orders no memory: the values reach another thread only along with a table.
         let claim = || claimed.compare_exchange(self.len, len, Ordering::Relaxed, Ordering::Relaxed).is_ok();
         if count > capacity - self.len || !claim() {
-            return Self::with_room_past(len).followed_by(self).extended(count, fill);
+            return Self::with_room_past(len)?.followed_by(self)?.extended(count, fill);
         }
         // SAFETY: the range is within the capacity, and this call alone has claimed it. Zeros are valid values.
         fill(unsafe {
             start.add(self.len).write_bytes(0, count);
             slice::from_raw_parts_mut(start.add(self.len), count)
         });
-        Self { buffer: Arc::clone(&self.buffer), len }
+        Ok(Self { buffer: Arc::clone(&self.buffer), len })
     }
 }
 
@@ -91,10 +92,10 @@ mod tests {
 
     #[test]
     fn only_the_first_to_extend_a_table_shares_its_memory() {
-        let base = AppendOnly::copy_of(&[1u64, 2, 3, 4]);
-        let first = base.followed_by(&[5]);
-        let second = base.followed_by(&[6, 7]);
-        let outgrown = first.extended(2, |new| new[1] = 9);
+        let base = AppendOnly::copy_of(&[1u64, 2, 3, 4]).unwrap();
+        let first = base.followed_by(&[5]).unwrap();
+        let second = base.followed_by(&[6, 7]).unwrap();
+        let outgrown = first.extended(2, |new| new[1] = 9).unwrap();
         assert_eq!((&base[..], &first[4..], &second[3..]), (&[1, 2, 3, 4][..], &[5][..], &[4, 6, 7][..]));
         assert_eq!(outgrown[..], [1, 2, 3, 4, 5, 0, 9]);
         assert_eq!(

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use super::append_only::AppendOnly;
 use super::simd::{CODE_STEP, code_dot};
 use crate::distance::{Geometry, sum_pairs, widest};
-use crate::types::Vectors;
+use crate::types::room::reserve;
+use crate::types::{Result, Vectors};
 
 /// What turns a code back into a point.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
@@ -30,24 +31,30 @@ pub(crate) struct Codes {
 }
 
 impl Codes {
-    pub fn new(rows: Vectors<'_>, geometry: Geometry) -> Self {
+    pub fn new(rows: Vectors<'_>, geometry: Geometry) -> Result<Self> {
         let centre = centre(rows, geometry);
         let width = rows.dim().next_multiple_of(CODE_STEP);
-        let codes = AppendOnly::with_room_past(rows.len() * width);
-        let scales = AppendOnly::with_room_past(rows.len());
+        let codes = AppendOnly::with_room_past(rows.len() * width)?;
+        let scales = AppendOnly::with_room_past(rows.len())?;
         Self { geometry, centre, codes, width, scales }.followed_by(rows)
     }
 
+    /// The memory that the codes of `rows` take, with their room to grow.
+    pub fn bytes_for(rows: Vectors<'_>) -> usize {
+        rows.len() * (rows.dim().next_multiple_of(CODE_STEP) + size_of::<Scale>()) * 3 / 2
+    }
+
     /// These codes, and then those of `rows`.
-    pub fn followed_by(&self, rows: Vectors<'_>) -> Self {
+    pub fn followed_by(&self, rows: Vectors<'_>) -> Result<Self> {
         let Self { geometry, ref centre, width, .. } = *self;
         let mut scales = Vec::new();
+        reserve(&mut scales, rows.len(), "the index")?;
         let codes = self.codes.extended(rows.len() * width, |codes| {
             (codes.par_chunks_exact_mut(width).enumerate().with_min_len(64))
                 .map(|(row, code)| encode(&rows.wide_row(row), geometry, centre, code))
                 .collect_into_vec(&mut scales);
-        });
-        Self { geometry, centre: centre.clone(), codes, width, scales: self.scales.followed_by(&scales) }
+        })?;
+        Ok(Self { geometry, centre: centre.clone(), codes, width, scales: self.scales.followed_by(&scales)? })
     }
 }
 

@@ -1,8 +1,12 @@
 //! Memory for tables that are read at random, where address translation is much of the cost.
 
+use crate::types::Result;
+use crate::types::room::reserve;
+
 /// An empty vector with room for `count` values, on huge pages if the system grants them.
-pub(crate) fn huge_pages<T>(count: usize) -> Vec<T> {
-    let mut values: Vec<T> = Vec::with_capacity(count);
+pub(crate) fn huge_pages<T>(count: usize) -> Result<Vec<T>> {
+    let mut values: Vec<T> = Vec::new();
+    reserve(&mut values, count, "the index")?;
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
@@ -15,5 +19,5 @@ pub(crate) fn huge_pages<T>(count: usize) -> Vec<T> {
             };
         }
     }
-    values
+    Ok(values)
 }

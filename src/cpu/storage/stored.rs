@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::append_only::AppendOnly;
 use crate::graph::{Contents, Graph, List};
-use crate::types::{Rows, Vectors};
+use crate::types::{Result, Rows, Vectors};
 
 pub(crate) enum Stored {
     /// As built or loaded. Saves and other indexes share it.
@@ -56,28 +56,26 @@ impl Stored {
         }
     }
 
-    pub fn contents(&self) -> Arc<Contents> {
+    pub fn contents(&self) -> Result<Arc<Contents>> {
         let (table, edges, entries) = match self {
-            Self::Whole(contents) => return Arc::clone(contents),
+            Self::Whole(contents) => return Ok(Arc::clone(contents)),
             Self::Grown { table, edges, entries } => (table, edges, entries),
         };
-        let mut rows = Rows::zeroed(table.ids.len(), table.rows().dim(), table.rows().element());
-        rows.bytes_mut().copy_from_slice(&table.bytes);
+        Contents::check_room(table.ids.len(), table.rows().row_bytes())?;
+        let rows = Rows::copy_of(table.rows())?;
         let graph = Graph { edges: edges.as_flattened().to_vec(), entries: entries.to_vec() };
-        Arc::new(Contents { rows, ids: table.ids.to_vec(), graph })
+        Ok(Arc::new(Contents { rows, ids: table.ids.to_vec(), graph }))
     }
 
     /// These rows and ids, and then more. Only the first append to an index copies them.
-    pub fn followed_by(&self, ids: &[u64], rows: Vectors<'_>) -> Table {
-        let shape = Rows::zeroed(0, rows.dim(), rows.element());
-        let extend = |bytes: &AppendOnly<u8>, old_ids: &AppendOnly<u64>| Table {
-            shape,
-            bytes: bytes.followed_by(rows.bytes()),
-            ids: old_ids.followed_by(ids),
+    pub fn followed_by(&self, ids: &[u64], rows: Vectors<'_>) -> Result<Table> {
+        let shape = Rows::none(rows.dim(), rows.element());
+        let extend = |bytes: &AppendOnly<u8>, old_ids: &AppendOnly<u64>| {
+            Ok(Table { shape, bytes: bytes.followed_by(rows.bytes())?, ids: old_ids.followed_by(ids)? })
         };
         match self {
             Self::Whole(_) => {
-                extend(&AppendOnly::copy_of(self.rows().bytes()), &AppendOnly::copy_of(self.ids()))
+                extend(&AppendOnly::copy_of(self.rows().bytes())?, &AppendOnly::copy_of(self.ids())?)
             }
             Self::Grown { table, .. } => extend(&table.bytes, &table.ids),
         }

@@ -14,9 +14,12 @@ pub(crate) const NO_DEVICE: u32 = CUresult::CUDA_ERROR_NO_DEVICE as u32;
 pub(crate) const NOT_READY: u32 = CUresult::CUDA_ERROR_NOT_READY as u32;
 
 /// Only codes known to leave the context usable are spared: any other, known or not, retires it.
-fn meaning(code: u32) -> (ErrorKind, Advice) {
+fn meaning(operation: &str, code: u32) -> (ErrorKind, Advice) {
     match code {
         2 => (ErrorKind::OutOfMemory, Advice::Retry),
+        // A call to the operating system failed, as one does that would pin more than it allows.
+        304 if operation.contains("Alloc") => (ErrorKind::OutOfMemory, Advice::Retry),
+        304 => (ErrorKind::Driver, Advice::Retry),
         // Compute mode, daemons not ready, and an MPS server that is not ready or is full.
         46 | 802 | 807..=809 => (ErrorKind::DeviceUnavailable, Advice::Retry),
         // A bad value, device, context, handle, state or launch shape, or a forbidden or missing feature.
@@ -34,7 +37,7 @@ pub(crate) fn check(driver: &dyn Driver, operation: &'static str, code: u32) -> 
     if code == SUCCESS {
         return Ok(());
     }
-    let (kind, advice) = meaning(code);
+    let (kind, advice) = meaning(operation, code);
     let name = name(driver, code);
     let message = format!("{operation} failed with {name} ({code})");
     Err(Error::new(kind, advice, message).with_driver(DriverFailure { code, name, operation }))

@@ -1,13 +1,14 @@
 //! Tells a host with no GPU from one whose GPU is broken.
 //!
-//! The verdict is an error's kind: `NoDevice` (absent), `DriverMismatch` or `DeviceUnavailable`.
+//! The verdict is an error's kind: `NoDevice` (absent), `DriverMismatch`, `Forked` or `DeviceUnavailable`.
 
 use super::calls::Library;
+use super::fork;
 use super::host::{Exposure, Host};
 use super::installed;
 use super::installed::{Installed, LIBRARY};
 use super::remedy::with_remedy;
-use super::status::{NO_DEVICE, STUB_LIBRARY};
+use super::status::{NO_DEVICE, NOT_INITIALIZED, STUB_LIBRARY};
 use crate::types::{Advice, Error, ErrorKind, Result};
 
 const OLDEST_DRIVER: i32 = 12_000;
@@ -48,6 +49,9 @@ impl Host {
         match (error.driver().map(|failure| failure.code), error.kind()) {
             (Some(NO_DEVICE | STUB_LIBRARY), _) | (_, ErrorKind::NoDevice) => {
                 self.absent_unless_exposed(error)
+            }
+            (Some(NOT_INITIALIZED), _) if fork::is_child() => {
+                with_remedy(error.recast(ErrorKind::Forked, Advice::RetireDevice))
             }
             (_, ErrorKind::DeviceLost | ErrorKind::Driver) => {
                 let advice = error.advice();

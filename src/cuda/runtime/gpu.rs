@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_attribute::{
-    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
 };
 
 use super::completion::CompletionPool;
@@ -24,6 +25,25 @@ pub(crate) struct Limits {
     pub shared_per_block: usize,
 }
 
+/// Those of an A2, the least of the cards that the kernels are built for.
+const SMALL: Limits = Limits { multiprocessors: 10, shared_per_block: 99 << 10 };
+
+/// For debugging and testing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Switches {
+    /// Waits for each launch, so that a fault names its kernel.
+    pub sync_launches: bool,
+    /// Holds any GPU to the limits of a small one, and uses no memory pool.
+    pub small_gpu: bool,
+}
+
+impl Switches {
+    pub fn from_environment() -> Self {
+        let is_on = |name| std::env::var_os(name).is_some_and(|value| value == "1");
+        Self { sync_launches: is_on("WARPWALK_SYNC_LAUNCHES"), small_gpu: is_on("WARPWALK_SMALL_GPU") }
+    }
+}
+
 pub(crate) struct Gpu {
     pub context: Arc<Context>,
     pub streams: StreamPool,
@@ -38,19 +58,25 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub fn open(driver: Arc<dyn Driver>, ordinal: u32, sync_launches: bool) -> Result<Self> {
+    pub fn open(driver: Arc<dyn Driver>, ordinal: u32, switches: Switches) -> Result<Self> {
         let context = Context::retain(driver, ordinal)?;
         let _entered = context.enter()?;
-        let limits = Limits {
+        let mut limits = Limits {
             multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_per_block: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         };
+        if switches.small_gpu {
+            limits.multiprocessors = limits.multiprocessors.min(SMALL.multiprocessors);
+            limits.shared_per_block = limits.shared_per_block.min(SMALL.shared_per_block);
+        }
+        let has_pools =
+            !switches.small_gpu && context.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         Ok(Self {
             context: context.clone(),
             streams: StreamPool::new(),
             completions: CompletionPool::new(&context)?,
-            module: Module::load(&context, limits.shared_per_block, sync_launches)?,
-            pool: MemoryPool::new(&context)?,
+            module: Module::load(&context, limits.shared_per_block, switches.sync_launches)?,
+            pool: MemoryPool::new(&context, has_pools)?,
             orphans: SegQueue::new(),
             spare_ring: ArrayQueue::new(1),
             limits,

@@ -11,6 +11,7 @@ mod in_flight;
 mod memory;
 mod module;
 mod pool;
+mod recycler;
 mod staging;
 mod stream;
 mod stream_guard;
@@ -21,6 +22,8 @@ pub(crate) use build_stream::BuildStream;
 pub(crate) use capture::GraphOwned;
 pub(crate) use completion_guard::CompletionGuard;
 pub(crate) use context::{Context, call};
+#[cfg(test)]
+pub(crate) use gpu::Switches;
 pub(crate) use gpu::{Gpu, Limits};
 pub(crate) use host_rows::HostRows;
 pub(crate) use in_flight::Operation;

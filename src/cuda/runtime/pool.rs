@@ -6,6 +6,7 @@ use cudarc::driver::sys::{CUmemAllocationType, CUmemLocationType};
 
 use super::context::{Context, call};
 use super::memory::explain_shortfall;
+use super::recycler::{Block, Recycler};
 use super::stream::StreamRef;
 use crate::cuda::driver::{Handle, PoolProperties, RawPool};
 use crate::types::Result;
@@ -13,11 +14,22 @@ use crate::types::Result;
 /// A pool of our own: the default one belongs to the whole process.
 pub(crate) struct MemoryPool {
     context: Arc<Context>,
-    raw: RawPool,
+    source: Source,
+}
+
+enum Source {
+    Driver(RawPool),
+    Recycler(Arc<Recycler>),
 }
 
 impl MemoryPool {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, gpu_has_pools: bool) -> Result<Self> {
+        if !gpu_has_pools {
+            return Ok(Self {
+                context: context.clone(),
+                source: Source::Recycler(Recycler::new(context).into()),
+            });
+        }
         let properties = PoolProperties {
             allocation_type: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED as u32,
             handle_types: 0,
@@ -28,29 +40,54 @@ impl MemoryPool {
         let mut raw = Handle::NULL;
         // SAFETY: the properties are valid, with zeros in all that is reserved.
         unsafe { call!(context, cuMemPoolCreate(&mut raw, &properties)) }?;
-        Ok(Self { context: context.clone(), raw })
+        Ok(Self { context: context.clone(), source: Source::Driver(raw) })
     }
 
     /// Another stream may use the memory only after an event that follows this call. `len` is above 0.
     pub fn alloc<'a>(&self, stream: StreamRef<'a>, len: usize) -> Result<Provisional<'a>> {
-        let mut address = 0;
-        // SAFETY: the pool and the stream are live.
-        unsafe { call!(self.context, cuMemAllocFromPoolAsync(&mut address, len, self.raw, stream.raw())) }
-            .map_err(|error| explain_shortfall(&self.context, len, error))?;
-        Ok(Provisional { buffer: Some(PoolBuffer { context: self.context.clone(), address, len }), stream })
+        let mut buffer = PoolBuffer { context: self.context.clone(), address: 0, len, recycled: None };
+        match &self.source {
+            Source::Driver(raw) => {
+                let mut address = 0;
+                // SAFETY: the pool and the stream are live.
+                unsafe {
+                    call!(self.context, cuMemAllocFromPoolAsync(&mut address, len, *raw, stream.raw()))
+                }
+                .map_err(|error| explain_shortfall(&self.context, len, error))?;
+                buffer.address = address;
+            }
+            Source::Recycler(recycler) => {
+                let block = recycler.take(len)?;
+                buffer.address = block.address;
+                buffer.recycled = Some((block, recycler.clone()));
+            }
+        }
+        Ok(Provisional { buffer: Some(buffer), stream })
     }
 
-    /// Hands what is unused back to the driver.
+    /// Hands what is unused back to the driver, if that takes no wait.
     pub fn trim(&self) {
-        // SAFETY: the pool is live.
-        self.context.release(|| unsafe { call!(self.context, cuMemPoolTrimTo(self.raw, 0)) });
+        if let Source::Driver(raw) = self.source {
+            // SAFETY: the pool is live.
+            self.context.release(|| unsafe { call!(self.context, cuMemPoolTrimTo(raw, 0)) });
+        }
+    }
+
+    /// As [`trim`](Self::trim), for a caller that may wait for the GPU.
+    pub fn trim_fully(&self) {
+        match &self.source {
+            Source::Driver(_) => self.trim(),
+            Source::Recycler(recycler) => self.context.release(|| recycler.free_idle()),
+        }
     }
 }
 
 impl Drop for MemoryPool {
     fn drop(&mut self) {
-        // SAFETY: the pool is ours, and the driver keeps it until its last allocation is freed.
-        self.context.release(|| unsafe { call!(self.context, cuMemPoolDestroy(self.raw)) });
+        if let Source::Driver(raw) = self.source {
+            // SAFETY: the pool is ours, and the driver keeps it until its last allocation is freed.
+            self.context.release(|| unsafe { call!(self.context, cuMemPoolDestroy(raw)) });
+        }
     }
 }
 
@@ -83,6 +120,7 @@ pub(crate) struct PoolBuffer {
     context: Arc<Context>,
     address: u64,
     len: usize,
+    recycled: Option<(Block, Arc<Recycler>)>,
 }
 
 impl PoolBuffer {
@@ -97,6 +135,9 @@ impl PoolBuffer {
     /// Frees it after what is queued on `stream`, which must follow every use.
     pub fn free_on(mut self, stream: StreamRef<'_>) {
         let address = std::mem::take(&mut self.address);
+        if let Some((block, recycler)) = self.recycled.take() {
+            return recycler.give_back(block, Some(stream));
+        }
         // SAFETY: the memory is ours, and the stream is live.
         self.context.release(|| unsafe { call!(self.context, cuMemFreeAsync(address, stream.raw())) });
     }
@@ -104,7 +145,9 @@ impl PoolBuffer {
 
 impl Drop for PoolBuffer {
     fn drop(&mut self) {
-        if self.address != 0 {
+        if let Some((block, recycler)) = self.recycled.take() {
+            recycler.give_back(block, None);
+        } else if self.address != 0 {
             // SAFETY: the memory is ours, and its owner has waited for its last use.
             self.context.release(|| unsafe { call!(self.context, cuMemFree(self.address)) });
         }

@@ -3,14 +3,11 @@
 // A static is never dropped, so nothing calls the driver after `main`. Loom has no statics.
 use std::sync::{Arc, OnceLock};
 
-use super::gpu::Gpu;
+use super::gpu::{Gpu, Switches};
 use crate::cuda::driver::fork;
 use crate::cuda::driver::status;
 use crate::cuda::driver::{Driver, Host};
 use crate::types::{Advice, Device, Error, ErrorKind, Result};
-
-/// The debug switch: waits for each launch, so that a fault names its kernel.
-const SYNC_LAUNCHES: &str = "WARPWALK_SYNC_LAUNCHES";
 
 /// The GPU that `device` means, or `None` for the CPU.
 pub(crate) fn select(device: Device) -> Result<Option<Arc<Gpu>>> {
@@ -79,8 +76,7 @@ impl System {
         if let Some(gpu) = place.get() {
             return Ok(gpu.clone());
         }
-        let sync_launches = std::env::var_os(SYNC_LAUNCHES).is_some_and(|value| value == "1");
-        let opened = Gpu::open(self.driver.clone(), ordinal, sync_launches)
+        let opened = Gpu::open(self.driver.clone(), ordinal, Switches::from_environment())
             .map_err(|error| Host::observe().explain(error))?;
         Ok(place.get_or_init(|| Arc::new(opened)).clone())
     }

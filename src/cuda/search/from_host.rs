@@ -35,7 +35,7 @@ impl Searcher {
         let element = queries.element();
         let (lone, _) = self.plan("host", request, filter, 1, element);
         let mut found =
-            Neighbors::unfilled(queries.len(), request.k.min(filter.allowed), self.backend(), lone.plan());
+            Neighbors::unfilled(queries.len(), request.k.min(filter.allowed), self.backend(), lone.plan())?;
         let room =
             lone.most_combined().min(BatchLayout::queries_in(PINNED_BYTES, queries.row_bytes(), found.width));
         if (1..=room / CALLS_IN_A_LAUNCH).contains(&queries.len()) {
@@ -54,8 +54,8 @@ impl Searcher {
                 (0..queries.len()).filter(|&query| found.counts[query] == NEEDS_SCAN).collect();
             // A combined launch has no scratch for the scan of the codes, so its walks are made again with some.
             let request = if lone.can_scan_codes() { *request } else { Request::exact(request.k) };
-            let mut scanned = Neighbors::unfilled(flagged.len(), found.width, self.backend(), Plan::Exact);
-            self.search_in_slices(Rows::gather(queries, &flagged).view(), &request, filter, &mut scanned)?;
+            let mut scanned = Neighbors::unfilled(flagged.len(), found.width, self.backend(), Plan::Exact)?;
+            self.search_in_slices(Rows::gather(queries, &flagged)?.view(), &request, filter, &mut scanned)?;
             found.scatter(&flagged, &scanned);
         }
         Ok(found)

@@ -89,7 +89,7 @@ impl Drop for Searcher {
             self.workspaces.clear();
             self.descriptor.clear();
             self.gpu.release_orphans();
-            self.gpu.pool.trim();
+            self.gpu.pool.trim_fully();
         }
     }
 }

@@ -31,7 +31,7 @@ impl Searcher {
                 groups.iter().filter_map(|group| Some((group.queries.len(), short_list(group)?))),
             );
             let own: Vec<usize> = groups.iter().flat_map(|group| &group.queries).copied().collect();
-            let found = self.scan_lists(Rows::gather(queries, &own).view(), k, &lists)?;
+            let found = self.scan_lists(Rows::gather(queries, &own)?.view(), k, &lists)?;
             Ok((own, found))
         })
     }
@@ -39,7 +39,7 @@ impl Searcher {
     /// Scans a short list of slots for each query, in one launch. Each of `lists` serves that many queries.
     fn scan_lists(&self, queries: Vectors<'_>, k: usize, lists: &[(usize, &[u32])]) -> Result<Neighbors> {
         let longest = lists.iter().map(|(_, slots)| slots.len()).max().unwrap_or(0);
-        let mut found = Neighbors::unfilled(queries.len(), k.min(longest), self.backend(), Plan::Exact);
+        let mut found = Neighbors::unfilled(queries.len(), k.min(longest), self.backend(), Plan::Exact)?;
         if longest == 0 {
             return Ok(found);
         }

@@ -9,9 +9,10 @@ use super::machine::{Action, Event, Object};
 use super::memory::{Kind, Use};
 use crate::cuda::driver::calls::*;
 use crate::cuda::driver::status::NOT_READY;
-use crate::cuda::kernels::{Kernel, Launch};
+use crate::cuda::kernels::{Descriptor, Kernel, Launch};
 
 const INVALID_VALUE: u32 = 1;
+const NOT_SUPPORTED: u32 = 801;
 const CONTEXT: usize = 1;
 const SHARED_PER_BLOCK: i32 = 227 << 10;
 const STATIC_SHARED: i32 = 16;
@@ -52,8 +53,11 @@ simulate! { m;
     cuDeviceGetCount(count: &mut i32) { *count = 1 }
     cuDeviceGet(device: &mut i32, ordinal: i32) { *device = ordinal }
     cuDeviceGetAttribute(value: &mut i32, attribute: CUdevice_attribute, _: i32) {
-        let is_count = attribute == CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-        *value = if is_count { 4 } else { SHARED_PER_BLOCK };
+        *value = match attribute {
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => 4,
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED => i32::from(!m.lacks_pools),
+            _ => SHARED_PER_BLOCK,
+        };
     }
 
     cuDevicePrimaryCtxRetain(context: &mut RawContext, _: i32) {
@@ -154,6 +158,7 @@ simulate! { m;
     }
     cuMemFreeHost(pointer: *mut u8) { m.memory.free(pointer.addr() as u64, &m.seen) }
     cuMemPoolCreate(pool: &mut RawPool, _: &PoolProperties) {
+        (!m.lacks_pools).then_some(()).ok_or(NOT_SUPPORTED)?;
         *pool = handle(m.create(Object::Other("a pool"), true));
     }
     cuMemPoolDestroy(pool: RawPool) { m.destroy(pool.0.addr())? }
@@ -174,8 +179,9 @@ simulate! { m;
         // SAFETY: the caller passes `len` readable bytes.
         let bytes = unsafe { std::slice::from_raw_parts(from, len) };
         let from = from.addr() as u64;
-        let (_, target) = m.memory.around(to).ok_or(INVALID_VALUE)?;
-        if target.kind == Kind::Pool && target.len == len {
+        let (start, target) = m.memory.around(to).ok_or(INVALID_VALUE)?;
+        let is_recycled_record = m.lacks_pools && to == start && len == size_of::<Descriptor>();
+        if target.kind == Kind::Pool && target.len == len || is_recycled_record {
             target.record = Some(bytemuck::pod_collect_to_vec(bytes));
         }
         let action = if m.memory.around(from).is_some() {

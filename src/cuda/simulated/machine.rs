@@ -94,6 +94,7 @@ pub struct Machine {
     pub retained: usize,
     /// The pool holds on to memory that it has been given back.
     pub untrimmed: bool,
+    pub lacks_pools: bool,
     pub kernel_fault: Option<u32>,
     fault: Option<u32>,
     pub destructors: Vec<(Destructor, Handle<c_void>)>,

@@ -37,7 +37,7 @@ pub enum Use {
 pub struct Allocation {
     pub kind: Kind,
     pub len: usize,
-    /// The words of a descriptor: pool memory that one copy filled whole.
+    /// The words of a descriptor: pool memory that one copy filled whole, or a block that stands in for it.
     pub record: Option<Vec<u64>>,
     ours: bool,
     pub freed: bool,

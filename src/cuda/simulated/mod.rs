@@ -49,6 +49,12 @@ impl Simulated {
         Arc::default()
     }
 
+    pub fn without_pools() -> Arc<Self> {
+        let driver = Self::new();
+        driver.machine().lacks_pools = true;
+        driver
+    }
+
     fn machine(&self) -> MutexGuard<'_, Machine> {
         self.machine.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }

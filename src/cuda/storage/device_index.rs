@@ -128,7 +128,7 @@ impl DeviceIndex {
     pub fn sample(&self, stream: &BuildStream) -> Result<(Vec<u32>, Rows)> {
         let order = Shuffle::new(self.len(), 0);
         let slots: Vec<u32> = (0..self.len().min(FRAME_SAMPLE)).map(|at| order.row(at, self.len())).collect();
-        let mut rows = Rows::zeroed(slots.len(), self.descriptor.rows.dim as usize, self.element);
+        let mut rows = Rows::zeroed(slots.len(), self.descriptor.rows.dim as usize, self.element)?;
         self.fetch(stream, &slots, rows.bytes_mut()).map(|()| (slots, rows))
     }
 
@@ -173,7 +173,8 @@ impl DeviceIndex {
     pub fn download(&self, stream: &BuildStream) -> Result<Contents> {
         let index = &self.descriptor;
         let count = self.len();
-        let mut rows = Rows::zeroed(count, index.rows.dim as usize, self.element);
+        Contents::check_room(count, self.row_bytes())?;
+        let mut rows = Rows::zeroed(count, index.rows.dim as usize, self.element)?;
         match &self.host_rows {
             Some(pinned) => pinned.read(|row| row, rows.bytes_mut(), self.row_bytes()),
             None => stream.download_rows(

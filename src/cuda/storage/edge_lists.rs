@@ -8,6 +8,7 @@ use crate::cuda::kernels::DEGREE;
 use crate::cuda::runtime::BuildStream;
 use crate::graph::{Adjacency, List, NO_EDGE, filled};
 use crate::types::Result;
+use crate::types::room::repeated;
 
 pub(crate) struct EdgeLists {
     /// Rising.
@@ -20,7 +21,7 @@ impl EdgeLists {
     pub fn download(stream: &BuildStream, index: &DeviceIndex, mut slots: Vec<u32>) -> Result<Self> {
         slots.par_sort_unstable();
         slots.dedup();
-        let mut edges = vec![[NO_EDGE; DEGREE]; slots.len()];
+        let mut edges = repeated([NO_EDGE; DEGREE], slots.len(), "the edges")?;
         gather(stream, index.edge_rows(), &slots, bytemuck::cast_slice_mut(&mut edges), size_of::<List>())?;
         Ok(Self { slots, edges })
     }
