@@ -95,7 +95,10 @@ fn answers_in_a_file_keep_every_digit_of_an_id() {
     let mut npz = zip::ZipArchive::new(File::open(folder.path("out.npz")).unwrap()).unwrap();
     let ids = npyz::NpyFile::new(npz.by_name("ids.npy").unwrap()).unwrap();
     assert_eq!(ids.shape(), [2, 2]);
-    assert_eq!(ids.into_vec::<u64>().unwrap(), [BIG, (1 << 53) + 1, 6, u64::MAX]);
+    assert_eq!(ids.into_vec::<u64>().unwrap(), [BIG, (1 << 53) + 1, 6, (1 << 63) - 1]);
+    let mask = npyz::NpyFile::new(npz.by_name("mask.npy").unwrap()).unwrap();
+    assert_eq!(mask.shape(), [2, 2]);
+    assert_eq!(mask.into_vec::<bool>().unwrap(), [true, true, true, false]);
     let counts = npyz::NpyFile::new(npz.by_name("counts.npy").unwrap()).unwrap();
     assert_eq!(counts.into_vec::<u32>().unwrap(), [2, 1]);
 
