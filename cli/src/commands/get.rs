@@ -32,18 +32,22 @@ struct Line {
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let wanted = args.ids.as_deref().map(readers::read_ids).transpose()?;
     let index = Index::load(&args.index, &LoadOptions::new().device(args.device.device))?;
-    let mut absent = Vec::new();
+    let mut absent = 0;
+    let mut example = None;
     for ids in wanted.map_or_else(|| index.ids(), Ok)?.chunks(BATCH_ROWS) {
         for (&id, vector) in ids.iter().zip(index.get(ids)?) {
             match vector {
                 Some(vector) => output::json_line(out, &Line { id, vector })?,
-                None => absent.push(id),
+                None => {
+                    absent += 1;
+                    example.get_or_insert(id);
+                }
             }
         }
     }
     out.flush()?;
-    if let Some(id) = absent.first() {
-        bail!("{} lacks {} of the ids, such as {id}", args.index.display(), absent.len());
+    if let Some(id) = example {
+        bail!("{} lacks {absent} of the ids, such as {id}", args.index.display());
     }
     Ok(())
 }

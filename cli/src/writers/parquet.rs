@@ -10,7 +10,8 @@ use parquet::schema::parser::parse_message_type;
 use super::answers::{Answers, Hit};
 use super::atomic::Output;
 
-const GROUP_ROWS: usize = 1 << 20;
+/// Few enough that writing needs a few megabytes, however many hits there are.
+const GROUP_ROWS: usize = 1 << 16;
 
 pub fn write(answers: &Answers, out: &mut Output) -> Result<()> {
     let schema = parse_message_type(&format!(
