@@ -1,6 +1,7 @@
 //! The `warpwalk` command.
 
 mod commands;
+mod memory;
 mod output;
 mod readers;
 mod writers;

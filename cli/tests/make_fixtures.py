@@ -1,6 +1,6 @@
 """Writes fixtures/ with the libraries that people save their vectors with.
 
-Needs: pip install h5py ml_dtypes numpy pandas polars pyarrow safetensors
+Needs: pip install gensim h5py ml_dtypes numpy pandas polars pyarrow safetensors
 """
 
 import os
@@ -14,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from gensim.models import KeyedVectors
 from safetensors.numpy import save_file
 
 # Every file holds these. Each value is exact in f16 and bf16.
@@ -28,6 +29,7 @@ def numpy_files() -> None:
     np.save("fortran-big-endian.npy", np.asfortranarray(ROWS.astype(">f2")))
     np.save("ids.npy", IDS)
     np.savez("plain.npz", ROWS)
+    np.savez("positional.npz", ROWS, IDS)
     np.savez_compressed("ids.npz", ids=IDS, vectors=ROWS.T.copy().T, words=WORDS, scores=ROWS[:, 0])
     np.savez("two.npz", title=ROWS, body=-ROWS, doc_id=IDS, pickle=np.array([{}, []], dtype=object))
     np.savetxt("savetxt.txt", ROWS)
@@ -48,6 +50,11 @@ def hdf5_files() -> None:
     with h5py.File("latest.h5", "w", libver="latest") as file:
         file.create_dataset("rows", data=ROWS.astype("f2"), chunks=(1, 3), maxshape=(None, 3), fletcher32=True)
 
+    # It holds no chunk, so every value is the fill value.
+    with h5py.File("huge.h5", "w", libver="latest") as file:
+        for name, shape in {"big": (20_000, 8192), "wide": (20_000, 8193), "tall": (2**31, 1)}.items():
+            file.create_dataset(name, shape, "f4", chunks=(1000, 1), compression="gzip")
+
     # As ann-benchmarks lays a set out. The lengths differ widely, so the metric matters.
     random = np.random.default_rng(0)
     train = (random.normal(size=(60, 4)) * random.lognormal(size=(60, 1))).astype("f4")
@@ -57,6 +64,35 @@ def hdf5_files() -> None:
         file.attrs.update(type="dense", distance="angular", dimension=4, point_type="float")
         file["train"], file["test"] = train, test
         file["neighbors"], file["distances"] = distances.argsort()[:, :10], np.sort(distances)[:, :10]
+
+
+def hdf5_layouts() -> None:
+    def short_float(exponent: int, order: int) -> h5py.h5t.TypeID:
+        kind = h5py.h5t.IEEE_F32LE.copy()
+        kind.set_fields(15, 15 - exponent, exponent, 0, 15 - exponent)
+        kind.set_precision(16)
+        kind.set_size(2)
+        kind.set_ebias(2 ** (exponent - 1) - 1)
+        kind.set_order(order)
+        return kind
+
+    def padded(plain: h5py.h5t.TypeID, precision: int, offset: int) -> h5py.h5t.TypeID:
+        kind = plain.copy()
+        kind.set_precision(precision)
+        kind.set_offset(offset)
+        return kind
+
+    with h5py.File("layouts.h5", "w", libver="latest") as file:
+        for name, kind, values in [
+            ("bf16", short_float(8, h5py.h5t.ORDER_LE), ROWS),
+            ("bf16-big-endian", short_float(8, h5py.h5t.ORDER_BE), ROWS),
+            ("odd", short_float(6, h5py.h5t.ORDER_LE), ROWS),
+            ("shifted", padded(h5py.h5t.STD_I16BE, 12, 3), (4 * ROWS).astype("i2")),
+            ("narrow", padded(h5py.h5t.STD_I32LE, 12, 0), (4 * ROWS).astype("i4")),
+            ("ids", padded(h5py.h5t.STD_U16LE, 12, 4), np.array([5, 3, 4095, 1])),
+        ]:
+            dataset = h5py.h5d.create(file.id, name.encode(), kind, h5py.h5s.create_simple(values.shape))
+            dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, values)
 
 
 def parquet_files() -> None:
@@ -78,6 +114,35 @@ def parquet_files() -> None:
         "good": lists,
         "id": [1, 2, -3, 4],
     }, row_group_size=2)
+    write("checksum", {"v": lists}, compression="none", write_page_checksum=True, write_statistics=False)
+    write("map", {"v": pa.array([{"d0": 1.0, "d1": 2.0}], pa.map_(pa.string(), pa.float32()))})
+
+    def zeros(rows: int, dim: int) -> pa.Array:
+        return pa.FixedSizeListArray.from_arrays(np.zeros(rows * dim), dim)
+
+    # The rows of the first do not fit in the tests' memory. Those of the second do, but its one page does not.
+    small = {"compression": "zstd", "data_page_size": 2**30}
+    write("huge", {"big": zeros(6500, 8192), "wide": zeros(6500, 8193)}, **small)
+    write("page", {"v": zeros(3000, 8192)}, use_dictionary=False, **small)
+
+
+def range_indexes() -> None:
+    def frame(ids: range) -> pd.DataFrame:
+        return pd.DataFrame({"v": list(ROWS)}, index=pd.RangeIndex(ids, name="id"))
+
+    plain = pd.DataFrame({"v": list(ROWS)})
+    for name, made in {
+        "set": plain.assign(id=[1, 2, 3, 4]).set_index("id"),
+        "kept": frame(range(1, 5)).assign(id=[1, 2, 3, 4]),
+        "falling": frame(range(30, -1, -10)).rename_axis("doc"),
+        "negative": frame(range(1, -3, -1)),
+        "default": plain,
+        "sliced": pd.concat([plain, plain], ignore_index=True)[4:],
+    }.items():
+        table = pa.Table.from_pandas(made)
+        assert table.schema.pandas_metadata["index_columns"][0]["kind"] == "range"
+        made.to_parquet(f"range-{name}.parquet")
+    pq.write_table(pa.Table.from_pandas(frame(range(1, 5))).slice(1), "range-stale.parquet")
 
 
 def text_files() -> None:
@@ -93,8 +158,13 @@ def text_files() -> None:
     frame.assign(embedding=list(ROWS)).to_csv("arrays.csv", index=False)
     frame.assign(embedding=[list(row) for row in ROWS.astype("f4")]).to_csv("scalars.csv", index=False)
 
+    words = KeyedVectors(3)
+    words.add_vectors(['"', ". . .", "[", '"s'], ROWS)
+    words.save_word2vec_format("word2vec.vec")
+    words.save_word2vec_format("glove.txt", write_header=False)
+
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent / "fixtures")
-    for make in (numpy_files, safetensors_files, hdf5_files, parquet_files, text_files):
+    for make in (numpy_files, safetensors_files, hdf5_files, hdf5_layouts, parquet_files, range_indexes, text_files):
         make()

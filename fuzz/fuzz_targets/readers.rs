@@ -10,6 +10,7 @@ mod readers {
     pub mod choice;
     pub mod ids;
     pub mod jsonl;
+    pub mod lines;
     pub mod matrix;
     pub mod npy;
     pub mod packed;
@@ -19,7 +20,7 @@ mod readers {
 
 use readers::choice::{Choice, IdChoice};
 use readers::packed::{Scalar, Source};
-use readers::{bin, ids, jsonl, npy, table, vecs};
+use readers::{bin, jsonl, npy, table, vecs};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let source = || Source::Memory(bytes.to_vec());
@@ -40,7 +41,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let column = parts.next().filter(|name| !name.is_empty());
     let choice =
         Choice { column, ids: parts.next().map_or(IdChoice::Usual, IdChoice::Named), ..Choice::default() };
-    let _ = ids::parse_distinct(text);
+    let _ = table::check_header(text, &choice);
+    if let Ok(list) = table::IdList::new(text)
+        && let Ok(ids) = list.distinct()
+    {
+        assert_eq!(list.all().ok(), Some(ids));
+    }
     for rows in [table::parse(text, &choice), jsonl::parse(text, &choice)].into_iter().flatten() {
         assert_eq!(rows.matrix.bytes().len(), 4 * rows.matrix.rows * rows.matrix.dim);
         assert!(rows.ids.is_none_or(|ids| ids.len() == rows.matrix.rows));

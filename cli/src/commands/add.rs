@@ -26,10 +26,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    // Read before the index's draft is made, which a lack of memory here would leave behind.
+    let rows = args.source.read(&args.vectors, IdChoice::Usual)?;
     args.change.apply(&args.index, out, |index| {
         let before = index.info();
         let name = args.vectors.display();
-        let rows = args.source.read(&args.vectors, IdChoice::Usual, Some(before.dim))?;
+        let rows = rows.settle(Some(before.dim))?;
         let ids =
             rows.ids.with_context(|| format!("the rows of {name} need ids: use --ids or --id-column"))?;
         let put = if args.replace { Index::upsert } else { Index::add };

@@ -14,7 +14,7 @@ use crate::readers::{self, IdChoice, Rows};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The rows to index: .npy, .npz, .parquet, .safetensors, .hdf5, .jsonl, .csv, .tsv, .fvecs, .fbin and the like
+    /// The rows to index: .npy, .npz, .parquet, .safetensors, .hdf5, .jsonl, .csv, .tsv, .vec, .fvecs, .fbin and the like
     vectors: PathBuf,
     /// The index file to write
     index: PathBuf,
@@ -37,7 +37,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let target = args.index.display();
     files::check_index_target(&args.index, args.source.ids.iter().chain([&args.vectors]))?;
     let unnamed = if args.row_numbers { IdChoice::Unwanted } else { IdChoice::Usual };
-    let Rows { matrix, ids, .. } = args.source.read(&args.vectors, unnamed, None)?;
+    let Rows { matrix, ids, .. } = args.source.read(&args.vectors, unnamed)?.settle(None)?;
     let metric = match args.metric {
         Some(metric) => metric,
         None => readers::read_metric(&args.vectors)?.unwrap_or_default(),

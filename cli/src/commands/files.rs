@@ -14,13 +14,9 @@ pub struct ColumnArg {
 }
 
 impl ColumnArg {
-    /// Reads queries for an index of dimension `dim`.
-    pub fn read_queries(&self, path: &Path, id_column: Option<&str>, dim: usize) -> Result<Rows> {
+    pub fn read_queries(&self, path: &Path, id_column: Option<&str>) -> Result<Rows> {
         let ids = id_column.map_or(IdChoice::Unwanted, IdChoice::Named);
-        readers::read_rows(
-            path,
-            &Choice { column: self.column.as_deref(), ids, dim: Some(dim), queries: true },
-        )
+        readers::read_rows(path, &Choice { column: self.column.as_deref(), ids, queries: true })
     }
 }
 
@@ -39,13 +35,13 @@ pub struct SourceArgs {
 
 impl SourceArgs {
     /// `unnamed` says which ids to take if no option names any.
-    pub fn read(&self, path: &Path, unnamed: IdChoice, dim: Option<usize>) -> Result<Rows> {
+    pub fn read(&self, path: &Path, unnamed: IdChoice) -> Result<Rows> {
         let ids = match (&self.id_column, &self.ids) {
             (Some(name), _) => IdChoice::Named(name),
             (None, Some(_)) => IdChoice::Unwanted,
             (None, None) => unnamed,
         };
-        let choice = Choice { column: self.column.column.as_deref(), ids, dim, queries: false };
+        let choice = Choice { column: self.column.column.as_deref(), ids, queries: false };
         let mut rows = readers::read_rows(path, &choice)?;
         if let Some(path) = &self.ids {
             rows.ids = Some(readers::read_row_ids(path, rows.matrix.rows)?);

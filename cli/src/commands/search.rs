@@ -10,8 +10,8 @@ use warpwalk::{Index, Plan};
 use super::files::ColumnArg;
 use super::placement::PlacementArgs;
 use super::search_args::SearchArgs;
-use crate::output;
 use crate::writers::Answers;
+use crate::{memory, output};
 
 const DEFAULT_K: usize = 10;
 const DEFAULT_CAP: usize = 1000;
@@ -44,7 +44,8 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let k = args.k.unwrap_or(if args.radius.is_some() { DEFAULT_CAP } else { DEFAULT_K });
     let options = args.search.options(k)?;
     let index = Index::load(&args.index, &args.placement.options())?;
-    let rows = args.column.read_queries(&args.queries, args.id_column.as_deref(), index.info().dim)?;
+    let rows = args.column.read_queries(&args.queries, args.id_column.as_deref())?;
+    let rows = rows.settle(Some(index.info().dim))?;
     let vectors = rows.matrix.vectors()?;
 
     let started = Instant::now();
@@ -61,6 +62,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         let cut = output::count(cut, "answer was", "answers were");
         output::note(format_args!("warning: {cut} cut short at {k} hits: raise -k, or lower --radius"));
     }
-    let queries = &rows.ids.unwrap_or_else(|| (0..found.num_queries() as u64).collect());
+    let row_numbers = || (0..found.num_queries() as u64).collect();
+    let queries = &rows.ids.unwrap_or_else(|| memory::or_exit("cannot number the queries", row_numbers));
     args.search.deliver(&Answers { found, queries, by_radius: args.radius.is_some() }, took, out)
 }

@@ -1,6 +1,5 @@
 //! The options that `search` and `knn-graph` share: how to search, and where the answers go.
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -60,9 +59,11 @@ impl SearchArgs {
         Ok(match (read(&self.allow)?, read(&self.deny)?) {
             (None, None) => options,
             (None, Some(denied)) => options.filter(&Filter::deny(denied)),
-            (Some(allowed), denied) => {
-                let denied: HashSet<u64> = denied.into_iter().flatten().collect();
-                options.filter(&Filter::allow(allowed.into_iter().filter(|id| !denied.contains(id))))
+            (Some(mut allowed), denied) => {
+                let mut denied = denied.unwrap_or_default();
+                denied.sort_unstable();
+                allowed.retain(|id| denied.binary_search(id).is_err());
+                options.filter(&Filter::allow(allowed))
             }
         })
     }

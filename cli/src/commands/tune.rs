@@ -41,8 +41,10 @@ struct Report {
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    // Read before the index's draft is made, which a lack of memory here would leave behind.
+    let queries = args.column.read_queries(&args.queries, None)?;
     let (tuning, backend) = Index::update_file(&args.index, &args.placement.options(), |index| {
-        let queries = args.column.read_queries(&args.queries, None, index.info().dim)?.matrix;
+        let queries = queries.settle(Some(index.info().dim))?.matrix;
         let tuning = index.tune(queries.vectors()?, args.k, args.recall);
         let tuning = tuning.with_context(|| format!("cannot tune on {}", args.queries.display()))?;
         anyhow::Ok((tuning, index.info().backend))

@@ -2,36 +2,57 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::choice::{Choice, names_ids};
-use super::matrix::Rows;
-use super::packed::Array;
+use super::choice::{Choice, IdChoice, list, names_ids};
+use super::matrix::{Rows, check_shape};
+use super::packed::{Array, rows_and_dim};
 
-/// Reads the chosen arrays. `ranks` has each one's number of axes, or `None` if it is not numeric.
+/// What a header says of an array of numbers.
+pub struct Outline {
+    pub shape: Vec<u64>,
+    pub is_integer: bool,
+}
+
+/// Reads the chosen arrays. One that is not numeric has no outline, and `open` says what is wrong with it.
 pub fn read(
     names: &[String],
-    ranks: &[Option<usize>],
+    outlines: &[Option<Outline>],
     choice: &Choice,
     mut open: impl FnMut(usize) -> Result<Array>,
 ) -> Result<Rows> {
     let mut notes = Vec::new();
     let id_place = choice.ids_among(names, &mut notes)?;
     let others = || (0..names.len()).filter(|&at| Some(at) != id_place && !names_ids(&names[at]));
-    let of_rank = |rank| others().filter(|&at| ranks[at] == Some(rank)).collect::<Vec<_>>();
-    let candidates = match of_rank(2) {
+    let those = |fits: &dyn Fn(&Outline) -> bool| {
+        others().filter(|&at| outlines[at].as_ref().is_some_and(fits)).collect::<Vec<_>>()
+    };
+    let candidates = match those(&|outline| outline.shape.len() == 2) {
         matrices if !matrices.is_empty() => matrices,
         // A flat array beside a matrix that cannot be read is not what was meant.
         _ if others().count() == 1 => others().collect(),
         _ => Vec::new(),
     };
     let place = choice.vectors_among(names, &candidates)?;
-    let matrix = open(place).and_then(|array| array.matrix());
-    let matrix = matrix.with_context(|| format!("array {:?}", names[place]))?;
-    let read_ids = |place: usize| {
-        let ids = open(place).and_then(|array| array.id_list()).and_then(|ids| {
-            ensure!(ids.len() == matrix.rows, "it has {} ids for {} rows", ids.len(), matrix.rows);
-            Ok(ids)
-        });
-        ids.with_context(|| choice.in_ids(&names[place]))
+
+    // Opening an array may unpack all of it, so its shape is checked first.
+    let shape = |at: usize| outlines[at].as_ref().map(|outline| rows_and_dim(&outline.shape)).transpose();
+    let mut read_matrix = || {
+        shape(place)?.map_or(Ok(()), |(rows, dim)| check_shape(rows, dim))?;
+        open(place)?.matrix()
     };
-    Ok(Rows { ids: id_place.map(read_ids).transpose()?, matrix, notes })
+    let matrix = read_matrix().with_context(|| format!("array {:?}", names[place]))?;
+    let mut read_ids = |at: usize| {
+        let len = shape(at)?.map_or(matrix.rows, |(rows, dim)| rows.saturating_mul(dim));
+        ensure!(len == matrix.rows, "it has {len} ids for {} rows", matrix.rows);
+        open(at)?.id_list()
+    };
+    let ids = id_place.map(|at| read_ids(at).with_context(|| choice.in_ids(&names[at]))).transpose()?;
+
+    // As from `np.savez(file, vectors, ids)`, whose names do not tell ids from labels.
+    let mut unused = those(&|outline| outline.is_integer && outline.shape == [matrix.rows as u64]);
+    unused.retain(|&at| at != place);
+    if matches!(choice.ids, IdChoice::Usual) && ids.is_none() && !unused.is_empty() {
+        let unused = list(unused.iter().map(|&at| &names[at]));
+        notes.push(format!("no ids are taken from {unused} without --id-column"));
+    }
+    Ok(Rows { matrix, ids, notes, doubt: None })
 }

@@ -7,8 +7,6 @@ pub struct Choice<'a> {
     /// From `--column`.
     pub column: Option<&'a str>,
     pub ids: IdChoice<'a>,
-    /// The dimension of the index that the rows are for, if there is one yet.
-    pub dim: Option<usize>,
     /// Whether the rows are queries.
     pub queries: bool,
 }
@@ -51,7 +49,7 @@ impl Choice<'_> {
             IdChoice::Named(name) => return find(names, name).map(Some),
             IdChoice::Usual => {}
         }
-        let is_usual = |at: &usize| ["id", "ids"].iter().any(|usual| same(&names[*at], usual));
+        let is_usual = |at: &usize| is_usual_id(&names[*at]);
         let likely: Vec<_> = names.iter().filter(|name| names_ids(name)).collect();
         match (0..names.len()).filter(is_usual).collect::<Vec<_>>()[..] {
             [only] => return Ok(Some(only)),
@@ -82,6 +80,11 @@ pub fn find(names: &[String], wanted: &str) -> Result<usize> {
         [] => bail!("it has no column or array {wanted:?}, only {}", list(names)),
         _ => bail!("it has several columns or arrays called {wanted:?}"),
     }
+}
+
+/// Whether a column with this name gives the ids unasked.
+pub fn is_usual_id(name: &str) -> bool {
+    same(name, "id") || same(name, "ids")
 }
 
 /// Whether a column's name says that it holds ids or row numbers.

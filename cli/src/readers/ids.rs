@@ -1,10 +1,8 @@
-//! Ids in text.
+//! An id in text.
 
-use std::collections::HashMap;
+use anyhow::{Result, bail, ensure};
 
-use anyhow::{Context, Result, bail, ensure};
-
-use super::choice::{names_ids, quoted};
+use super::choice::quoted;
 
 /// One id. It may be written as a float, as in `12.0`, if no digit can have been lost.
 pub fn parse(text: &str) -> Result<u64> {
@@ -26,29 +24,4 @@ pub fn parse(text: &str) -> Result<u64> {
         u64::MAX
     );
     Ok(id)
-}
-
-/// The id on each line, after the number of that line. A heading such as `id` may come first.
-pub fn parse_lines(text: &str) -> Result<Vec<(usize, u64)>> {
-    let mut filled = filled_lines(text).peekable();
-    filled.next_if(|(_, text)| names_ids(text.trim_matches('"')));
-    filled.map(|(line, text)| Ok((line, parse(text).with_context(|| format!("line {line}"))?))).collect()
-}
-
-/// The id on each line, no two alike.
-pub fn parse_distinct(text: &str) -> Result<Vec<u64>> {
-    let lines = parse_lines(text)?;
-    let mut row_of = HashMap::with_capacity(lines.len());
-    for (row, &(line, id)) in lines.iter().enumerate() {
-        if let Some(first) = row_of.insert(id, row) {
-            bail!("line {line} (row {row}) repeats id {id} of line {} (row {first})", lines[first].0);
-        }
-    }
-    Ok(lines.into_iter().map(|(_, id)| id).collect())
-}
-
-/// The lines that are not blank, trimmed, each after its number.
-pub fn filled_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.lines().flat_map(|line| line.split('\r'));
-    (1..).zip(lines.map(str::trim)).filter(|(_, text)| !text.is_empty())
 }

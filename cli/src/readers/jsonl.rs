@@ -6,22 +6,22 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::value::RawValue;
 
 use super::choice::{Choice, names_ids, quoted};
-use super::ids;
 use super::matrix::{Lists, Rows, Values, narrow};
+use super::{ids, lines};
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
-    let (first_line, first) = ids::filled_lines(text).next().context("it has no rows")?;
+    let (first_line, first) = lines::filled(text).next().context("it has no rows")?;
     let mut lists = Lists::default();
     let mut ids = Vec::new();
     let mut notes = Vec::new();
     let mut key = None;
     let mut id_key = None;
-    if first.starts_with('[') {
+    if first.trim().starts_with('[') {
         ensure!(!choice.names_any(), "its lines have no names: leave out --column and --id-column");
     } else {
-        let object: Object = json(first).with_context(|| format!("line {first_line} (row 0)"))?;
+        let object: Object = json(first.trim()).with_context(|| format!("line {first_line} (row 0)"))?;
         let names: Vec<_> = object.keys().cloned().collect();
         let holds_vector = |&at: &usize| is_number_list(object[&names[at]].get()) && !names_ids(&names[at]);
         let candidates: Vec<_> = (0..names.len()).filter(holds_vector).collect();
@@ -39,10 +39,10 @@ pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
         lists.values.extend(values.into_iter().map(narrow));
         lists.end_row()
     };
-    for (row, (line, text)) in ids::filled_lines(text).enumerate() {
-        add(text).with_context(|| format!("line {line} (row {row})"))?;
+    for (row, (line, text)) in lines::filled(text).enumerate() {
+        add(text.trim()).with_context(|| format!("line {line} (row {row})"))?;
     }
-    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_key.map(|_| ids), notes })
+    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_key.map(|_| ids), notes, doubt: None })
 }
 
 /// One number is enough, even in quotes, so that an error names what is wrong with the rest.

@@ -5,6 +5,9 @@ use std::ops::Range;
 use anyhow::ensure;
 use warpwalk::{Result, Vectors, f16};
 
+/// An index's limit.
+const MAX_ROWS: usize = i32::MAX as usize;
+
 /// Values of one of the types that an index stores.
 pub enum Values {
     F32(Vec<f32>),
@@ -51,6 +54,18 @@ pub struct Rows {
     pub ids: Option<Vec<u64>>,
     /// Choices that were made for the user, who should hear of them.
     pub notes: Vec<String>,
+    /// Why a column may not be a dimension. See [`Rows::settle`].
+    pub doubt: Option<anyhow::Error>,
+}
+
+impl Rows {
+    /// Refuses rows that are in doubt, unless they have `dim`, the dimension of the index that they are for.
+    pub fn settle(mut self, dim: Option<usize>) -> anyhow::Result<Self> {
+        match self.doubt.take() {
+            Some(doubt) if dim != Some(self.matrix.dim) => Err(doubt),
+            _ => Ok(self),
+        }
+    }
 }
 
 /// Gathers rows from a format in which each has its own length.
@@ -66,6 +81,7 @@ impl<T> Lists<T> {
     pub fn end_row(&mut self) -> anyhow::Result<()> {
         let len = self.values.len() - self.rows * self.dim;
         ensure!(self.rows == 0 || len == self.dim, "it has {len} values, but row 0 has {}", self.dim);
+        check_shape(self.rows + 1, len)?;
         self.rows += 1;
         self.dim = len;
         Ok(())
@@ -75,6 +91,13 @@ impl<T> Lists<T> {
         ensure!(self.rows > 0, "it has no rows");
         Ok(Matrix { values: typed(self.values), rows: self.rows, dim: self.dim })
     }
+}
+
+/// Refuses what no index takes, so that the rest of its file need not be read.
+pub fn check_shape(rows: usize, dim: usize) -> anyhow::Result<()> {
+    Vectors::new::<u8>(&[], dim)?;
+    ensure!(rows <= MAX_ROWS, "there are {rows} rows, past the limit of {MAX_ROWS}");
+    Ok(())
 }
 
 /// A finite value stays finite, so that one too large is not reported as an infinity.

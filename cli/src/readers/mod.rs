@@ -6,6 +6,7 @@ mod choice;
 mod hdf5;
 mod ids;
 mod jsonl;
+mod lines;
 mod matrix;
 mod npy;
 mod npz;
@@ -15,7 +16,9 @@ mod safetensors;
 mod table;
 mod vecs;
 
+use std::borrow::Cow;
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -25,7 +28,11 @@ pub use self::choice::{Choice, IdChoice};
 pub use self::matrix::{Matrix, Rows};
 use self::packed::Scalar::{F32, I8, I32, U8};
 use self::packed::Source;
-use crate::output;
+use self::table::IdList;
+use crate::{memory, output};
+
+/// A text's header is sought in this many bytes.
+const START_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 enum Format {
@@ -33,7 +40,8 @@ enum Format {
     Single(fn(File) -> Result<Matrix>),
     /// Named arrays or columns.
     Named(fn(File, &Choice) -> Result<Rows>),
-    Text(fn(&str, &Choice) -> Result<Rows>),
+    JsonLines,
+    Table,
     Hdf5,
 }
 
@@ -51,30 +59,37 @@ const FORMATS: &[(&str, Format)] = &[
     ("pq", Format::Named(parquet::read)),
     ("hdf5", Format::Hdf5),
     ("h5", Format::Hdf5),
-    ("jsonl", Format::Text(jsonl::parse)),
-    ("ndjson", Format::Text(jsonl::parse)),
-    ("csv", Format::Text(table::parse)),
-    ("tsv", Format::Text(table::parse)),
-    ("txt", Format::Text(table::parse)),
+    ("jsonl", Format::JsonLines),
+    ("ndjson", Format::JsonLines),
+    ("csv", Format::Table),
+    ("tsv", Format::Table),
+    ("txt", Format::Table),
+    ("vec", Format::Table),
 ];
 
-/// Reads a file of vectors, in the format that its suffix names.
+/// Reads a file of vectors, in the format that its suffix names. The caller must [settle](Rows::settle) them.
 pub fn read_rows(path: &Path, choice: &Choice) -> Result<Rows> {
     named(path, || {
         let suffixes: Vec<_> = FORMATS.iter().map(|(suffix, _)| format!(".{suffix}")).collect();
         let unknown = || format!("a file of vectors must end in one of {}", suffixes.join(", "));
         let format = format_of(path).with_context(unknown)?;
         let file = open(path)?;
-        let rows = match format {
+        let mut rows = match format {
             Format::Single(read) => {
                 ensure!(!choice.names_any(), "it is one unnamed array: leave out --column and --id-column");
-                Rows { matrix: read(file)?, ids: None, notes: Vec::new() }
+                Rows { matrix: read(file)?, ids: None, notes: Vec::new(), doubt: None }
             }
             Format::Named(read) => read(file, choice)?,
-            Format::Text(parse) => with_text(path, |text| parse(text, choice))?,
+            Format::JsonLines => with_text(path, |text| jsonl::parse(text, choice))?,
+            Format::Table => {
+                let mut start = Vec::new();
+                file.take(START_BYTES).read_to_end(&mut start)?;
+                table::check_header(&decode(&start), choice)?;
+                with_text(path, |text| table::parse(text, choice))?
+            }
             Format::Hdf5 => hdf5::read(path, choice)?,
         };
-        rows.matrix.vectors()?;
+        rows.doubt = rows.doubt.map(|doubt| doubt.context(failure(path)));
         rows.notes.iter().for_each(|note| output::note(format_args!("note: {}: {note}", path.display())));
         Ok(rows)
     })
@@ -96,7 +111,7 @@ pub fn read_ids(path: &Path) -> Result<Vec<u64>> {
         if has_suffix(path, "npy") {
             return npy::open(Source::File(open(path)?))?.id_list();
         }
-        Ok(with_text(path, ids::parse_lines)?.into_iter().map(|(_, id)| id).collect())
+        with_text(path, |text| IdList::new(text)?.all())
     })
 }
 
@@ -104,7 +119,7 @@ pub fn read_ids(path: &Path) -> Result<Vec<u64>> {
 pub fn read_row_ids(path: &Path, rows: usize) -> Result<Vec<u64>> {
     let ids = match has_suffix(path, "npy") {
         true => read_ids(path)?,
-        false => named(path, || with_text(path, ids::parse_distinct))?,
+        false => named(path, || with_text(path, |text| IdList::new(text)?.distinct()))?,
     };
     ensure!(ids.len() == rows, "cannot use {}: it has {} ids for {rows} rows", path.display(), ids.len());
     Ok(ids)
@@ -146,9 +161,18 @@ fn open(path: &Path) -> Result<File> {
 }
 
 fn with_text<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    parse(&encoding_rs::UTF_8.decode(&fs::read(path)?).0)
+    parse(&decode(&fs::read(path)?))
 }
 
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Names the file in any error of `read`, even a lack of memory, which ends the command on the spot.
 fn named<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
-    read().with_context(|| format!("cannot read {}", path.display()))
+    memory::or_exit(&failure(path), read).with_context(|| failure(path))
+}
+
+fn failure(path: &Path) -> String {
+    format!("cannot read {}", path.display())
 }

@@ -15,7 +15,7 @@ const MAX_BRACKETS: usize = 3;
 
 pub struct Header {
     pub shape: Vec<u64>,
-    scalar: Scalar,
+    pub scalar: Scalar,
     big_endian: bool,
     layout: Layout,
     bytes: usize,
@@ -47,7 +47,9 @@ pub fn header(reader: impl Read) -> Result<Header> {
     ensure!(!header.uses_pickled_array(), "it is an object array, which is a pickle: save a numeric array");
     let DType::Plain(dtype) = header.dtype() else { bail!(RECORDS) };
     let scalar = match dtype.type_char() {
-        TypeChar::Float => Scalar::float(dtype.size_field()),
+        TypeChar::Float => [Scalar::F16, Scalar::F32, Scalar::F64]
+            .into_iter()
+            .find(|float| float.bytes() == dtype.size_field()),
         kind @ (TypeChar::Int | TypeChar::Uint) => Scalar::integer(dtype.size_field(), kind == TypeChar::Int),
         _ => None,
     };

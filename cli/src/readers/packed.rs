@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 use warpwalk::f16;
 
-use super::matrix::{Matrix, Values, narrow};
+use super::matrix::{Matrix, Values, check_shape, narrow};
 
 /// About how many values one thread decodes at a time: few enough to stay in its cache.
 const CHUNK: usize = 1 << 16;
@@ -61,16 +61,16 @@ pub enum Scalar {
 }
 
 impl Scalar {
-    pub fn float(bytes: u64) -> Option<Self> {
-        [Self::F16, Self::F32, Self::F64].into_iter().find(|scalar| scalar.bytes() == bytes)
-    }
-
     pub fn integer(bytes: u64, signed: bool) -> Option<Self> {
         let all = match signed {
             true => [Self::I8, Self::I16, Self::I32, Self::I64],
             false => [Self::U8, Self::U16, Self::U32, Self::U64],
         };
         all.into_iter().find(|scalar| scalar.bytes() == bytes)
+    }
+
+    pub fn is_integer(self) -> bool {
+        !matches!(self, Self::F64 | Self::F32 | Self::F16 | Self::Bf16)
     }
 
     pub fn bytes(self) -> u64 {
@@ -106,17 +106,14 @@ pub struct Array {
 impl Array {
     /// Little-endian rows that fill `source` from `offset` on.
     pub fn new(source: Source, offset: u64, shape: &[u64], scalar: Scalar) -> Result<Self> {
-        let (rows, dim) = match *shape {
-            [dim] => (1, dim as usize),
-            [rows, dim] => (rows as usize, dim as usize),
-            _ => bail!("its shape is {shape:?}, but must be (rows, dimension), or (dimension,) for one"),
-        };
+        let (rows, dim) = rows_and_dim(shape)?;
         let end = source.len()?;
         Ok(Self { source, offset, end, rows, dim, scalar, big_endian: false, layout: Layout::Rows })
     }
 
     /// The rows, as `f32` unless an index can store their own type.
     pub fn matrix(&self) -> Result<Matrix> {
+        check_shape(self.rows, self.dim)?;
         let values = match self.scalar {
             Scalar::F16 => Values::F16(self.read(f16::from_le_bytes)?),
             Scalar::I8 => Values::I8(self.read(i8::from_le_bytes)?),
@@ -165,8 +162,7 @@ impl Array {
     {
         self.check_length()?;
         let Self { rows, dim, .. } = *self;
-        let mut values: Vec<T> = bytemuck::try_zeroed_vec(rows * dim)
-            .map_err(|()| anyhow!("{rows} x {dim} values do not fit in memory"))?;
+        let mut values: Vec<T> = bytemuck::zeroed_vec(rows * dim);
         if values.is_empty() {
             return Ok(values);
         }
@@ -215,6 +211,14 @@ impl Array {
         );
         ensure!(has == wanted, "it holds {has} bytes of values, but {rows} rows of {dim} take {wanted}");
         Ok(())
+    }
+}
+
+pub fn rows_and_dim(shape: &[u64]) -> Result<(usize, usize)> {
+    match *shape {
+        [dim] => Ok((1, dim as usize)),
+        [rows, dim] => Ok((rows as usize, dim as usize)),
+        _ => bail!("its shape is {shape:?}, but must be (rows, dimension), or (dimension,) for one"),
     }
 }
 

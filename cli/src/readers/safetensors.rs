@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 
 use anyhow::{Context, Result, bail, ensure};
-use safetensors::tensor::{Dtype, Metadata};
+use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 
-use super::arrays;
+use super::arrays::{self, Outline};
 use super::choice::Choice;
 use super::matrix::Rows;
 use super::packed::{Array, Scalar, Source};
@@ -27,12 +27,15 @@ pub fn read(file: File, choice: &Choice) -> Result<Rows> {
     let mut tensors = Vec::from_iter(header.tensors());
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
     let (names, tensors): (Vec<_>, Vec<_>) = tensors.into_iter().unzip();
-    let ranks: Vec<_> = tensors.iter().map(|it| scalar(it.dtype).ok().map(|_| it.shape.len())).collect();
-    arrays::read(&names, &ranks, choice, |at| {
+    let shape = |tensor: &TensorInfo| Vec::from_iter(tensor.shape.iter().map(|&len| len as u64));
+    let outline = |tensor: &&TensorInfo| {
+        Some(Outline { shape: shape(tensor), is_integer: scalar(tensor.dtype).ok()?.is_integer() })
+    };
+    arrays::read(&names, &Vec::from_iter(tensors.iter().map(outline)), choice, |at| {
         let tensor = tensors[at];
         let source = Source::File(file.try_clone()?);
-        let shape: Vec<_> = tensor.shape.iter().map(|&len| len as u64).collect();
-        let array = Array::new(source, start + tensor.data_offsets.0 as u64, &shape, scalar(tensor.dtype)?)?;
+        let offset = start + tensor.data_offsets.0 as u64;
+        let array = Array::new(source, offset, &shape(tensor), scalar(tensor.dtype)?)?;
         Ok(Array { end: start + tensor.data_offsets.1 as u64, ..array })
     })
 }

@@ -16,6 +16,7 @@ fn every_format_gives_the_rows_and_ids_that_were_saved() {
         ("plain.npy --ids saved/ids.npy", IDS, "f32"),
         ("fortran-big-endian.npy", NUMBERS, "f16"),
         ("plain.npz", NUMBERS, "f32"),
+        ("positional.npz --id-column arr_1", IDS, "f32"),
         ("ids.npz", IDS, "f32"),
         ("ids.npz --row-numbers", NUMBERS, "f32"),
         ("two.npz --column title --id-column doc_id", IDS, "f32"),
@@ -24,6 +25,7 @@ fn every_format_gives_the_rows_and_ids_that_were_saved() {
         ("chunked.h5", IDS, "f32"),
         ("chunked.h5 --column /model/rows", IDS, "f32"),
         ("latest.h5", NUMBERS, "f16"),
+        ("checksum.parquet", NUMBERS, "f32"),
         ("pandas.parquet", IDS, "f32"),
         ("polars.parquet", IDS, "f32"),
         ("groups.parquet", IDS, "f32"),
@@ -32,6 +34,8 @@ fn every_format_gives_the_rows_and_ids_that_were_saved() {
         ("two.parquet --column title --id-column doc_id", IDS, "f32"),
         ("bad.parquet --column good --row-numbers", NUMBERS, "f32"),
         ("pandas.jsonl", IDS, "f32"),
+        ("word2vec.vec", NUMBERS, "f32"),
+        ("glove.txt", NUMBERS, "f32"),
         ("savetxt.txt", NUMBERS, "f32"),
         ("savetxt.csv", NUMBERS, "f32"),
         ("stacked.csv --id-column 0", [5, 3, 9, 1], "f32"),
@@ -70,12 +74,67 @@ fn a_choice_is_left_to_the_user_and_a_bad_row_is_named() {
         ("bad.parquet --row-numbers --column hole", "row 3: it has a null"),
         ("bad.parquet --row-numbers --column ragged", "row 1: it has 1 values, but row 0 has 3"),
         ("bad.parquet --column good", "row 2: the id -3 is below 0"),
+        ("map.parquet", "none of its columns or arrays holds a whole vector"),
         ("stacked.csv", r#"column "0" may hold ids or labels"#),
     ] {
         folder.refuses(&format!("build saved/{input} index"), message);
     }
     let said = folder.notes("build saved/two.parquet index --column body");
     assert!(said.contains(r#"no ids are taken from "doc_id""#), "{said}");
+}
+
+#[test]
+fn an_array_that_may_be_the_ids_is_named() {
+    let folder = Folder::with_fixtures();
+    let said = folder.notes("build saved/positional.npz index");
+    assert!(said.contains(r#"no ids are taken from "arr_1" without --id-column"#), "{said}");
+    assert_eq!(folder.notes("build saved/positional.npz index --row-numbers"), "");
+}
+
+#[test]
+fn an_evenly_spaced_pandas_index_counts_as_a_column() {
+    let folder = Folder::with_fixtures();
+    for (name, options, ids, note) in [
+        ("set", "", [1, 2, 3, 4], ""),
+        ("set", " --id-column id", [1, 2, 3, 4], ""),
+        ("set", " --row-numbers", NUMBERS, ""),
+        ("kept", "", [1, 2, 3, 4], ""),
+        ("falling", " --id-column doc", [30, 20, 10, 0], ""),
+        ("default", "", NUMBERS, ""),
+        ("sliced", "", NUMBERS, r#"no ids are taken from "__index_level_0__""#),
+        ("sliced", " --id-column __index_level_0__", [4, 5, 6, 7], ""),
+    ] {
+        let said = folder.notes(&format!("build saved/range-{name}.parquet index{options}"));
+        assert!(said.contains(note) && said.is_empty() == note.is_empty(), "{name}: {said}");
+        assert_eq!(folder.rows("index"), ids.into_iter().zip(ROWS.map(Vec::from)).collect(), "{name}");
+    }
+    assert_eq!(folder.json("search index saved/range-falling.parquet --id-column doc")[1]["query"], 20);
+    folder.refuses("build saved/range-negative.parquet index", "row 2: the id -1 is below 0");
+    folder.refuses(
+        "build saved/range-stale.parquet index",
+        "range(1, 5, 1), which does not fit the file's 3 rows",
+    );
+}
+
+#[test]
+fn hdf5_numbers_are_read_by_the_layout_of_their_bits() {
+    let folder = Folder::with_fixtures();
+    for (name, scale) in [("bf16", 1.0), ("bf16-big-endian", 1.0), ("shifted", 4.0), ("narrow", 4.0)] {
+        folder.run(&format!("build saved/layouts.h5 index --column {name}"));
+        let rows = ROWS.map(|row| row.map(|value| scale * value).to_vec());
+        assert_eq!(folder.rows("index"), [5, 3, 4095, 1].into_iter().zip(rows).collect(), "{name}");
+    }
+    folder.refuses("build saved/layouts.h5 index --column odd", "an unusual layout of bits");
+}
+
+#[test]
+fn a_parquet_page_must_match_its_checksum() {
+    let folder = Folder::with_fixtures();
+    let mut bytes = folder.read("saved/checksum.parquet");
+    let at = bytes.windows(8).position(|value| value == 9.5_f64.to_le_bytes()).unwrap();
+    bytes[at + 5] ^= 1;
+    folder.write("flipped.parquet", bytes);
+    folder.refuses("build flipped.parquet index", "checksum mismatch");
 }
 
 #[test]

@@ -3,9 +3,12 @@
 mod bench;
 mod commands;
 mod formats;
+mod ids;
+mod memory;
 mod readers;
 mod searches;
 mod text;
+mod words;
 mod writes;
 
 use std::collections::BTreeMap;

@@ -7,7 +7,7 @@ use warpwalk::f16;
 
 use crate::{Folder, ROWS, bin, floats};
 
-fn npy(descr: &str, fortran: bool, shape: &str, values: &[u8]) -> Vec<u8> {
+pub fn npy(descr: &str, fortran: bool, shape: &str, values: &[u8]) -> Vec<u8> {
     let fortran = if fortran { "True" } else { "False" };
     let header =
         format!("{:<117}\n", format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}"));
@@ -98,14 +98,14 @@ fn bad_files_are_refused_by_name() {
     let huge = format!("({0}, {0})", 1u64 << 63);
     for (name, bytes, message) in [
         ("a.fbin", bin(4, 3, &[0; 30]), "it is cut short at row 2"),
-        ("a.fbin", bin(u32::MAX, u32::MAX, &[0; 30]), "it is cut short at row 0"),
+        ("a.fbin", bin(u32::MAX, u32::MAX, &[0; 30]), "the dimension is 4294967295"),
         ("a.fbin", vec![1, 0, 0], "it is cut short in its header"),
         ("a.fbin", Vec::new(), "it is empty"),
         ("a.u8bin", bin(4, 3, &[0; 48]), "it holds 48 bytes of values, but 4 rows of 3 take 12"),
         ("a.u8bin", bin(4, 0, &[]), "the dimension is 0"),
         ("a.u8bin", bin(1, 8193, &[0; 8193]), "the dimension is 8193"),
         ("a.npy", npy("'<f8'", false, "(4, 3)", &[0; 95]), "it is cut short at row 3"),
-        ("a.npy", npy("'<f8'", false, &huge, &[0; 8]), "it is cut short at row 0"),
+        ("a.npy", npy("'<f8'", false, &huge, &[0; 8]), "the dimension is 9223372036854775808"),
         ("a.npy", npy("'<f4'", true, "(4, 0)", &[]), "the dimension is 0"),
         ("a.npy", npy("'|O'", false, "(4,)", b"pickle"), "it is an object array"),
         ("a.npy", npy("[('x', '<f4')]", false, "(1,)", &[0; 4]), "it holds records"),

@@ -11,6 +11,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         ("id,x,y,\r10.0,15e-1,-2,\r11,0.25,4.5,\r,,,\r", ""),
         ("My vectors,,\n,,\nid,x,y\n\"10\",\"1.5\",\"-2\"\n11,0.25,4.5\n", ""),
         ("sep=;\nid;x;y\n10;1,5;-2\n11;0,250;4,5\n", ""),
+        ("sep=,\nid,x,y,a;b\n10,1.5,-2,c;d\n11,0.25,4.5,e;f\n", ""),
         ("id,x,y\n10,\"1,5\",-2\n11,\"0,25\",\"4,5\"\n", ""),
         ("# id\tx\ty\n10\t1.5\t-2\n11\t0.25\t4.5\n", ""),
         (",Unnamed: 0,x,note,y,id\n0,0,1.5,a,-2,10\n1,1,0.25,,4.5,11\n", ""),
@@ -57,6 +58,38 @@ fn a_column_that_may_be_ids_is_not_taken_for_a_dimension() {
 }
 
 #[test]
+fn numbered_columns_are_read_in_the_order_of_their_numbers() {
+    const BY_NAME: [u8; 12] = [0, 1, 10, 11, 2, 3, 4, 5, 6, 7, 8, 9];
+    const SHUFFLED: [u8; 12] = [7, 11, 0, 3, 9, 1, 10, 2, 8, 4, 6, 5];
+    let folder = Folder::new();
+    let value = |at: u8| f32::from(at) + 0.5;
+    let row = Vec::from_iter((0..12).map(value));
+    for (pattern, order) in
+        [("d#", BY_NAME), ("#", BY_NAME), ("v[#]", BY_NAME), ("d#", SHUFFLED), ("#", SHUFFLED)]
+    {
+        let names = order.map(|at| pattern.replace('#', &at.to_string())).join(",");
+        let values = order.map(|at| value(at).to_string()).join(",");
+        folder.write("rows.csv", format!("{names},id\n{values},7\n"));
+        let range = format!(" --column {}..{}", pattern.replace('#', "0"), pattern.replace('#', "11"));
+        for options in ["", &range] {
+            assert!(
+                folder
+                    .notes(&format!("build rows.csv index{options}"))
+                    .contains("the order of their numbers")
+            );
+            assert_eq!(folder.rows("index"), [(7, row.clone())].into(), "{names}");
+        }
+        folder.write("clean.jsonl", format!("{row:?}"));
+        folder.run("build clean.jsonl index");
+        assert_eq!(folder.json("search index rows.csv")[0]["distances"][0], 0.0, "{names}");
+        folder.run("add index rows.csv");
+        assert_eq!(folder.rows("index")[&7], row, "{names}");
+    }
+    folder.write("rows.csv", "y,x\n0.5,1.5\n");
+    assert!(folder.notes("build rows.csv index").contains(r#"only by their order, here "y", "x""#));
+}
+
+#[test]
 fn a_bad_table_is_refused_with_its_cause() {
     let folder = Folder::new();
     for (text, message) in [
@@ -81,6 +114,8 @@ fn a_bad_table_is_refused_with_its_cause() {
         ("name,text\na,b\n", r#"in each row: it has "name", "text""#),
         ("d0,d1,v\n0.5,1.5,1 2 3\n", "could be 'v' or 'd0..d1'"),
         ("0,1\n1,0\n", "may be pandas's header or a row"),
+        ("a\t0.5\n\"\t1.5\nb\t2.5\n\"\t3.5\n", "line 2 (row 1): a quotation mark opens a cell"),
+        ("x,y,text\n0.5,1.5,\"a\n2.5,3.5,b\n", "line 2 (row 0): a quotation mark opens a cell"),
         ("x,y\n", "it has a header but no rows"),
         ("\n,,\n", "it has no rows"),
     ] {

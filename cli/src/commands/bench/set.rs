@@ -23,9 +23,9 @@ impl Set {
             true => (absolute.file_stem(), (path.into(), path.into(), Some(path.into()))),
             false => (absolute.file_name(), find_all(path)?),
         };
-        let base = read_some(&base_path, &Choice::default())?;
+        let base = read_some(&base_path, &Choice::default(), None)?;
         let queries =
-            read_some(&queries_path, &Choice { dim: Some(base.dim), queries: true, ..Choice::default() })?;
+            read_some(&queries_path, &Choice { queries: true, ..Choice::default() }, Some(base.dim))?;
         ensure!(
             queries.dim == base.dim,
             "{} has dimension {}, but {} has {}",
@@ -60,8 +60,8 @@ fn find(folder: &Path, files: &[PathBuf], stem: &str) -> Result<PathBuf> {
     }
 }
 
-fn read_some(path: &Path, choice: &Choice) -> Result<Matrix> {
-    let matrix = readers::read_rows(path, choice)?.matrix;
+fn read_some(path: &Path, choice: &Choice, dim: Option<usize>) -> Result<Matrix> {
+    let matrix = readers::read_rows(path, choice)?.settle(dim)?.matrix;
     ensure!(matrix.rows > 0, "{} has no rows, so there is nothing to measure", path.display());
     Ok(matrix)
 }

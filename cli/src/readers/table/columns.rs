@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::cell::{self, Kind};
 use super::grid::Grid;
-use super::suspects;
+use super::series;
 use crate::readers::choice::{Choice, find, names_ids, quoted};
 
 pub enum Vector {
@@ -47,7 +47,7 @@ impl<'a> Survey<'a> {
     pub fn choose(&self, choice: &Choice, id_place: Option<usize>) -> Result<Vector> {
         let names = self.names;
         if let Some(wanted) = choice.column {
-            let places = self.named(wanted)?;
+            let places = named(names, wanted)?;
             ensure!(id_place.is_none_or(|at| !places.contains(&at)), "--column includes the column of ids");
             return Ok(match places[..] {
                 [only] if self.tallies[only].kind() != Kind::Number => Vector::Cell(only),
@@ -58,7 +58,7 @@ impl<'a> Survey<'a> {
         let of_kind = |kind| others().filter(|&at| self.tallies[at].kind() == kind).collect::<Vec<_>>();
         let lists = of_kind(Kind::List);
         let numbers = of_kind(Kind::Number);
-        let stem = suspects::series_stem(numbers.iter().map(|&at| &names[at]));
+        let stem = series::commonest_stem(numbers.iter().map(|&at| &names[at]));
         if let (Some(_), [list, ..], [first, .., last]) = (stem, &lists[..], &numbers[..]) {
             let [list, first, last] = [list, first, last].map(|&at| &names[at]);
             bail!("the vectors could be '{list}' or '{first}..{last}': choose with --column");
@@ -67,26 +67,11 @@ impl<'a> Survey<'a> {
             return choice.vectors_among(names, &lists).map(Vector::Cell);
         }
         // A column of the series is a dimension whatever it holds, so that a spoilt one is an error.
-        let in_series = |at: usize| stem.is_some() && suspects::stem(&names[at]) == stem;
+        let in_series = |at: usize| stem.is_some() && series::stem(&names[at]) == stem;
         let is_word = |at: usize| names[at].parse::<usize>().is_ok() && self.tallies[at].kind() == Kind::Text;
         let is_dimension =
             |&at: &usize| self.tallies[at].kind() == Kind::Number || (in_series(at) && !is_word(at));
         Ok(Vector::Columns(others().filter(is_dimension).collect()))
-    }
-
-    /// The columns that `wanted` names: one, or several as in `a,b,first..last`.
-    fn named(&self, wanted: &str) -> Result<Vec<usize>> {
-        if let Ok(only) = find(self.names, wanted) {
-            return Ok(vec![only]);
-        }
-        let mut places = Vec::new();
-        for part in wanted.split(',') {
-            let (first, last) = part.split_once("..").unwrap_or((part, part));
-            let range = find(self.names, first)?..=find(self.names, last)?;
-            ensure!(!range.is_empty(), "column {first:?} comes after {last:?}");
-            places.extend(range);
-        }
-        Ok(places)
     }
 
     pub fn has_decimal_commas(&self, vector: &Vector) -> Result<bool> {
@@ -130,4 +115,19 @@ impl Tally {
         let most = counts.into_iter().filter(|&(_, count)| count > 0).max_by_key(|&(_, count)| count);
         most.map_or(Kind::Empty, |(kind, _)| kind)
     }
+}
+
+/// The columns that `wanted` names: one, or several as in `a,b,first..last`.
+pub fn named(names: &[String], wanted: &str) -> Result<Vec<usize>> {
+    if let Ok(only) = find(names, wanted) {
+        return Ok(vec![only]);
+    }
+    let mut places = Vec::new();
+    for part in wanted.split(',') {
+        let (first, last) = part.split_once("..").unwrap_or((part, part));
+        let range = find(names, first)?..=find(names, last)?;
+        ensure!(!range.is_empty(), "column {first:?} comes after {last:?}");
+        places.extend(range);
+    }
+    Ok(places)
 }

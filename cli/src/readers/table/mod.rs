@@ -1,19 +1,46 @@
-//! CSV and TSV, with a column for each dimension or a whole vector in one cell.
+//! Text in rows and columns: CSV and TSV, word vectors, and files of ids.
 
 mod cell;
 mod columns;
 mod grid;
+mod id_list;
+mod records;
+mod series;
 mod suspects;
+mod words;
 
 use anyhow::{Context, Result, ensure};
 
 use self::columns::{Survey, Vector};
 use self::grid::Grid;
+pub use self::id_list::IdList;
+use self::records::Records;
 use super::choice::{Choice, list};
 use super::ids;
-use super::matrix::{Lists, Rows, Values};
+use super::matrix::{Lists, Rows, Values, check_shape};
+
+/// Refuses a text whose `start` promises more than an index takes.
+pub fn check_header(start: &str, choice: &Choice) -> Result<()> {
+    if words::Shape::stated(start)?.is_some() || choice.column.is_some() {
+        return Ok(());
+    }
+    // Only the rows can tell whether a column is a dimension, unless it is in a series such as `d0`, `d1`.
+    let first = Records::new(start).iter().next().transpose()?.unwrap_or_default();
+    let names = first.iter().filter(|name| name.starts_with(char::is_alphabetic)).map(str::to_owned);
+    let names = Vec::from_iter(names);
+    let Some(stem) = series::commonest_stem(names.iter()) else { return Ok(()) };
+    check_shape(0, names.iter().filter(|name| series::stem(name) == Some(stem)).count())
+}
 
 pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
+    match words::Shape::of(text)? {
+        Some(shape) => words::parse(text, &shape, choice),
+        None => parse_grid(text, choice),
+    }
+}
+
+/// A table has a column for each dimension, or a whole vector in one cell.
+fn parse_grid(text: &str, choice: &Choice) -> Result<Rows> {
     let mut notes = Vec::new();
     let grid = Grid::new(text, &mut notes)?;
     let names = &grid.names;
@@ -41,13 +68,19 @@ pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
         lists.end_row()
     })?;
 
+    let mut doubt = None;
     if let (Vector::Columns(places), None) = (&vector, choice.column) {
         ensure!(
             !survey.ends_in_total,
             "its last row is a total: remove it, or name the columns with --column"
         );
-        if choice.dim != Some(places.len()) {
-            suspects::refuse(&grid, places, &lists.values)?;
+        doubt = suspects::doubt(names, places, &lists.values);
+        let dimensions = || places.iter().map(|&at| &names[at]);
+        if grid.has_header && !series::is_one(dimensions()) {
+            notes.push(format!(
+                "an index knows its dimensions only by their order, here {}",
+                list(dimensions())
+            ));
         }
         let is_left_out = |at: &usize| Some(*at) != id_place && places.binary_search(at).is_err();
         let left_out: Vec<_> = (0..names.len()).filter(is_left_out).map(|at| &names[at]).collect();
@@ -59,5 +92,5 @@ pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
             ));
         }
     }
-    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_place.map(|_| ids), notes })
+    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_place.map(|_| ids), notes, doubt })
 }

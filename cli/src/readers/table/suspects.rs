@@ -1,10 +1,10 @@
 //! Spots a column of numbers that may be ids or labels, not a dimension.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, anyhow};
 
-use super::grid::Grid;
+use super::series::{commonest_stem, stem};
 use crate::readers::choice::list;
 
 /// In fewer rows than this, whole numbers often all differ by chance.
@@ -13,10 +13,10 @@ const MANY_ROWS: usize = 16;
 /// From here up, an `f32` cannot tell neighbouring ids apart.
 const ROUNDED: f32 = (1 << 24) as f32;
 
-/// Fails if any of the columns at `places` is in doubt. `values` holds those columns, row by row.
-pub fn refuse(grid: &Grid, places: &[usize], values: &[f32]) -> Result<()> {
+/// Says which of the columns at `places` are in doubt, if any are. `values` holds those columns, row by row.
+pub fn doubt(names: &[String], places: &[usize], values: &[f32]) -> Option<Error> {
     let dim = places.len();
-    let name = |at: usize| &grid.names[places[at]];
+    let name = |at: usize| &names[places[at]];
     let rows = values.len() / dim;
     let column = |at: usize| values.iter().copied().skip(at).step_by(dim);
     let is_whole = |at: usize| column(at).all(|value| value.fract() == 0.0);
@@ -36,7 +36,7 @@ pub fn refuse(grid: &Grid, places: &[usize], values: &[f32]) -> Result<()> {
         };
         stands_out && is_whole(at) && column(at).all(|value| value >= 0.0)
     };
-    let series = series_stem((0..dim).map(name));
+    let series = commonest_stem((0..dim).map(name));
     let is_suspect = |&at: &usize| match series {
         Some(_) if stem(name(at)) != series => true,
         Some("") => (at == 0 || at == dim - 1) && looks_like_ids(at),
@@ -45,7 +45,7 @@ pub fn refuse(grid: &Grid, places: &[usize], values: &[f32]) -> Result<()> {
     };
     let (suspects, rest): (Vec<_>, Vec<_>) = (0..dim).partition(is_suspect);
     if suspects.is_empty() {
-        return Ok(());
+        return None;
     }
     let span = |ats: &[usize]| {
         let runs = ats.chunk_by(|&one, &next| places[one] + 1 == places[next]).map(|run| match *run {
@@ -55,22 +55,10 @@ pub fn refuse(grid: &Grid, places: &[usize], values: &[f32]) -> Result<()> {
         format!("--column '{}'", runs.collect::<Vec<_>>().join(","))
     };
     let without = if rest.is_empty() { String::new() } else { format!(", or without by {}", span(&rest)) };
-    bail!(
+    Some(anyhow!(
         "column {} may hold ids or labels, not a dimension: take ids with --id-column, \
          or make the vectors with it by {}{without}",
         list(suspects.iter().map(|&at| name(at))),
         span(&Vec::from_iter(0..dim))
-    )
-}
-
-/// What comes before the number that ends a name such as `dim_12`.
-pub fn stem(name: &str) -> Option<&str> {
-    Some(name.trim_end_matches(|c: char| c.is_ascii_digit())).filter(|stem| stem.len() < name.len())
-}
-
-/// The stem that the most names share, if any two do.
-pub fn series_stem<'a>(names: impl Iterator<Item = &'a String>) -> Option<&'a str> {
-    let mut counts = BTreeMap::new();
-    names.filter_map(|name| stem(name)).for_each(|stem| *counts.entry(stem).or_insert(0) += 1);
-    counts.into_iter().filter(|&(_, count)| count > 1).max_by_key(|&(_, count)| count).map(|(stem, _)| stem)
+    ))
 }

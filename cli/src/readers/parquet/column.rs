@@ -1,4 +1,4 @@
-//! Parquet, with each vector a list in one column.
+//! One column of a Parquet file, read as vectors or as ids.
 
 use std::fs::File;
 
@@ -9,47 +9,36 @@ use parquet::data_type::{
     ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
 };
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
+use parquet::schema::types::ColumnDescPtr;
 use warpwalk::f16;
 
-use super::choice::{Choice, names_ids};
-use super::ids;
-use super::matrix::{Lists, Matrix, Rows, Values, narrow};
-use super::packed::Scalar;
+use crate::readers::ids;
+use crate::readers::matrix::{Lists, Matrix, Values, check_shape, narrow};
+use crate::readers::packed::Scalar;
 
 const BATCH_ROWS: usize = 1024;
 
-pub fn read(file: File, choice: &Choice) -> Result<Rows> {
-    let reader = &SerializedFileReader::new(file).context("it is not a whole Parquet file")?;
-    let schemas = reader.metadata().file_metadata().schema_descr().columns();
-    let column = |place: usize| Column { reader, place, schema: &schemas[place] };
-    let names: Vec<_> = schemas.iter().map(|schema| name(schema)).collect();
-    let holds_vectors = |&at: &usize| column(at).list_scalar().is_some() && !names_ids(&names[at]);
-    let candidates: Vec<_> = (0..names.len()).filter(holds_vectors).collect();
-
-    let mut notes = Vec::new();
-    let place = choice.vectors_among(&names, &candidates)?;
-    let id_place = choice.ids_among(&names, &mut notes)?;
-    let ids = id_place.map(|at| column(at).ids().with_context(|| choice.in_ids(&names[at]))).transpose()?;
-    let matrix = column(place).matrix().with_context(|| format!("column {:?}", names[place]))?;
-    Ok(Rows { matrix, ids, notes })
-}
-
-/// A column's path, without the levels that only spell out a list.
-fn name(schema: &ColumnDescriptor) -> String {
-    let parts = schema.path().parts();
-    let is_spelling = |part: &&String| ["list", "element", "item", "array", "bag"].contains(&part.as_str());
-    let named = parts.iter().take(1).chain(parts.iter().skip(1).filter(|part| !is_spelling(part)));
-    named.cloned().collect::<Vec<_>>().join(".")
-}
-
-struct Column<'a> {
+pub struct Column<'a> {
     reader: &'a SerializedFileReader<File>,
     place: usize,
     schema: &'a ColumnDescPtr,
 }
 
-impl Column<'_> {
+impl<'a> Column<'a> {
+    pub fn all(reader: &'a SerializedFileReader<File>) -> Vec<Self> {
+        let schemas = reader.metadata().file_metadata().schema_descr().columns();
+        schemas.iter().enumerate().map(|(place, schema)| Self { reader, place, schema }).collect()
+    }
+
+    /// Its path, without the levels that only spell out a list.
+    pub fn name(&self) -> String {
+        let parts = self.schema.path().parts();
+        let is_spelling =
+            |part: &&String| ["list", "element", "item", "array", "bag"].contains(&part.as_str());
+        let named = parts.iter().take(1).chain(parts.iter().skip(1).filter(|part| !is_spelling(part)));
+        named.cloned().collect::<Vec<_>>().join(".")
+    }
+
     fn scalar(&self) -> Option<Scalar> {
         use ConvertedType::{INT_8, INT_16, INT_32, INT_64, NONE, UINT_8, UINT_16, UINT_32, UINT_64};
         Some(match (self.schema.physical_type(), self.schema.converted_type()) {
@@ -66,12 +55,17 @@ impl Column<'_> {
         })
     }
 
-    fn list_scalar(&self) -> Option<Scalar> {
-        self.scalar().filter(|_| self.schema.max_rep_level() == 1)
+    pub fn list_scalar(&self) -> Option<Scalar> {
+        // A map's values are stored as a list too, but in no order of dimensions.
+        let is_map = self.schema.path().parts().iter().skip(1).any(|part| part == "key_value");
+        self.scalar().filter(|_| self.schema.max_rep_level() == 1 && !is_map)
     }
 
-    fn matrix(&self) -> Result<Matrix> {
-        match self.list_scalar().context("it does not hold a list of numbers in each row")? {
+    pub fn matrix(&self) -> Result<Matrix> {
+        let scalar = self.list_scalar().context("it does not hold a list of numbers in each row")?;
+        let (rows, dim) = self.promised_shape()?;
+        check_shape(rows, dim)?;
+        match scalar {
             Scalar::F64 => self.read::<DoubleType, _>(|&x| Ok(narrow(x)))?.into_matrix(Values::F32),
             Scalar::F32 => self.read::<FloatType, _>(|&x| Ok(x))?.into_matrix(Values::F32),
             Scalar::F16 => self
@@ -83,13 +77,23 @@ impl Column<'_> {
         }
     }
 
-    fn ids(&self) -> Result<Vec<u64>> {
+    pub fn ids(&self) -> Result<Vec<u64>> {
         ensure!(self.schema.max_rep_level() == 0, "it holds lists");
         let ids = match self.schema.physical_type() {
             Type::BYTE_ARRAY => self.read::<ByteArrayType, _>(|text| ids::parse(text.as_utf8()?)),
             _ => self.integers(|id| id.try_into().map_err(|_| anyhow!("the id {id} is below 0"))),
         };
         Ok(ids?.values)
+    }
+
+    /// The rows, and their mean length, by the file's footer.
+    fn promised_shape(&self) -> Result<(usize, usize)> {
+        let metadata = self.reader.metadata();
+        let rows =
+            usize::try_from(metadata.file_metadata().num_rows()).context("its row count is below 0")?;
+        let counts = metadata.row_groups().iter().map(|group| group.column(self.place).num_values() as usize);
+        let values = counts.fold(0, usize::saturating_add);
+        Ok((rows, values.div_ceil(rows.max(1)).max(1)))
     }
 
     fn integers<V: Default>(&self, convert: impl Fn(i128) -> Result<V>) -> Result<Lists<V>> {
@@ -103,10 +107,11 @@ impl Column<'_> {
     }
 
     fn read<T: DataType, V: Default>(&self, convert: impl Fn(&T::T) -> Result<V>) -> Result<Lists<V>> {
+        let (promised, dim) = self.promised_shape()?;
         let mut lists = Lists::default();
+        lists.values.try_reserve_exact(promised.saturating_mul(dim))?;
         self.fill::<T, V>(&mut lists, convert).with_context(|| format!("row {}", lists.rows))?;
-        let promised = self.reader.metadata().file_metadata().num_rows();
-        ensure!(lists.rows as i64 == promised, "it has {} of the {promised} rows promised", lists.rows);
+        ensure!(lists.rows == promised, "it has {} of the {promised} rows promised", lists.rows);
         Ok(lists)
     }
 

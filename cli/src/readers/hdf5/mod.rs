@@ -1,16 +1,19 @@
 //! HDF5, such as the files of ann-benchmarks.
 
+mod datatype;
+
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use hdf5_reader::group::Group;
-use hdf5_reader::{ByteOrder, Dataset, Datatype, Hdf5File};
+use hdf5_reader::{Dataset, Datatype, Hdf5File};
 use warpwalk::Metric;
 
-use super::arrays;
+use self::datatype::Number;
+use super::arrays::{self, Outline};
 use super::choice::Choice;
 use super::matrix::Rows;
-use super::packed::{Array, Scalar, Source};
+use super::packed::{Array, Source};
 
 /// Links may lead a group back to itself.
 const MAX_GROUPS: usize = 1000;
@@ -21,8 +24,8 @@ pub fn read(path: &Path, choice: &Choice) -> Result<Rows> {
     let usual = is_benchmark.then_some(if choice.queries { "test" } else { "train" });
     let choice =
         Choice { column: choice.column.map(|name| name.trim_start_matches('/')).or(usual), ..*choice };
-    let ranks: Vec<_> = datasets.iter().map(|it| scalar(it).map(|_| it.ndim())).collect();
-    arrays::read(&names, &ranks, &choice, |at| open(&datasets[at]))
+    let outlines = Vec::from_iter(datasets.iter().map(outline));
+    arrays::read(&names, &outlines, &choice, |at| open(&datasets[at]))
 }
 
 pub fn neighbors(path: &Path) -> Result<Array> {
@@ -57,18 +60,19 @@ fn datasets(root: Group) -> Result<(Vec<String>, Vec<Dataset>)> {
     bail!("it has more than {MAX_GROUPS} groups")
 }
 
-fn open(dataset: &Dataset) -> Result<Array> {
-    let (scalar, order) = scalar(dataset).context("it does not hold plain numbers")?;
-    let array = Array::new(Source::Memory(dataset.read_raw_bytes()?), 0, dataset.shape(), scalar)?;
-    Ok(Array { big_endian: order == ByteOrder::BigEndian, ..array })
+fn outline(dataset: &Dataset) -> Option<Outline> {
+    let is_integer = match dataset.dtype() {
+        Datatype::FixedPoint { .. } => true,
+        Datatype::FloatingPoint { .. } => false,
+        _ => return None,
+    };
+    Some(Outline { shape: dataset.shape().to_vec(), is_integer })
 }
 
-fn scalar(dataset: &Dataset) -> Option<(Scalar, ByteOrder)> {
-    match *dataset.dtype() {
-        Datatype::FloatingPoint { size, byte_order } => Some((Scalar::float(size.into())?, byte_order)),
-        Datatype::FixedPoint { size, signed, byte_order } => {
-            Some((Scalar::integer(size.into(), signed)?, byte_order))
-        }
-        _ => None,
-    }
+fn open(dataset: &Dataset) -> Result<Array> {
+    let number = Number::of(dataset)?;
+    let mut bytes = dataset.read_raw_bytes()?;
+    number.remove_padding(&mut bytes);
+    let array = Array::new(Source::Memory(bytes), 0, dataset.shape(), number.scalar)?;
+    Ok(Array { big_endian: number.big_endian, ..array })
 }

@@ -1,0 +1,42 @@
+//! Parquet, with each vector a list in one column.
+
+mod column;
+mod pandas;
+
+use std::fs::File;
+
+use anyhow::{Context, Result};
+use parquet::file::reader::{FileReader, SerializedFileReader};
+
+use self::column::Column;
+use self::pandas::RangeIndex;
+use super::choice::{Choice, IdChoice, names_ids};
+use super::matrix::Rows;
+
+pub fn read(file: File, choice: &Choice) -> Result<Rows> {
+    let reader = SerializedFileReader::new(file).context("it is not a whole Parquet file")?;
+    let columns = Column::all(&reader);
+    let mut names: Vec<_> = columns.iter().map(Column::name).collect();
+    let holds_vectors = |&at: &usize| columns[at].list_scalar().is_some() && !names_ids(&names[at]);
+    let candidates: Vec<_> = (0..names.len()).filter(holds_vectors).collect();
+    let place = choice.vectors_among(&names, &candidates)?;
+
+    let mut notes = Vec::new();
+    let index = RangeIndex::find(reader.metadata().file_metadata()).unwrap_or_else(|error| {
+        notes.push(format!("its pandas metadata, which may hold an index, cannot be read: {error}"));
+        None
+    });
+    // The index counts as one more column, unless the frame kept it as a column too.
+    let index = index.filter(|index| !names.contains(&index.name()));
+    let index = index.filter(|index| !index.is_default() || matches!(choice.ids, IdChoice::Named(_)));
+    names.extend(index.iter().map(RangeIndex::name));
+    let id_place = choice.ids_among(&names, &mut notes)?;
+
+    let matrix = columns[place].matrix().with_context(|| format!("column {:?}", names[place]))?;
+    let read_ids = |at: usize| match &index {
+        Some(index) if at == columns.len() => index.ids(matrix.rows),
+        _ => columns[at].ids(),
+    };
+    let ids = id_place.map(|at| read_ids(at).with_context(|| choice.in_ids(&names[at]))).transpose()?;
+    Ok(Rows { matrix, ids, notes, doubt: None })
+}
