@@ -2,8 +2,10 @@
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use warpwalk::{BuildOptions, Element, ImportOptions, LoadOptions, Plan, SearchOptions, Vectors, f16};
 
+use crate::memory::{collect, reserve};
 use crate::work::{raise, run};
 
 pub type Ids<'py> = PyReadonlyArray1<'py, u64>;
@@ -74,23 +76,24 @@ pub struct Filter(warpwalk::Filter);
 impl Filter {
     #[new]
     fn new(py: Python<'_>, ids: Ids<'_>, allow: bool) -> PyResult<Self> {
-        let ids = ids.as_slice()?.iter().copied();
+        // The filter keeps this vector, and so allocates none of its own.
+        let ids = collect(ids.as_slice()?.iter().copied(), "ids of a filter")?;
         run(py, || Ok(Self(if allow { warpwalk::Filter::allow(ids) } else { warpwalk::Filter::deny(ids) })))
     }
 }
 
 #[derive(FromPyObject)]
-pub struct Search {
+pub struct Search<'py> {
     pub k: usize,
     recall: Option<f64>,
     effort: Option<f32>,
     exact: Option<bool>,
     filter: Option<Py<Filter>>,
-    filter_each: Option<Vec<Py<Filter>>>,
+    filter_each: Option<Bound<'py, PyList>>,
 }
 
-impl Search {
-    pub fn options(&self) -> SearchOptions {
+impl Search<'_> {
+    pub fn options(&self) -> PyResult<SearchOptions> {
         let mut options = SearchOptions::new(self.k);
         if let Some(recall) = self.recall {
             options = options.recall(recall);
@@ -104,10 +107,13 @@ impl Search {
         if let Some(filter) = &self.filter {
             options = options.filter(&filter.get().0);
         }
-        if let Some(filters) = &self.filter_each {
-            let filters: Vec<_> = filters.iter().map(|filter| filter.get().0.clone()).collect();
+        if let Some(listed) = &self.filter_each {
+            let mut filters = reserve(listed.len(), "filters")?;
+            for filter in listed {
+                filters.push(filter.cast::<Filter>()?.get().0.clone());
+            }
             options = options.filter_each(&filters);
         }
-        options
+        Ok(options)
     }
 }

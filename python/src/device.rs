@@ -4,12 +4,12 @@ use std::sync::Mutex;
 
 use dlpark::ffi::{DLDataType, DLDataTypeCode};
 use dlpark::python::{ImportedDlpack, from_dlpack};
-use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
 use warpwalk::gpu::{self, DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch};
 use warpwalk::{ElementType, Index};
 
 use crate::arguments::Search;
+use crate::dlpack::refuse;
 use crate::work::{raise, run};
 
 /// The queries, ids, distances and counts.
@@ -24,10 +24,6 @@ const ELEMENTS: [(ElementType, DLDataType); 4] = [
     (ElementType::I8, DLDataType::I8),
     (ElementType::U8, DLDataType::U8),
 ];
-
-fn refuse(reason: impl ToString) -> PyErr {
-    PyBufferError::new_err(reason.to_string())
-}
 
 /// The address of a tensor that is `bytes` long, with no gaps.
 fn address(tensor: &ImportedDlpack, bytes: usize) -> PyResult<u64> {
@@ -72,12 +68,12 @@ impl Pending {
     pub fn queue(
         index: &Index,
         arrays: Capsules,
-        search: Search,
+        search: Search<'_>,
         timed: bool,
         stream: usize,
     ) -> PyResult<Self> {
         let (queries, neighbors, _tensors) = import(&arrays, search.k)?;
-        let options = search.options().timed(timed);
+        let options = search.options()?.timed(timed);
         // SAFETY: the stream is the array library's current one, the tensors keep the arrays allocated, and
         // the library orders other uses of them on that stream.
         let search =
@@ -117,9 +113,9 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn new(index: &Index, arrays: Capsules, search: Search) -> PyResult<Self> {
+    pub fn new(index: &Index, arrays: Capsules, search: Search<'_>) -> PyResult<Self> {
         let (queries, neighbors, _tensors) = import(&arrays, search.k)?;
-        let options = search.options();
+        let options = search.options()?;
         let search = run(arrays[0].py(), || index.prepare(queries, neighbors, &options))?;
         Ok(Self { search: Mutex::new(search), _tensors })
     }

@@ -8,6 +8,7 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::arguments::{Ids, Placement, Rows, Search};
 use crate::device::{Capsules, Pending, Prepared};
+use crate::memory;
 use crate::results::{self, Array, Columns, columns};
 use crate::work::{Raised, run, run_build};
 
@@ -77,7 +78,7 @@ impl Index {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &run(py, || self.0.to_bytes())?))
+        memory::bytes(py, &run(py, || self.0.to_bytes())?)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -93,9 +94,9 @@ impl Index {
         results::info(py, self.0.info())
     }
 
-    fn search<'py>(&self, py: Python<'py>, queries: Rows<'_>, search: Search) -> PyResult<Columns<'py>> {
+    fn search<'py>(&self, py: Python<'py>, queries: Rows<'_>, search: Search<'_>) -> PyResult<Columns<'py>> {
         let queries = queries.view()?;
-        let options = search.options();
+        let options = search.options()?;
         columns(py, &run(py, || self.0.search(queries, &options))?, Some(search.k))
     }
 
@@ -104,22 +105,22 @@ impl Index {
         py: Python<'py>,
         queries: Rows<'_>,
         radius: f32,
-        search: Search,
+        search: Search<'_>,
     ) -> PyResult<(Columns<'py>, Array<'py, bool>)> {
         let queries = queries.view()?;
-        let options = search.options();
+        let options = search.options()?;
         let found = run(py, || self.0.search_radius(queries, radius, &options))?;
         let cut_short = (0..found.num_queries()).map(|query| found.is_cut_short(query));
-        Ok((columns(py, &found, None)?, cut_short.collect::<Vec<_>>().into_pyarray(py)))
+        Ok((columns(py, &found, None)?, memory::collect(cut_short, "answers")?.into_pyarray(py)))
     }
 
     fn knn_graph<'py>(
         &self,
         py: Python<'py>,
-        search: Search,
+        search: Search<'_>,
         include_self: bool,
     ) -> PyResult<(Array<'py, u64>, Columns<'py>)> {
-        let options = search.options();
+        let options = search.options()?;
         let (ids, found) = run(py, || self.0.knn_graph(&options, include_self))?;
         Ok((ids.into_pyarray(py), columns(py, &found, Some(search.k))?))
     }
@@ -131,14 +132,14 @@ impl Index {
     fn search_on_stream(
         &self,
         arrays: Capsules,
-        search: Search,
+        search: Search<'_>,
         timed: bool,
         stream: usize,
     ) -> PyResult<Pending> {
         Pending::queue(&self.0, arrays, search, timed, stream)
     }
 
-    fn prepare(&self, arrays: Capsules, search: Search) -> PyResult<Prepared> {
+    fn prepare(&self, arrays: Capsules, search: Search<'_>) -> PyResult<Prepared> {
         Prepared::new(&self.0, arrays, search)
     }
 
@@ -169,10 +170,9 @@ impl Index {
         run(py, || self.0.compact())
     }
 
-    fn get<'py>(&self, py: Python<'py>, ids: Ids<'_>) -> PyResult<Vec<Option<Array<'py, f32>>>> {
+    fn get<'py>(&self, py: Python<'py>, ids: Ids<'_>) -> PyResult<(Array<'py, f32>, Array<'py, bool>)> {
         let ids = ids.as_slice()?;
-        let rows = run(py, || self.0.get(ids))?;
-        Ok(rows.into_iter().map(|row| row.map(|row| row.into_pyarray(py))).collect())
+        results::rows(py, run(py, || self.0.get(ids))?)
     }
 
     fn ids<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, u64>> {

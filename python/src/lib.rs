@@ -2,7 +2,9 @@
 
 mod arguments;
 mod device;
+mod dlpack;
 mod index;
+mod memory;
 mod results;
 mod work;
 
@@ -12,6 +14,7 @@ mod _native {
     use crate::{
         arguments::Filter,
         device::{Pending, Prepared, free_bytes, peak_build_bytes},
+        dlpack::Tensor,
         index::Index,
         results::doctor,
         work::forked,

@@ -1,11 +1,11 @@
 //! What the Python side gets back: plain tuples and dictionaries, which it gives names and types.
 
 use numpy::{IntoPyArray, PyArray1};
-use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use warpwalk::{Info, Neighbors};
 
+use crate::memory::{collect, reserve};
 use crate::work::{exception, raise, run};
 
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
@@ -14,26 +14,45 @@ pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// and the number of queries that were scanned.
 pub type Columns<'py> = (Array<'py, u64>, Array<'py, f32>, Array<'py, u32>, String, String, usize);
 
-/// With a `width`, each list is padded to it, as a search of GPU memory pads them.
+/// Out of range as an index into any array. NumPy would read `u64::MAX` as -1, the last row.
+const PADDING_ID: u64 = i64::MAX as u64;
+
+/// With a `width`, each list is padded to it.
 pub fn columns<'py>(py: Python<'py>, found: &Neighbors, width: Option<usize>) -> PyResult<Columns<'py>> {
     let queries = 0..found.num_queries();
-    let counts: Vec<u32> = queries.clone().map(|query| found.ids(query).len() as u32).collect();
+    let counts = collect(queries.clone().map(|query| found.ids(query).len() as u32), "answers")?;
     let room = |query: usize| width.unwrap_or(counts[query] as usize);
-    let mut ids = Vec::new();
-    let mut distances = Vec::new();
     let total = queries.clone().map(room).sum();
-    let reserved = ids.try_reserve_exact(total).and(distances.try_reserve_exact(total));
-    reserved.map_err(|_| PyMemoryError::new_err(format!("there is no room for {total} hits")))?;
+    let mut ids = reserve(total, "hits")?;
+    let mut distances = reserve(total, "hits")?;
     for query in queries {
         let end = ids.len() + room(query);
         ids.extend_from_slice(found.ids(query));
-        ids.resize(end, u64::MAX);
+        ids.resize(end, PADDING_ID);
         distances.extend_from_slice(found.distances(query));
         distances.resize(end, f32::INFINITY);
     }
     let backend = found.backend().to_string();
     let plan = found.plan().to_string();
-    Ok((ids.into_pyarray(py), distances.into_pyarray(py), counts.into_pyarray(py), backend, plan, found.scanned()))
+    Ok((
+        ids.into_pyarray(py),
+        distances.into_pyarray(py),
+        counts.into_pyarray(py),
+        backend,
+        plan,
+        found.scanned(),
+    ))
+}
+
+/// The values of the rows that are present, end to end, and which rows those are. One array for each
+/// row would take a Python allocation that panics when it fails.
+pub fn rows(py: Python<'_>, rows: Vec<Option<Vec<f32>>>) -> PyResult<(Array<'_, f32>, Array<'_, bool>)> {
+    let present = collect(rows.iter().map(Option::is_some), "rows")?;
+    let mut values = reserve(rows.iter().flatten().map(Vec::len).sum(), "values")?;
+    for row in rows.into_iter().flatten() {
+        values.extend_from_slice(&row);
+    }
+    Ok((values.into_pyarray(py), present.into_pyarray(py)))
 }
 
 pub fn info(py: Python<'_>, info: Info) -> PyResult<Bound<'_, PyDict>> {

@@ -5,6 +5,22 @@ import warpwalk
 from oracle import clustered
 
 
+class OnlyDLPack:
+    """Hides all of an array but that protocol."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class OnlyCudaInterface:
+    def __init__(self, array):
+        self._array = array
+
+    @property
+    def __cuda_array_interface__(self):
+        return self._array.__cuda_array_interface__
+
+
 @pytest.fixture(scope="session")
 def rows() -> np.ndarray:
     return clustered(3000, seed=1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 DIM = 24
-NO_ID = 2**64 - 1
+NO_ID = 2**63 - 1
 
 
 def clustered(count: int, seed: int) -> np.ndarray:

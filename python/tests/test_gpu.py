@@ -6,12 +6,14 @@ import importlib
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import warpwalk
+from conftest import OnlyCudaInterface, OnlyDLPack
 from oracle import DIM, NO_ID, clustered, nearest, recall
 from warpwalk import Filter, Index, InvalidInputError
 
@@ -129,7 +131,10 @@ def exact(index, queries, k=10, **options):
 
 def assert_same(library, found, wanted):
     """Compares answers on the GPU with those of a host search."""
-    assert_array_equal(library.download(found.ids).astype(np.uint64), wanted.ids)
+    ids, mask = library.download(found.ids).astype(np.uint64), library.download(found.mask)
+    assert_array_equal(ids, np.where(wanted.mask, wanted.ids, np.uint64(2**64 - 1)))
+    assert (mask.dtype, mask.shape) == (bool, wanted.mask.shape)
+    assert_array_equal(mask, wanted.mask)
     assert_allclose(library.download(found.distances), wanted.distances, rtol=1e-5)
     assert_array_equal(library.download(found.counts), wanted.counts)
 
@@ -157,7 +162,7 @@ def test_an_index_pickles_and_moves_to_the_cpu(index, queries):
 def test_answers_are_arrays_of_the_callers_library(library, index, rows, queries):
     on_gpu = library.upload(queries)
     found = index.search(on_gpu, plan="graph", timed=True)
-    for array in (found.ids, found.distances, found.counts):
+    for array in (found.ids, found.distances, found.counts, found.mask):
         assert type(array) is type(on_gpu) and array.device == on_gpu.device
     found.wait()
     assert found.poll() and found.elapsed() > 0 and (found.backend, found.plan) == ("cuda:0", "graph")
@@ -181,6 +186,7 @@ def test_a_lone_query_and_an_empty_batch(library, index, queries):
     lone, none = exact(index, on_gpu[3]), exact(index, on_gpu[:0])
     assert (tuple(lone.ids.shape), tuple(lone.counts.shape), tuple(none.ids.shape)) == ((10,), (), (0, 10))
     assert_same(library, lone, exact(index, queries[3]))
+    assert tuple(none.mask.shape) == (0, 10)
     none.wait()
 
 
@@ -202,6 +208,42 @@ def test_filters_and_padding(library, index, queries):
     assert_same(library, exact(index, library.upload(queries), 4, filter=few), wanted)
 
 
+@pytest.mark.parametrize("prepare", [False, True])
+def test_a_mask_that_is_read_on_another_stream_follows_the_search(library, index, queries, prepare):
+    real, refused = library.upload(queries), library.upload(np.full_like(queries, np.nan))
+    few, searching, reading = Filter.allow([3, 40_000]), library.side_stream(), library.side_stream()
+    library.synchronize()
+
+    def mask_of(values, cycles):
+        with searching:
+            staged = library.copy(values)
+            if prepare:
+                found = index.prepare(staged, 4, plan="exact", filter=few)
+                library.stall(cycles)
+                found.launch()
+            else:
+                library.stall(cycles)
+                found = exact(index, staged, 4, filter=few)
+        with reading:
+            mask = found.mask
+        library.synchronize()
+        with contextlib.suppress(InvalidInputError):
+            found.check() if prepare else found.wait()
+        return library.download(mask).tolist()
+
+    # The first round loads the kernels, and leaves counts of 0 in the memory that the second gets.
+    assert mask_of(refused, 1) == [[False] * 4] * len(queries)
+    assert mask_of(real, STALL_CYCLES) == [[True, True, False, False]] * len(queries)
+
+
+def test_answers_that_do_not_fit_are_out_of_memory(library, index, queries):
+    # Their ids alone would take 524 GB.
+    many = library.upload(np.zeros((4_000_000, DIM), np.int8))
+    with pytest.raises(warpwalk.OutOfMemoryError, match="no room for the answers"):
+        index.search(many, 16_384)
+    assert_same(library, exact(index, library.upload(queries)), exact(index, queries))
+
+
 @pytest.mark.parametrize("own_stream", [False, True])
 def test_a_search_is_in_order_on_the_current_stream_and_never_waits(library, index, queries, own_stream):
     real, blank = library.upload(queries), library.upload(np.zeros_like(queries))
@@ -213,17 +255,18 @@ def test_a_search_is_in_order_on_the_current_stream_and_never_waits(library, ind
         staged[:] = real
         found = exact(index, staged)
         staged[:] = blank
-        return found, library.copy(found.ids)
+        return found, library.copy(found.ids), found.mask
 
     with library.side_stream() if own_stream else contextlib.nullcontext():
         # Loading a kernel, or growing a memory pool, may wait for the GPU. The first round does all that.
         chain(1)[0].wait()
         library.synchronize()
-        found, ids = chain(STALL_CYCLES)
+        found, ids, mask = chain(STALL_CYCLES)
         # Any copy through the host would have waited for the stall.
         assert not found.poll()
         library.synchronize()
     assert_array_equal(library.download(ids).astype(np.uint64), exact(index, queries).ids)
+    assert library.download(mask).all()
 
 
 def test_queries_that_the_caller_drops_stay_allocated_until_the_search_ends(library, index, queries):
@@ -289,6 +332,7 @@ def test_a_prepared_search_replays_in_a_graph(library, index, queries):
     library.synchronize()
     with pytest.raises(InvalidInputError, match="query row 2"):
         prepared.check()
+    assert library.download(prepared.mask).sum(axis=1).tolist() == [10] * 2 + [0] + [10] * 97
 
 
 def test_an_unprepared_search_is_refused_under_capture_which_goes_on(library, index, rows, queries):
@@ -315,6 +359,7 @@ def test_what_cannot_be_searched_is_refused(library, index, queries):
         (lambda: index.search(library.upload(queries.astype(np.complex64))), "real numbers"),
         (lambda: index.prepare(on_gpu[::2]), "contiguous"),
         (lambda: index.prepare(queries), "on the GPU"),
+        (lambda: index.prepare(OnlyDLPack(on_gpu)), "from_dlpack"),
         (lambda: Index.build(queries, device="cpu").search(on_gpu), "on the CPU"),
     ]:
         with pytest.raises(InvalidInputError, match=cause):
@@ -335,3 +380,52 @@ def test_tensors_with_gradients_in_bfloat16_or_on_the_cpu(index, queries):
     wanted = exact(index, library.download(tensor.detach().float()))
     assert_same(library, exact(index, tensor), wanted)
     assert_array_equal(exact(index, tensor.cpu()).ids, wanted.ids)
+    for plain in (tensor.detach(), tensor.detach().cpu(), tensor.detach().cpu().pin_memory()):
+        assert_array_equal(exact(index, OnlyDLPack(plain)).ids, wanted.ids)
+
+
+@pytest.mark.parametrize("only", [OnlyDLPack, OnlyCudaInterface])
+def test_arrays_that_offer_only_a_protocol(library, index, queries, only):
+    on_gpu, wanted = library.upload(queries), exact(index, queries).ids
+    transposed = library.upload(queries.T.copy()).T
+    strided = library.upload(queries.repeat(2, axis=1))[:, ::2]
+    for array in (on_gpu, transposed, strided, library.upload(queries.astype(np.float64))):
+        assert_array_equal(exact(index, only(array)).ids, wanted)
+    assert_array_equal(exact(index, only(on_gpu[3])).ids, wanted[3])
+    assert exact(index, only(on_gpu[:0])).ids.shape == (0, 10)
+
+    ids = library.upload(np.arange(100) + 7)
+    built = Index.build(only(on_gpu), only(ids), device="cuda")
+    assert built.remove(only(ids[:2])) == 2
+    assert_array_equal(np.stack(built.get(only(ids[2:]))), queries[2:])
+    assert exact(built, queries[0], 1, filter=Filter.allow(only(ids[50:51]))).ids.tolist() == [57]
+
+
+@pytest.mark.parametrize("only", [OnlyDLPack, OnlyCudaInterface])
+def test_such_an_array_is_read_after_the_work_on_its_stream(library, index, queries, only):
+    real, blank = library.upload(queries), library.upload(np.zeros_like(queries))
+    library.synchronize()
+    with library.side_stream():
+        # The first round loads the kernels, which may wait for the GPU.
+        for cycles in (1, STALL_CYCLES):
+            staged = library.copy(blank)
+            library.stall(cycles)
+            staged[:] = real
+            found = exact(index, only(staged))
+    assert_array_equal(found.ids, exact(index, queries).ids)
+
+
+@pytest.mark.parametrize("only", [OnlyDLPack, OnlyCudaInterface])
+def test_such_an_array_may_run_backwards(index, queries, only):
+    backwards = CuPy().upload(queries)[::-1]
+    assert_array_equal(exact(index, only(backwards)).ids, exact(index, queries[::-1]).ids)
+
+
+def test_an_interface_is_read_on_a_thread_with_no_context_and_checked(library, index, queries):
+    on_gpu = library.upload(queries)
+    array = SimpleNamespace(__cuda_array_interface__=on_gpu.__cuda_array_interface__)
+    with ThreadPoolExecutor(1) as pool:
+        assert_array_equal(pool.submit(exact, index, array).result().ids, exact(index, queries).ids)
+    array.__cuda_array_interface__ = {**array.__cuda_array_interface__, "data": (queries.ctypes.data, False)}
+    with pytest.raises(InvalidInputError, match="cuPointerGetAttribute"):
+        index.search(array)

@@ -48,6 +48,31 @@ def test_short_lists_are_padded():
     assert found.counts.tolist() == [2]
 
 
+def test_padding_is_out_of_range_as_an_index():
+    found = Index.build([[0], [1]], device="cpu").search([0], filter=Filter.allow([0]))
+    texts = np.array(["mine", "another tenant's"])
+    for read in [
+        lambda: texts[found.ids],
+        lambda: texts[found.ids.astype(int)],
+        lambda: np.take(texts, found.ids.view(np.int64)),
+        lambda: [texts.tolist()[id] for id in found.ids],
+        lambda: [texts.tolist()[id] for id in found.ids.tolist()],
+    ]:
+        with pytest.raises(IndexError):
+            read()
+    assert texts[found.ids[found.mask]].tolist() == ["mine"]
+
+
+def test_the_mask_tells_padding_from_a_row_with_its_id():
+    index = Index.build([[0], [1]], ids=[NO_ID, 5], device="cpu")
+    batch = index.search([[0], [0]], 3, filter=[Filter.deny([5]), Filter.deny([])])
+    assert batch.ids[0].tolist() == [NO_ID] * 3 and batch.mask.dtype == bool
+    assert batch.mask.tolist() == [[True, False, False], [True, True, False]]
+    assert index.search([1], 3).mask.tolist() == [True, True, False]
+    assert index.search(np.empty((0, 1)), 3).mask.shape == (0, 3)
+    assert index.knn_graph(2)[1].mask.tolist() == [[True, False]] * 2
+
+
 def test_a_lone_query_drops_the_first_axis_and_an_empty_batch_keeps_it(index, queries):
     lone, none = index.search(queries[0], 4), index.search(queries[:0], 4)
     assert (lone.ids.shape, lone.distances.shape, lone.counts.shape) == ((4,), (4,), ())
@@ -91,7 +116,7 @@ def test_writes(rows):
     assert index.ids().tolist() == [0, 1, 2, 3, *range(5, 100), 501]
     replaced, removed = index.get([3, 4])
     assert removed is None and np.array_equal(replaced, rows[102])
-    assert index.info().removed > 0
+    assert index.get([4]) == [None] and index.get([]) == [] and index.info().removed > 0
     index.compact()
     assert (len(index), index.info().removed) == (100, 0)
 

@@ -23,7 +23,7 @@ from ray.cluster_utils import Cluster
 import warpwalk
 from oracle import NO_ID, nearest, recall
 from warpwalk import Filter, InvalidInputError
-from warpwalk.ray import MissingShardError, ShardedIndex, Source, _source
+from warpwalk.ray import MissingShardError, ShardedIndex, Source, _gather, _source
 
 NODE = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
 
@@ -115,6 +115,16 @@ def test_filters_reach_every_shard(sharded, index, queries):
     each = sharded.search(queries[:2], 3, filter=(Filter.allow([2999]), Filter.allow([0, 2000])))
     assert np.sort(each.ids).tolist() == [[2999, NO_ID, NO_ID], [0, 2000, NO_ID]]
     assert each.counts.tolist() == [1, 2]
+    assert each.mask.tolist() == [[True, False, False], [True, True, False]]
+    assert sharded.search(queries[0], 2, filter=Filter.allow([7])).mask.tolist() == [True, False]
+
+
+def test_a_hit_at_infinity_is_merged_before_padding():
+    empty, far = (
+        warpwalk.Neighbors(np.uint64([id]), np.float32([np.inf]), np.uint32(count), "cpu", "exact", 1)
+        for id, count in [(NO_ID, 0), (2**64 - 1, 1)]
+    )
+    assert _gather.merge([empty, far], 1).ids.tolist() == [2**64 - 1]
 
 
 def test_a_bad_query_is_refused_at_once(sharded):

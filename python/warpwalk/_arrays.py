@@ -3,15 +3,17 @@
 import array
 import operator
 from collections.abc import Iterable
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._errors import InvalidInputError
+from ._errors import InvalidInputError, allocating
+from ._interchange import CudaArray, DLPackArray
 from ._libraries import to_host
 
-IdsLike = SupportsIndex | Iterable[SupportsIndex]
+RowsLike: TypeAlias = ArrayLike | DLPackArray | CudaArray
+IdsLike = SupportsIndex | Iterable[SupportsIndex] | DLPackArray | CudaArray
 
 MAX_U64 = 2**64 - 1
 
@@ -30,10 +32,12 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
         raise InvalidInputError(f"the {name} have shape {tuple(shape)}, but must be (rows, dim) or (dim,)")
 
 
-def as_rows(values: ArrayLike, name: str) -> tuple[NDArray[Any], bool]:
+@allocating
+def as_rows(values: RowsLike, name: str) -> tuple[NDArray[Any], bool]:
     """A matrix of an element type, copied only if it must be, and whether `values` was a lone row."""
+    on_host = to_host(values)
     try:
-        given = np.asarray(to_host(values))
+        given = np.asarray(on_host)
     except ValueError as error:
         raise InvalidInputError(f"the {name} are not rows of one length: {error}") from None
     if given.dtype.kind not in "fiub":
@@ -53,13 +57,14 @@ def as_rows(values: ArrayLike, name: str) -> tuple[NDArray[Any], bool]:
         raise InvalidInputError(f"{found}, which does not fit a float32") from None
 
 
+@allocating
 def as_ids(values: IdsLike) -> NDArray[np.uint64]:
     """Ids from an array, any other iterable, or a lone integer. Nothing is rounded or wrapped."""
-    values = to_host(values)
-    if hasattr(values, "__array__") and np.asarray(values).dtype != object:
-        return _ids_of_array(np.atleast_1d(np.asarray(values)))
+    given = to_host(values)
+    if hasattr(given, "__array__") and np.asarray(given).dtype != object:
+        return _ids_of_array(np.atleast_1d(np.asarray(given)))
     # NumPy would make floats of a list that has ids on both sides of 2**63.
-    listed = list(values) if isinstance(values, Iterable) else [values]
+    listed = list(given) if isinstance(given, Iterable) else [given]
     try:
         if not {bool, np.bool_}.isdisjoint(map(type, listed)):
             raise TypeError("a mask is not a list of ids")

@@ -1,7 +1,12 @@
 """The exceptions, and what each tells the caller to do."""
 
 import enum
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import NamedTuple, ParamSpec, TypeVar
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 class Advice(enum.Enum):
@@ -65,7 +70,7 @@ class DeviceUnavailableError(Error):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """The GPU, or the host's page-locked memory, has no room."""
+    """The GPU or the host has no room."""
 
 
 class DeviceLostError(Error):
@@ -97,6 +102,21 @@ _BY_KIND: dict[str, type[Error]] = {
     "Forked": ForkedError,
     "Driver": DriverError,
 }
+
+
+def allocating(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Raises NumPy's or Python's `MemoryError` as an `OutOfMemoryError`."""
+
+    @functools.wraps(function)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        try:
+            return function(*args, **kwargs)
+        except Error:
+            raise
+        except MemoryError as error:
+            raise OutOfMemoryError(str(error) or "the host has no room") from None
+
+    return call
 
 
 def from_native(

@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _native
 from ._arrays import IdsLike, as_ids
+from ._errors import allocating
 
 
 class Filter:
@@ -14,6 +15,7 @@ class Filter:
     Ids that an index lacks are ignored.
     """
 
+    @allocating
     def __init__(self, ids: IdsLike, allow: bool) -> None:
         # Kept for pickling, and copied because the caller may change the array.
         self._ids, self._allow = as_ids(ids).copy(), allow

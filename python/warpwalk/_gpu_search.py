@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _native
 from ._arrays import check_shape
-from ._errors import Error, InvalidInputError
+from ._errors import Advice, Error, InvalidInputError, OutOfMemoryError
 from ._libraries import Library
 from ._options import Plan, Search
 
@@ -30,6 +30,12 @@ def _release_ended() -> None:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
+def _no_room(cause: Exception) -> OutOfMemoryError:
+    error = OutOfMemoryError(f"the GPU has no room for the answers: {cause}")
+    error.advice = Advice.RETRY
+    return error
+
+
 class _Answers:
     ids: Any
     """Of shape (queries, k). CuPy has uint64, padded with 2**64 - 1. PyTorch has int64, padded with -1."""
@@ -39,12 +45,39 @@ class _Answers:
     """Of shape (queries,): how many hits each query has."""
     backend: str
     plan: Plan
+    _library: Library
+    _stream: Any
+    """Where the search was last queued."""
+
+    @property
+    def mask(self) -> Any:
+        """Of shape (queries, k): True at each hit, and False at the padding.
+
+        Each read makes a new array from `counts`, on the current stream and after the search. It never waits.
+        """
+        library, searching, current = self._library, self._stream, self._library.stream()
+        apart = library.handle(searching) != library.handle(current)
+        with library.on_device():
+            if apart:
+                library.order(searching, current)
+            try:
+                mask = library.arange(self.ids.shape[-1]) < self.counts[..., None]
+            except library.out_of_memory as error:
+                raise _no_room(error) from None
+            # The search's stream may be the next to write the memory of `counts`.
+            if apart:
+                library.order(current, searching)
+        return mask
 
     def _allocate(self, library: Library, rows: Any, k: int) -> list[object]:
         """Makes room for the answers to `rows`, and returns all four arrays as DLPack capsules."""
         lone = rows.ndim == 1
         rows = rows[None] if lone else rows
-        answers = library.answers(len(rows), k)
+        self._library, self._stream = library, library.stream()
+        try:
+            answers = library.answers(len(rows), k)
+        except library.out_of_memory as error:
+            raise _no_room(error) from None
         self.ids, self.distances, self.counts = (array[0, ...] for array in answers) if lone else answers
         # -1 asks for no ordering: the search goes on the library's own stream.
         return [array.__dlpack__(stream=-1) for array in (rows, *answers)]
@@ -65,7 +98,7 @@ class GpuNeighbors(_Answers):
         _release_ended()
         with library.on_device():
             capsules = self._allocate(library, library.as_rows(queries), search.k)
-            self._pending = index.search_on_stream(capsules, search, timed, library.stream())
+            self._pending = index.search_on_stream(capsules, search, timed, library.handle(self._stream))
         self._watched = False
         self.backend, self.plan = self._pending.origin()
 
@@ -117,12 +150,12 @@ class PreparedSearch(_Answers):
                     "of float32, float16, int8 or uint8, and need no gradient"
                 )
             self._prepared = index.prepare(self._allocate(library, queries, search.k), search)
-        self._library = library
         self.backend, self.plan = self._prepared.origin()
 
     def launch(self) -> None:
         """Queues the search on the current stream, which may be capturing. It never waits."""
-        self._prepared.launch(self._library.stream())
+        self._stream = self._library.stream()
+        self._prepared.launch(self._library.handle(self._stream))
 
     @property
     def scanned(self) -> int:

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import IdsLike, as_ids, as_rows, as_whole
+from ._arrays import IdsLike, RowsLike, as_ids, as_rows, as_whole
 from ._errors import InvalidInputError
 from ._filter import Filter
 from ._gpu_search import GpuNeighbors, PreparedSearch
 from ._libraries import GpuArray, gpu_library
 from ._options import MAX_K, Filters, Metric, PathLike, Placement, Plan, search_options
-from ._results import Info, Neighbors, RadiusNeighbors, Tuning, padded, ragged
+from ._results import Info, Neighbors, RadiusNeighbors, Tuning, padded, ragged, stored_rows
 
 _T = TypeVar("_T")
 
@@ -39,7 +39,7 @@ class Index:
     @classmethod
     def build(
         cls,
-        vectors: ArrayLike,
+        vectors: RowsLike,
         ids: IdsLike | None = None,
         metric: Metric = "l2",
         device: str = "auto",
@@ -149,7 +149,7 @@ class Index:
     @overload
     def search(
         self,
-        queries: ArrayLike,
+        queries: RowsLike,
         k: int = 10,
         *,
         recall: float | None = None,
@@ -172,7 +172,7 @@ class Index:
         """Finds the `k` nearest rows to each of `queries`, of shape (queries, dim) or (dim,).
 
         PyTorch and CuPy queries on the GPU are searched there, on the current stream, and the call does not
-        wait: see `GpuNeighbors`. Any other queries give NumPy arrays.
+        wait: see `GpuNeighbors`. Any other queries, wherever they lie, give NumPy arrays.
 
         - `recall` is the share of the true neighbours to find, from 0.5 to 1, where 1 is exact. It is a mean
           over queries like these, and is measured, not proven. The default is 0.95, unless `tune` was called.
@@ -202,12 +202,15 @@ class Index:
         Call it before the capture begins. To search other queries, write them into the same array.
         """
         if not (library := gpu_library(queries)):
-            raise InvalidInputError("a prepared search takes a PyTorch or CuPy array on the GPU")
+            raise InvalidInputError(
+                "a prepared search takes a PyTorch or CuPy array on the GPU: "
+                "torch.from_dlpack and cupy.asarray wrap another library's, with no copy"
+            )
         return PreparedSearch(self._native, library, queries, search_options(k, recall, effort, plan, filter))
 
     def search_radius(
         self,
-        queries: ArrayLike,
+        queries: RowsLike,
         radius: float,
         max_hits: int = MAX_K,
         *,
@@ -243,7 +246,7 @@ class Index:
         ids, columns = self._native.knn_graph(search, include_self)
         return ids, padded(columns, search.k)
 
-    def tune(self, queries: ArrayLike, k: int = 10, recall: float = 0.95) -> Tuning:
+    def tune(self, queries: RowsLike, k: int = 10, recall: float = 0.95) -> Tuning:
         """Finds about the least effort at which `queries` reach `recall`, and makes it the default.
 
         Use several hundred queries like your real ones: a fixed effort does not adapt to others. `save` keeps
@@ -251,11 +254,11 @@ class Index:
         """
         return Tuning(*self._native.tune(as_rows(queries, "queries")[0], as_whole(k, "k"), recall))
 
-    def add(self, vectors: ArrayLike, ids: IdsLike) -> None:
+    def add(self, vectors: RowsLike, ids: IdsLike) -> None:
         """Adds rows: all or none, and visible on return. An id that is present, or repeated, is an error."""
         self._native.add(as_rows(vectors, "vectors")[0], as_ids(ids))
 
-    def upsert(self, vectors: ArrayLike, ids: IdsLike) -> None:
+    def upsert(self, vectors: RowsLike, ids: IdsLike) -> None:
         """As `add`, but a row replaces the one that has its id."""
         self._native.upsert(as_rows(vectors, "vectors")[0], as_ids(ids))
 
@@ -269,7 +272,7 @@ class Index:
 
     def get(self, ids: IdsLike) -> list[NDArray[np.float32] | None]:
         """The stored row for each id, or None where the index has none."""
-        return self._native.get(as_ids(ids))
+        return stored_rows(*self._native.get(as_ids(ids)))
 
     def ids(self) -> NDArray[np.uint64]:
         """The ids of all rows, rising."""

@@ -32,7 +32,9 @@ class Search(NamedTuple):
     filter_each: list[_native.Filter] | None
 
 
-def search_options(k: int, recall: float | None, effort: float | None, plan: Plan | None, filters: Filters) -> Search:
+def search_options(
+    k: int, recall: float | None, effort: float | None, plan: Plan | None, filters: Filters
+) -> Search:
     if plan not in (None, "graph", "exact"):
         raise InvalidInputError(f"unknown plan {plan!r}: use graph or exact")
     one, each = None, None
@@ -42,4 +44,6 @@ def search_options(k: int, recall: float | None, effort: float | None, plan: Pla
         each = [item._native for item in filters]
     elif filters is not None:
         raise InvalidInputError("a filter is Filter.allow(ids), Filter.deny(ids), or a list of one a query")
-    return Search(as_whole(k, "k", 1, MAX_K), recall, effort, None if plan is None else plan == "exact", one, each)
+    return Search(
+        as_whole(k, "k", 1, MAX_K), recall, effort, None if plan is None else plan == "exact", one, each
+    )

@@ -1,11 +1,13 @@
 """What calls on an index return."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._errors import allocating
 from ._options import Metric, Plan
 
 
@@ -13,7 +15,8 @@ from ._options import Metric, Plan
 class Neighbors:
     """Each query's hits, nearest first. For a lone query of shape (dim,), the first axis is left out.
 
-    A query may have fewer than `k` hits: the rest of its row holds the id 2**64 - 1, at distance infinity.
+    A query may have fewer than `k` hits: the rest of its row holds the id 2**63 - 1, at distance infinity.
+    That id is out of range in any array or list. `mask` tells the hits from it.
     """
 
     ids: NDArray[np.uint64]
@@ -28,6 +31,12 @@ class Neighbors:
     """How the hits were found."""
     scanned: int
     """How many queries a scan answered: all under the exact plan, else those that the graph could not serve."""
+
+    @cached_property
+    @allocating
+    def mask(self) -> NDArray[np.bool_]:
+        """Of shape (queries, k): True at each hit, and False at the padding."""
+        return np.arange(self.ids.shape[-1]) < self.counts[..., np.newaxis]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +91,10 @@ def padded(columns: tuple[Any, ...], k: int, lone: bool = False) -> Neighbors:
     """Shapes what the native module gives for lists of `k` places."""
     ids, distances, counts, *origin = columns
     batch = () if lone else counts.shape
-    return Neighbors(
-        ids.reshape(*batch, k), distances.reshape(*batch, k), counts.reshape(batch), *origin
-    )
+    return Neighbors(ids.reshape(*batch, k), distances.reshape(*batch, k), counts.reshape(batch), *origin)
 
 
+@allocating
 def ragged(columns: tuple[Any, ...], cut_short: NDArray[np.bool_]) -> RadiusNeighbors:
     """Splits what the native module gives for lists of any length."""
     ids, distances, counts, *origin = columns
@@ -94,3 +102,10 @@ def ragged(columns: tuple[Any, ...], cut_short: NDArray[np.bool_]) -> RadiusNeig
     return RadiusNeighbors(
         np.split(ids, ends)[:-1], np.split(distances, ends)[:-1], counts, cut_short, *origin
     )
+
+
+@allocating
+def stored_rows(values: NDArray[np.float32], present: NDArray[np.bool_]) -> list[NDArray[np.float32] | None]:
+    """Splits what the native module gives for rows, of which some may be missing."""
+    rows = iter(values.reshape(np.count_nonzero(present), -1) if values.size else ())
+    return [next(rows) if found else None for found in present]

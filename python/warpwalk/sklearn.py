@@ -6,13 +6,15 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ._arrays import RowsLike
 from ._index import Index
+from ._libraries import to_host
 from ._options import Metric
 from ._results import Neighbors
 
@@ -48,31 +50,33 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.device = device
         self.seed = seed
 
-    def fit(self, X: ArrayLike, y: object = None) -> KNeighborsTransformer:
+    def fit(self, X: RowsLike, y: object = None) -> KNeighborsTransformer:
         """Indexes the rows of `X`."""
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
         if self.mode not in ("distance", "connectivity"):
             raise ValueError(f"unknown mode {self.mode!r}: use distance or connectivity")
         if self.metric not in _METRICS:
             raise ValueError(f"unknown metric {self.metric!r}: use {', '.join(_METRICS)}")
-        rows, metric = validate_data(self, X), _METRICS[self.metric]
+        rows, metric = validate_data(self, to_host(X)), _METRICS[self.metric]
         # Rows that are about to be rounded to float32 would lose their differences to a large offset.
         self._centre = rows.mean(axis=0) if metric == "l2" and rows.itemsize == 8 else None
         self.index_ = Index.build(self._centred(rows), metric=metric, device=self.device, seed=self.seed)
         self.n_samples_fit_ = self._n_features_out = len(rows)
         return self
 
-    def transform(self, X: ArrayLike) -> csr_matrix:
+    def transform(self, X: RowsLike) -> csr_matrix:
         """The graph from the rows of `X` to the fitted ones, each row's entries nearest first."""
         check_is_fitted(self)
-        rows = validate_data(self, X, reset=False)
+        rows = validate_data(self, to_host(X), reset=False)
         found = self.index_.search(self._centred(rows), self._width(), recall=self.recall, effort=self.effort)
         return self._graph(found)
 
-    def fit_transform(self, X: ArrayLike, y: object = None) -> csr_matrix:
+    def fit_transform(self, X: RowsLike, y: object = None) -> csr_matrix:
         """Fits `X`, and returns its own graph. Each row comes first in its list, even among duplicates."""
         self.fit(X)
-        _, found = self.index_.knn_graph(self._width(), include_self=True, recall=self.recall, effort=self.effort)
+        _, found = self.index_.knn_graph(
+            self._width(), include_self=True, recall=self.recall, effort=self.effort
+        )
         return self._graph(found)
 
     def _centred(self, rows: NDArray[Any]) -> NDArray[Any]:
@@ -85,7 +89,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return width
 
     def _graph(self, found: Neighbors) -> csr_matrix:
-        hits = np.arange(found.ids.shape[1]) < found.counts[:, np.newaxis]
+        hits = found.mask
         # A cosine distance may round to just under 0.
         values = np.maximum(found.distances[hits], 0, dtype=np.float64)
         if self.mode == "connectivity":

@@ -9,7 +9,7 @@ import numpy as np
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from .._errors import Advice, Error, InvalidInputError
+from .._errors import Advice, Error, InvalidInputError, allocating
 from .._results import Neighbors
 
 _PAUSE = 0.05
@@ -64,11 +64,14 @@ def gather(shards: Sequence[Sequence[Any]], ask: Callable[[Any], Any], timeout: 
     return [answers[shard] for shard in range(len(shards))]
 
 
+@allocating
 def merge(parts: Sequence[Neighbors], k: int) -> Neighbors:
-    """The `k` nearest of all the parts' hits, ties by id. Padding is at infinity, so it sorts last."""
+    """The `k` nearest of all the parts' hits, ties by id."""
     ids = np.concatenate([part.ids for part in parts], axis=-1)
     distances = np.concatenate([part.distances for part in parts], axis=-1)
-    nearest = np.lexsort((ids, distances))[..., :k]
+    # A hit may be at infinity too, with a higher id than the padding's.
+    padding = ~np.concatenate([part.mask for part in parts], axis=-1)
+    nearest = np.lexsort((ids, distances, padding))[..., :k]
     return Neighbors(
         np.take_along_axis(ids, nearest, axis=-1),
         np.take_along_axis(distances, nearest, axis=-1),

@@ -11,9 +11,8 @@ from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import ray
-from numpy.typing import ArrayLike
 
-from .._arrays import as_rows, as_whole
+from .._arrays import RowsLike, as_rows, as_whole
 from .._errors import CorruptError, FileError, InvalidInputError
 from .._filter import Filter
 from .._options import Filters, Metric, PathLike, Plan, search_options
@@ -128,7 +127,7 @@ class ShardedIndex:
 
     def search(
         self,
-        queries: ArrayLike,
+        queries: RowsLike,
         k: int = 10,
         *,
         recall: float | None = None,
@@ -143,7 +142,9 @@ class ShardedIndex:
         sent = rows[0] if lone else ray.put(rows)
         filters = self._send(filter)
         parts = gather(
-            self._live(), lambda worker: worker.search.remote(sent, k, recall, effort, plan, filters), self.timeout
+            self._live(),
+            lambda worker: worker.search.remote(sent, k, recall, effort, plan, filters),
+            self.timeout,
         )
         return merge(parts, k)
 

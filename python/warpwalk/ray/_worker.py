@@ -93,7 +93,13 @@ class Worker:
         return self._loaded().info()
 
     def search(
-        self, rows: NDArray[Any], k: int, recall: float | None, effort: float | None, plan: Plan | None, filters: Any
+        self,
+        rows: NDArray[Any],
+        k: int,
+        recall: float | None,
+        effort: float | None,
+        plan: Plan | None,
+        filters: Any,
     ) -> Neighbors:
         """`filters` is as for `Index.search`, or a tuple of one reference to a filter."""
         filters = _fetch(filters[0]) if isinstance(filters, tuple) else filters
