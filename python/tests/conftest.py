@@ -1,8 +1,13 @@
+import os
+
 import numpy as np
 import pytest
 
 import warpwalk
 from oracle import clustered
+
+# Read when Ray is imported: stay on loopback, and send no usage statistics.
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 
 
 class OnlyDLPack:

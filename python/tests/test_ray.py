@@ -9,21 +9,18 @@ from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
-import pytest
-from numpy.testing import assert_array_equal
-
-# Read when Ray is imported: stay on loopback, and send no usage statistics.
-os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
-
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 import ray
+from numpy.testing import assert_array_equal
 from ray.cluster_utils import Cluster
 
 import warpwalk
 from oracle import NO_ID, nearest, recall
+from test_ray_sources import with_pandas_index
 from warpwalk import Filter, InvalidInputError
-from warpwalk.ray import MissingShardError, ShardedIndex, Source, _gather, _source
+from warpwalk.ray import MissingShardError, ShardedIndex, Source, _gather, _rollout, _sharded
 
 NODE = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
 
@@ -55,9 +52,21 @@ def folder(tmp_path_factory, rows):
 @pytest.fixture(scope="module")
 def sharded(cluster, folder):
     """Two shards of two replicas. Each test leaves it as it found it."""
-    with ShardedIndex.build(
-        [folder / "a.npy", folder / "b.parquet"], folder / "index", device="cpu", replicas=2
-    ) as index:
+
+    class OnNfs(_sharded.Worker):
+        """Once it has missed a file, it goes on missing it."""
+
+        def _load(self, path):
+            missed = vars(self).setdefault("missed", set())
+            if path in missed or not path.exists():
+                missed.add(path)
+                raise warpwalk.FileError(f"cannot read {path}")
+            return super()._load(path)
+
+    sources = [folder / "a.npy", folder / "b.parquet"]
+    with mock.patch.object(_sharded, "Worker", OnNfs):
+        index = ShardedIndex.build(sources, folder / "index", device="cpu", replicas=2)
+    with index:
         yield index
 
 
@@ -94,6 +103,10 @@ def load(check):
             stop.set()
         for thread in threads:
             thread.result()
+
+
+def test_no_worker_looks_for_a_file_before_it_is_built(sharded):
+    assert not any(inside(worker, lambda own: vars(own).get("missed")) for worker in sharded._workers())
 
 
 def test_answers_match_a_single_index(sharded, index, rows, queries):
@@ -194,6 +207,60 @@ def test_a_shard_is_swapped_under_load(sharded, folder, rows):
     sharded.replace(0, Source(folder / "a.npy", first_id=0))
 
 
+def first_ids(workers):
+    return [inside(worker, lambda own: own._loaded().ids()[0]) for worker in workers]
+
+
+def test_a_replacement_takes_pandas_index_and_keeps_the_files_mode(sharded, folder, rows):
+    file = folder / "index" / "shard-00000.warpwalk"
+    file.chmod(0o640)
+    pq.write_table(with_pandas_index({"a": list(rows[:4])}, "id", range(1, 5)), folder / "c.parquet")
+    sharded.replace(0, Source(folder / "c.parquet"))
+    assert sharded.search(rows[:4], 1, plan="exact").ids.ravel().tolist() == [1, 2, 3, 4]
+    assert file.stat().st_mode & 0o777 == 0o640
+    with pytest.raises(InvalidInputError, match="first_id"):
+        sharded.replace(0, Source(folder / "a.npy"))
+    with pytest.raises(InvalidInputError, match="b.parquet has none"):
+        sharded._numbered([Source(folder / "c.parquet"), Source(folder / "b.parquet")])
+    sharded.replace(0, Source(folder / "a.npy", first_id=0))
+
+
+@pytest.mark.parametrize("error", [MissingShardError, warpwalk.OutOfMemoryError])
+def test_a_replacement_that_a_replica_cannot_load_changes_nothing(sharded, folder, monkeypatch, error):
+    def fail(_):
+        if error is MissingShardError:
+            os.kill(os.getpid(), signal.SIGSTOP)
+        raise warpwalk.OutOfMemoryError("no room")
+
+    workers = sharded._shards[0]
+    failing, before = pid(workers[1]), {file: file.read_bytes() for file in (folder / "index").iterdir()}
+    inside(workers[1], lambda own: setattr(own, "_load", fail))
+    if error is MissingShardError:
+        monkeypatch.setattr(sharded, "timeout", 1)
+    try:
+        with pytest.raises(error):
+            sharded.replace(0, Source(folder / "a.npy", first_id=10_000))
+    finally:
+        os.kill(failing, signal.SIGCONT)
+        inside(workers[1], lambda own: delattr(own, "_load"))
+    assert first_ids(workers) == [0, 0]
+    assert {file: file.read_bytes() for file in (folder / "index").iterdir()} == before
+
+
+def test_a_replica_that_does_not_change_over_is_restarted_with_the_new_file(sharded, folder, monkeypatch):
+    workers, change_over = sharded._shards[0], _rollout._change_over
+    stuck = pid(workers[1])
+    inside(workers[1], lambda own: own._loading.acquire())
+    with monkeypatch.context() as patch:
+        patch.setattr(_rollout, "_change_over", lambda replicas, _: change_over(replicas, 0.5))
+        sharded.replace(0, Source(folder / "a.npy", first_id=10_000))
+    deadline = time.monotonic() + 120
+    while pid(workers[1]) == stuck and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert first_ids(workers) == [10_000, 10_000]
+    sharded.replace(0, Source(folder / "a.npy", first_id=0))
+
+
 def test_a_missing_shard_is_an_error_until_it_is_back(sharded, folder, rows):
     file = folder / "index" / "shard-00001.warpwalk"
     with ShardedIndex.open(folder / "index", "cpu") as lone:
@@ -224,27 +291,3 @@ def test_what_cannot_be_built_or_opened_is_refused(sharded, folder):
     (folder / "shards.json").write_text('{"shards": 1}')
     with pytest.raises(warpwalk.FileError, match="shard-00000"):
         ShardedIndex.open(folder, "cpu")
-
-
-def test_parquet_columns_are_read_by_name(tmp_path):
-    table = {"a": [[1.0, 2.0], [3.0, 4.0]], "b": pa.array([[5], [6]], pa.list_(pa.int8(), 1)), "id": [8, 9]}
-    pq.write_table(pa.table(table), tmp_path / "t.parquet")
-    rows, ids = _source.read(Source(tmp_path / "t.parquet", column="b", id_column="id"))
-    assert (rows.tolist(), rows.dtype, ids.tolist()) == ([[5], [6]], np.int8, [8, 9])
-
-
-@pytest.mark.parametrize(
-    ("table", "cause"),
-    [
-        ({"a": [[1.0]], "b": [[1.0]], "id": [1]}, r"\['a', 'b'\]"),
-        ({"a": [[1.0, 2.0], [3.0], [4.0, 5.0, 6.0]], "id": [1, 2, 3]}, "row 1 has 1 values"),
-        ({"a": [[1.0], None], "id": [1, 2]}, "row 1 of column 'a' is null"),
-        ({"a": [[1.0]], "id": [-4]}, "id -4"),
-        ({"a": [[1.0]]}, "no column 'id'"),
-    ],
-)
-def test_a_bad_parquet_file_is_named_with_its_fault(tmp_path, table, cause):
-    pq.write_table(pa.table(table), tmp_path / "t.parquet")
-    source = Source(tmp_path / "t.parquet", id_column="id")
-    with pytest.raises(InvalidInputError, match=f"t.parquet: .*{cause}"), _source.naming(source):
-        _source.read(source)

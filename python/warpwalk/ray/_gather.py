@@ -7,29 +7,13 @@ from typing import Any
 
 import numpy as np
 import ray
-from ray.exceptions import RayError, RayTaskError
 
-from .._errors import Advice, Error, InvalidInputError, allocating
+from .._errors import Advice, Error, InvalidInputError, OutOfMemoryError, allocating
 from .._results import Neighbors
+from ._waiting import MissingShardError, result
 
 _PAUSE = 0.05
 """Seconds between rounds, once every replica of a shard has failed."""
-
-
-class MissingShardError(Error):
-    """No replica of a shard answered in time. Its cause is the last failure, if there was one."""
-
-    advice = Advice.RETRY
-
-
-def result(reference: Any) -> Any:
-    """As `ray.get`, but a worker's warpwalk error is raised as itself."""
-    try:
-        return ray.get(reference)
-    except RayTaskError as error:
-        if isinstance(error.cause, Error):
-            raise error.cause from None
-        raise
 
 
 def gather(shards: Sequence[Sequence[Any]], ask: Callable[[Any], Any], timeout: float) -> list[Any]:
@@ -54,9 +38,12 @@ def gather(shards: Sequence[Sequence[Any]], ask: Callable[[Any], Any], timeout: 
             shard = pending.pop(reference)
             try:
                 answers[shard] = result(reference)
-            except (InvalidInputError, RayTaskError):  # Another replica would do the same.
-                raise
-            except (Error, RayError) as error:
+            except Error as error:
+                if (
+                    isinstance(error, InvalidInputError | OutOfMemoryError)
+                    and error.advice is Advice.FIX_CALL
+                ):
+                    raise  # Another replica would do the same.
                 failures[shard] = error
                 if shard not in answers:
                     due.append(shard)

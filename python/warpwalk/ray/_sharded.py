@@ -17,18 +17,15 @@ from .._errors import CorruptError, FileError, InvalidInputError
 from .._filter import Filter
 from .._options import Filters, Metric, PathLike, Plan, search_options
 from .._results import Info, Neighbors
-from ._gather import MissingShardError, gather, merge, result
+from ._gather import gather, merge
+from ._rollout import Shard, roll_out, writing
 from ._source import Source, has_ids
+from ._waiting import call_all, wait_for
 from ._worker import Worker
 
 _MANIFEST = "shards.json"
 _THREADS = 32
 """How many calls a worker runs at once."""
-
-
-def _patient(method: Any) -> Any:
-    """Ray holds such a call while its worker restarts, and makes it again if the worker dies."""
-    return method.options(max_task_retries=2)
 
 
 class ShardedIndex:
@@ -55,9 +52,9 @@ class ShardedIndex:
         actor = actor.options(
             max_restarts=-1, max_concurrency=_THREADS, scheduling_strategy="SPREAD", **needs
         )
-        paths = [directory / f"shard-{shard:05}.warpwalk" for shard in range(shards)]
+        self._paths = [directory / f"shard-{shard:05}.warpwalk" for shard in range(shards)]
         copies = range(as_whole(replicas, "replicas", 1))
-        self._shards = [[actor.remote(path, device, rows_on_host) for _ in copies] for path in paths]
+        self._shards = [[actor.remote(path, device, rows_on_host) for _ in copies] for path in self._paths]
 
     @classmethod
     def build(
@@ -74,25 +71,26 @@ class ShardedIndex:
     ) -> ShardedIndex:
         """Builds one shard from each source, on the worker that will serve it, and saves it in `directory`.
 
-        If no source names its ids, the rows are numbered from 0 through all of them. Ids that you give
+        If no source has ids, the rows are numbered from 0 through all of them. Ids that you give
         must differ across shards: only repeats within a shard are caught.
         """
         if isinstance(sources, str) or not sources:
             raise InvalidInputError("the sources must be a list, with a file for each shard")
         given = [source if isinstance(source, Source) else Source(source) for source in sources]
-        if len({has_ids(source) for source in given}) > 1:
-            raise InvalidInputError("either every source names its ids, or none does")
         directory = Path(directory).absolute()
         if (directory / _MANIFEST).exists():
             raise FileError(f"{directory} already holds an index: open it, or build in another directory")
-        directory.mkdir(parents=True, exist_ok=True)
+        with writing(directory):
+            directory.mkdir(parents=True, exist_ok=True)
         index = cls(directory, len(given), replicas, device, rows_on_host, timeout)
         try:
-            index._wait_for(index._shards)
-            index._rebuild(dict(enumerate(index._numbered(given))), metric, seed, None)
+            wait_for(index._workers(), timeout)
+            shards = map(Shard, index._paths, index._shards, index._numbered(given))
+            roll_out(list(shards), metric, seed, None, timeout)
             index._check_shards()
             # Last, so that a build that was cut short cannot be opened.
-            (directory / _MANIFEST).write_text(json.dumps({"shards": len(given)}))
+            with writing(directory):
+                (directory / _MANIFEST).write_text(json.dumps({"shards": len(given)}))
         except BaseException:
             index.close()
             raise
@@ -118,7 +116,7 @@ class ShardedIndex:
             raise CorruptError(f"{manifest} does not give the number of shards: {error}") from None
         index = cls(manifest.parent, shards, replicas, device, rows_on_host, timeout)
         try:
-            index._wait_for(index._shards)
+            wait_for(index._workers(), timeout)
             index._check_shards()
         except BaseException:
             index.close()
@@ -149,17 +147,19 @@ class ShardedIndex:
         return merge(parts, k)
 
     def replace(self, shard: int, source: Source) -> None:
-        """Rebuilds one shard from `source`, which names its ids, while searches go on.
+        """Rebuilds one shard from `source`, which has ids, while searches go on.
 
-        Until this returns, a search sees all of the old shard or all of the new, and afterwards the new. The
-        worker needs room for both. If the build fails, or a replica stays down, nothing changes.
+        Until this returns, a search sees all of the old shard or all of the new, and afterwards the new. Each
+        replica needs room for both. If it raises, as when the build fails or a replica is lost, nothing changes.
         """
         shard = as_whole(shard, "shard", most=len(self._live()) - 1)
+        workers, like = self._shards[shard], self._settings
+        if isinstance(source, Source):
+            wait_for(workers, self.timeout)
+            [(source, _)] = call_all("survey", [(workers[0], source)], self.timeout)
         if not (isinstance(source, Source) and has_ids(source)):
             raise InvalidInputError("a new shard needs a Source with id_column, id_file or first_id")
-        self._wait_for([self._shards[shard]])
-        like = self._settings
-        self._rebuild({shard: source}, like.metric, like.seed, like.dim)
+        roll_out([Shard(self._paths[shard], workers, source)], like.metric, like.seed, like.dim, self.timeout)
 
     def info(self) -> list[Info]:
         """What each shard holds."""
@@ -167,7 +167,7 @@ class ShardedIndex:
 
     def close(self) -> None:
         """Stops the workers. The files stay."""
-        for worker in itertools.chain(*self._shards):
+        for worker in self._workers():
             ray.kill(worker)
         self._shards = []
 
@@ -196,38 +196,27 @@ class ShardedIndex:
             self._sent[filters] = ray.put(filters)
         return (self._sent[filters],)
 
-    def _wait_for(self, shards: list[list[Any]]) -> None:
-        started = [_patient(worker.__ray_ready__).remote() for worker in itertools.chain(*shards)]
-        if late := ray.wait(started, num_returns=len(started), timeout=self.timeout)[1]:
-            raise MissingShardError(
-                f"{len(late)} of {len(started)} workers did not start in {self.timeout:g} s: "
-                f"each takes a whole GPU or CPU, and the cluster has {ray.cluster_resources()}"
-            )
+    def _workers(self) -> list[Any]:
+        return list(itertools.chain(*self._shards))
 
-    def _numbered(self, sources: list[Source]) -> list[Source]:
-        if has_ids(sources[0]):
+    def _numbered(self, given: list[Source]) -> Sequence[Source]:
+        calls = [(workers[0], source) for workers, source in zip(self._shards, given)]
+        sources, counts = zip(*call_all("survey", calls, self.timeout))
+        lacking = [source for source in sources if not has_ids(source)]
+        if not lacking:
             return sources
-        counts = [workers[0].count_rows.remote(source) for workers, source in zip(self._shards, sources)]
-        firsts = itertools.accumulate(map(result, counts), initial=0)
+        if len(lacking) < len(sources):
+            raise InvalidInputError(f"every source must have ids, or none, but {lacking[0].path} has none")
+        firsts = itertools.accumulate(counts, initial=0)
         return [dataclasses.replace(source, first_id=first) for source, first in zip(sources, firsts)]
 
-    def _rebuild(self, sources: dict[int, Source], metric: Metric, seed: int, dim: int | None) -> None:
-        builds = [
-            _patient(self._shards[at][0].rebuild).remote(source, metric, seed, dim)
-            for at, source in sources.items()
-        ]
-        for build in builds:
-            result(build)
-        for load in [_patient(worker.reload).remote() for at in sources for worker in self._shards[at][1:]]:
-            result(load)
-
     def _check_shards(self) -> None:
-        infos = [[worker.info.remote() for worker in workers] for workers in self._shards]
-        self._settings: Info = result(infos[0][0])
+        infos = call_all("info", [(worker,) for worker in self._workers()], self.timeout)
+        self._settings: Info = infos[0]
         wanted = (self._settings.dim, self._settings.metric)
-        for shard, replicas in enumerate(infos):
-            for info in map(result, replicas):
-                if (found := (info.dim, info.metric)) != wanted:
-                    raise InvalidInputError(
-                        f"shard {shard} has dimension and metric {found}, but shard 0 has {wanted}"
-                    )
+        for at, info in enumerate(infos):
+            if (found := (info.dim, info.metric)) != wanted:
+                shard = at // len(self._shards[0])
+                raise InvalidInputError(
+                    f"shard {shard} has dimension and metric {found}, but shard 0 has {wanted}"
+                )
