@@ -44,9 +44,9 @@ def main() -> None:
     index = warpwalk.Index.build(embedder.embed(texts), metric="cosine")
     print(index)
     found = index.search(embedder.embed(questions), k=3)
-    for question, ids, distances in zip(questions, found.ids, found.distances):
+    for question, ids, distances, mask in zip(questions, found.ids, found.distances, found.mask):
         print(f"\n{question}")
-        for row, distance in zip(ids, distances):
+        for row, distance in zip(ids[mask], distances[mask]):
             print(f"  {distance:.2f}  {texts[row][:100]}")
 
 
