@@ -4,12 +4,12 @@
 #   tests/gpu.sh pack DIR            builds the checks and the wheel into DIR, with a copy of this script
 #   tests/gpu.sh run DIR [STEP...]   runs them, on a host that needs no Rust and an idle GPU
 #
-# Steps: doctor contract faults stress python huge memcheck racecheck (default: all, in that order).
+# Steps: doctor contract small faults stress python huge memcheck racecheck (default: all, in that order).
 # LOGS is the folder for each step's log (default: DIR/logs). LIMIT is the seconds that a step may
 # take (default: 14400).
 set -euo pipefail
 
-all_steps=(doctor contract faults stress python huge memcheck racecheck)
+all_steps=(doctor contract small faults stress python huge memcheck racecheck)
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -47,6 +47,8 @@ step_doctor() {
   limited "$bin/warpwalk" doctor | awk '{ print } /^status +working$/ { ok = 1 } END { exit !ok }'
 }
 step_contract() { limited "$bin/contract" cuda::; }
+# The same on the least of the cards, with no memory pools.
+step_small() { WARPWALK_SMALL_GPU=1 step_contract; }
 step_faults() { limited "$bin/faults"; }
 step_stress() { limited "$bin/warpwalk" stress --device cuda; }
 # Under WARPWALK_REQUIRE_GPU, a missing GPU, PyTorch or CuPy fails these tests.

@@ -15,6 +15,7 @@ use self::commands::Cli;
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
+    output::note_warnings();
     let mut out = io::BufWriter::new(io::stdout().lock());
     match command.run(&mut out).and_then(|()| Ok(out.flush()?)) {
         Err(error) if !is_closed_pipe(&error) => {

@@ -17,6 +17,12 @@ pub fn note(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
+/// Passes on the library's warnings, such as that it waits for another writer.
+pub fn note_warnings() {
+    let plain = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
+    plain.with_max_level(tracing::Level::WARN).with_writer(io::stderr).log_internal_errors(false).init();
+}
+
 /// Such as "1 row" or "2 rows".
 pub fn count(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })

@@ -208,21 +208,39 @@ fn a_closed_pipe_does_not_hide_the_verdict() {
     assert_eq!(host.command(WARPWALK).arg("doctor").stdout(closed).output().unwrap().status.code(), Some(1));
 }
 
+/// Whether this is the process with the stand-in driver. If not, it runs `test` in one.
+fn is_on_stand_in(test: &str, host: impl FnOnce() -> Host) -> bool {
+    let is_inside = std::env::var_os("STAND_IN_ROOT").is_some();
+    if !is_inside {
+        let this = std::env::current_exe().unwrap();
+        let output = host().command(this).args(["--exact", test]).output().unwrap();
+        assert_has(text(&output.stdout), "ok. 1 passed");
+    }
+    is_inside
+}
+
 #[test]
 fn a_forked_child_is_told_to_spawn() {
-    if std::env::var_os("STAND_IN_ROOT").is_none() {
-        let host = Host::with_gpu();
-        let this = std::env::current_exe().unwrap();
-        let output =
-            host.command(this).args(["--exact", "a_forked_child_is_told_to_spawn"]).output().unwrap();
-        return assert_has(text(&output.stdout), "ok. 1 passed");
+    if is_on_stand_in("a_forked_child_is_told_to_spawn", Host::with_gpu) {
+        let inherited = Stream::new(Device::Cuda(0)).unwrap();
+        assert_child_is_told_to_spawn(|| inherited.synchronize().err());
     }
-    let inherited = Stream::new(Device::Cuda(0)).unwrap();
+}
+
+#[test]
+fn so_is_one_whose_parent_started_cuda_through_another_library() {
+    let host = || Host::with_gpu().failing("cuInit", 3);
+    if is_on_stand_in("so_is_one_whose_parent_started_cuda_through_another_library", host) {
+        assert_child_is_told_to_spawn(|| Stream::new(Device::Cuda(0)).err());
+    }
+}
+
+fn assert_child_is_told_to_spawn(call: impl FnOnce() -> Option<warpwalk::Error>) {
     // SAFETY: the only other thread is the harness's, which waits and holds no lock.
     let child = unsafe { libc::fork() };
     if child == 0 {
         let diagnosis = warpwalk::doctor(Device::Auto);
-        let errors = [inherited.synchronize().err(), Stream::new(Device::Auto).err()];
+        let errors = [call(), Stream::new(Device::Auto).err()];
         let told = diagnosis.status == Status::Unavailable
             && diagnosis.problem.is_some_and(|problem| problem.remedy.contains("spawn"))
             && errors.into_iter().all(|error| {

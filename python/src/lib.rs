@@ -17,7 +17,6 @@ mod _native {
         dlpack::Tensor,
         index::Index,
         results::doctor,
-        work::forked,
     };
 
     #[pymodule_export]

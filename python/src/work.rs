@@ -1,45 +1,18 @@
 //! Runs warpwalk's calls without the GIL, and raises their errors as the package's exceptions.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use warpwalk::{BuildOptions, Error, Result};
 
 /// How often a build looks for Ctrl-C.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 
-/// Whether rayon's global pool may have started.
-static HAS_WORKED: AtomicBool = AtomicBool::new(false);
-
-/// What a forked child uses instead of that pool, whose threads it lacks. Locked only under the GIL,
-/// so never during a fork.
-static CHILD_POOL: Mutex<Option<&'static LazyLock<ThreadPool>>> = Mutex::new(None);
-
-/// Python calls this in each forked child.
-#[pyfunction]
-pub fn forked() {
-    if HAS_WORKED.load(Ordering::Relaxed) {
-        let start: fn() -> _ = || ThreadPoolBuilder::new().build().expect("cannot start threads");
-        *CHILD_POOL.lock().unwrap() = Some(Box::leak(Box::new(LazyLock::new(start))));
-    }
-}
-
-/// Binds `call` to a pool whose threads exist in this process.
-fn pooled<T: Send, F: FnOnce() -> T + Send>(_: Python<'_>, call: F) -> impl FnOnce() -> T + Send + use<T, F> {
-    HAS_WORKED.store(true, Ordering::Relaxed);
-    let pool = *CHILD_POOL.lock().unwrap();
-    move || match pool {
-        Some(pool) => pool.install(call),
-        None => call(),
-    }
-}
-
 pub fn run<T: Send>(py: Python<'_>, call: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    py.detach(pooled(py, call)).map_err(raise)
+    py.detach(call).map_err(raise)
 }
 
 /// Builds on another thread, since only this one may run signal handlers. It also calls `progress`. An
@@ -62,11 +35,11 @@ pub fn run_build<T: Send>(
     let options = options
         .progress(move |share| drop(reporter.send(Event::Progress(share))))
         .cancel_when(move || flag.load(Ordering::Relaxed));
-    let build = pooled(py, move || {
+    let build = move || {
         let built = build(&options);
         let _ = sender.send(Event::Ended);
         built
-    });
+    };
     let watch = move || loop {
         match (events.recv_timeout(SIGNAL_PERIOD), &progress) {
             (Ok(Event::Ended) | Err(RecvTimeoutError::Disconnected), _) => return Ok(()),

@@ -5,6 +5,8 @@ import gc
 import importlib
 import os
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -429,3 +431,25 @@ def test_an_interface_is_read_on_a_thread_with_no_context_and_checked(library, i
     array.__cuda_array_interface__ = {**array.__cuda_array_interface__, "data": (queries.ctypes.data, False)}
     with pytest.raises(InvalidInputError, match="cuPointerGetAttribute"):
         index.search(array)
+
+
+def test_a_forked_childs_search_is_in_order_on_its_threads_default_stream():
+    script = """
+import os, numpy, warpwalk
+rows = numpy.eye(64, dtype="f4")
+warpwalk.Index.build(rows, device="cpu")
+if child := os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+from test_gpu import STALL_CYCLES, CuPy
+library, index = CuPy(), warpwalk.Index.build(rows, device="cuda")
+real = library.upload(rows)
+for cycles in (1, STALL_CYCLES):
+    staged = library.copy(real[::-1])
+    library.stall(cycles)
+    staged[:] = real
+    found = index.search(staged, 1, plan="exact")
+    assert library.download(found.ids).ravel().tolist() == list(range(64))
+"""
+    need("cupy")
+    per_thread = os.environ | {"CUPY_CUDA_PER_THREAD_DEFAULT_STREAM": "1"}
+    subprocess.run([sys.executable, "-c", script], env=per_thread, cwd=os.path.dirname(__file__), check=True)

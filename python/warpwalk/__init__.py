@@ -5,9 +5,6 @@
 [1, 0]
 """
 
-import os
-
-from . import _native
 from ._devices import Diagnosis, doctor, free_bytes, peak_build_bytes
 from ._errors import (
     Advice,
@@ -61,5 +58,3 @@ __all__ = [
     "free_bytes",
     "peak_build_bytes",
 ]
-
-os.register_at_fork(after_in_child=_native.forked)

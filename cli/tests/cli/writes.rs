@@ -1,5 +1,6 @@
 //! `add`, `remove`, `compact`, `get` and `verify`, and what guards a file while it is written.
 
+use std::io::{BufRead, BufReader};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Output, Stdio};
 
@@ -45,6 +46,27 @@ fn rows_are_added_replaced_removed_and_erased() {
     folder.write("index", bytes);
     folder.refuses("verify index", "is damaged");
     folder.refuses("remove missing --ids gone.txt", "missing");
+}
+
+#[test]
+fn a_command_that_waits_for_its_turn_says_so() {
+    let folder = Folder::with_index();
+    folder.write("gone.txt", "1");
+    let on_cpu = warpwalk::LoadOptions::new().device(warpwalk::Device::Cpu);
+    let waiter = warpwalk::Index::update_file(folder.path("index"), &on_cpu, |index| {
+        let mut waiter = folder
+            .command("remove index --ids gone.txt")
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let mut said = String::new();
+        BufReader::new(waiter.stderr.as_mut().unwrap()).read_line(&mut said)?;
+        assert!(said.starts_with("waiting for another writer of /") && said.ends_with("index\n"), "{said}");
+        index.remove(&[0])?;
+        anyhow::Ok(waiter)
+    });
+    assert!(waiter.unwrap().wait().unwrap().success());
+    assert_eq!(Vec::from_iter(folder.rows("index").into_keys()), [2, 3]);
 }
 
 #[test]
