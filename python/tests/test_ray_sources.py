@@ -75,6 +75,14 @@ def test_pandas_index_gives_the_ids(tmp_path, ids):
         assert read(path, first_id=7)[1].tolist() == [7, 8, 9, 10]
 
 
+def test_an_index_that_is_also_a_column_gives_the_ids(tmp_path):
+    stored, ids = "__index_level_0__", [5, 1, 2, 9]
+    pandas = {"index_columns": [stored], "columns": [{"name": "id", "field_name": stored}]}
+    table = pa.table({"a": ROWS, "id": ids, stored: ids}, metadata={"pandas": json.dumps(pandas)})
+    pq.write_table(table, tmp_path / "t.parquet")
+    assert read(tmp_path / "t.parquet")[1].tolist() == ids
+
+
 @pytest.mark.parametrize(("name", "index"), [(None, range(4, 8)), ("year", range(4)), ("id", list("abcd"))])
 def test_another_index_gives_none(tmp_path, name, index):
     pq.write_table(with_pandas_index({"a": ROWS}, name, index), tmp_path / "t.parquet")

@@ -21,34 +21,30 @@ def open_file(path: PathLike) -> pq.ParquetFile:
     return pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
 
 
-def _pandas_index(file: pq.ParquetFile) -> list[Any]:
-    """Each level is a column's name or, if it is evenly spaced, a range that no column holds."""
-    return (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+def _ranges(file: pq.ParquetFile) -> dict[str, range]:
+    """pandas keeps an evenly spaced index in the metadata, and in no column."""
+    levels = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    named = [level for level in levels if isinstance(level, dict) and level["name"] is not None]
+    return {str(level["name"]): range(level["start"], level["stop"], level["step"]) for level in named}
 
 
 def id_index(file: pq.ParquetFile) -> str | None:
-    """The name of pandas's index, if that is `id` or `ids` and holds integers."""
-    for level in _pandas_index(file):
-        is_range = isinstance(level, dict)
-        name = str(level["name"]) if is_range else level
-        if name.lower() in ("id", "ids") and (is_range or _holds_integers(file, name)):
-            return name
-    return None
-
-
-def _holds_integers(file: pq.ParquetFile, name: str) -> bool:
-    return any(field.name == name and pa.types.is_integer(field.type) for field in file.schema_arrow)
+    """What `read_ids` calls pandas's index, if that is named `id` or `ids` and holds integers."""
+    pandas = file.schema_arrow.pandas_metadata or {}
+    # An index is stored under another name if a column has its own.
+    names = {column.get("field_name"): str(column["name"]) for column in pandas.get("columns", [])}
+    integers = [field.name for field in file.schema_arrow if pa.types.is_integer(field.type)]
+    levels = [*_ranges(file), *(name for name in integers if name in pandas.get("index_columns", []))]
+    return next((level for level in levels if names.get(level, level).lower() in ("id", "ids")), None)
 
 
 def read_ids(file: pq.ParquetFile, name: str) -> NDArray[np.uint64]:
     if name in file.schema_arrow.names:
         parts = [batch.to_numpy(zero_copy_only=False) for _, batch in _batches(file, name)]
         return as_ids(np.concatenate(parts))
-    ranges = {level["name"]: level for level in _pandas_index(file) if isinstance(level, dict)}
-    if name not in ranges:
-        names = file.schema_arrow.names + [name for name in ranges if name is not None]
-        raise ValueError(f"there is no column {name!r}, only {names}")
-    ids, rows = range(*(ranges[name][key] for key in ("start", "stop", "step"))), file.metadata.num_rows
+    if name not in (ranges := _ranges(file)):
+        raise ValueError(f"there is no column {name!r}, only {[*file.schema_arrow.names, *ranges]}")
+    ids, rows = ranges[name], file.metadata.num_rows
     # A tool that drops or adds rows may leave the metadata as it was.
     if len(ids) != rows:
         raise ValueError(f"pandas's index {name!r} has {len(ids)} ids, but the file has {rows} rows")

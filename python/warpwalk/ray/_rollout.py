@@ -52,7 +52,7 @@ def roll_out(shards: Sequence[Shard], metric: Metric, seed: int, dim: int | None
                 _rename(draft, file)
     except BaseException:
         for worker, draft in replicas:
-            persistent(worker.discard).remote(draft)
+            worker.discard.remote(draft)
         for draft in drafts:
             with suppress(OSError):
                 draft.unlink()

@@ -35,6 +35,8 @@ def persistent(method: Any) -> Any:
 def wait_for(workers: Sequence[Any], timeout: float) -> None:
     pings = [persistent(worker.__ray_ready__).remote() for worker in workers]
     answered, late = ray.wait(pings, num_returns=len(pings), timeout=timeout)
+    for ping in late:
+        ray.cancel(ping)
     if late:
         raise MissingShardError(
             f"{len(late)} of {len(pings)} workers did not start or answer in {timeout:g} s: "
