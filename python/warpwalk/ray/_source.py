@@ -75,7 +75,7 @@ def survey(source: Source) -> tuple[Source, int]:
 def read(source: Source) -> tuple[NDArray[Any], NDArray[np.uint64]]:
     """The vectors and their ids."""
     if _is_npy(source):
-        rows = open_memmap(source.path, "r")
+        rows: NDArray[Any] = open_memmap(source.path, "r")
     else:
         with _parquet.open_file(source.path) as file:
             rows = _parquet.read_vectors(file, source.column)
