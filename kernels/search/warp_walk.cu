@@ -99,19 +99,21 @@ HOST_TOO struct WarpWalk {
   u32 entry_parts, unused;
 };
 
-// Lane i takes the nearest of the i-th finalists of all parts.
+// Joins the finalists of all parts: the two nearest entries of each bucket, in lanes that are two apart.
 INLINE u32 entry_of_lane(const WarpWalk& job, u32 query) {
-  float best = FARTHEST_REAL;
-  u32 entry = NONE;
+  u64 best = NO_KEY;
+  u64 second = NO_KEY;
 #pragma unroll 4
   for (u32 part = 0; part < job.entry_parts; part++) {
     float finalist = job.entry_finalists[(u64(query) * job.entry_parts + part) * FINALISTS + lane_id()];
-    if (finalist < best) {
-      best = finalist;
-      entry = part + place_of(finalist) * job.entry_parts;
-    }
+    u64 key =
+        finalist < FARTHEST_REAL ? make_key(finalist, part + place_of(finalist) * job.entry_parts) : NO_KEY;
+    second = min(second, max(best, key));
+    best = min(best, key);
   }
-  return entry == NONE ? NONE : job.walk.batch.index->entries[entry];
+  u64 beaten = __shfl_xor_sync(ALL_LANES, second, 2);
+  if (lane_id() & 2) best = min(best, beaten);
+  return best == NO_KEY ? NONE : job.walk.batch.index->entries[slot_of(best)];
 }
 
 struct __align__(16) WarpShared {

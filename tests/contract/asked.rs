@@ -17,6 +17,7 @@ pub fn add(suite: &mut Suite) {
         a_recall_is_checked_and_overrides_a_tuned_effort,
         a_radius_search_is_exact_unless_it_names_a_recall,
         an_answer_does_not_depend_on_the_other_queries,
+        large_batches_of_any_size_agree,
         a_zero_query_is_not_scanned,
     );
     for (metric, element, dim) in SCANS {
@@ -121,8 +122,9 @@ fn an_answer_does_not_depend_on_the_other_queries(device: Device) {
     let (rows, queries) = with_outliers(64);
     let index = build(device, SquaredL2, &rows);
     let search = |queries: &Data| index.search(queries.vectors(), &walk(10)).unwrap();
-    let together = search(&queries);
-    assert_eq!(together.scanned(), queries.len() / 2);
+    // Few enough to be a small batch on any GPU.
+    let together = search(&queries.pick(0..20));
+    assert_eq!(together.scanned(), 10);
     for query in 0..10 {
         let alone = search(&queries.pick([query]));
         assert_eq!((hits(&alone, 0), alone.scanned()), (hits(&together, query), query % 2));
@@ -132,6 +134,16 @@ fn an_answer_does_not_depend_on_the_other_queries(device: Device) {
         let repeated = search(&queries.pick([query]).cycled(LARGE_BATCH));
         assert_eq!(hits(&repeated, LARGE_BATCH - 1), hits(&mixed, query));
     }
+}
+
+/// The walks are so short that their answers show where they started.
+fn large_batches_of_any_size_agree(device: Device) {
+    let (rows, queries) = Data::normal(8000 + 200, 16, 215).split(200);
+    let index = build(device, SquaredL2, &rows);
+    let options = pinned(&walk(3), 0.01);
+    let [some, many] =
+        [1, 20].map(|times| index.search(queries.cycled(times * LARGE_BATCH).vectors(), &options).unwrap());
+    (0..200).for_each(|query| assert_eq!(hits(&some, query), hits(&many, query)));
 }
 
 /// Batches are often padded with them. All rows are equally far, so any will do.
@@ -209,13 +221,16 @@ fn zero_rows_are_found(device: Device) {
         add_rows(&index, &rows, 7990..8000, 10);
         let oracle = Oracle::new(SquaredL2, &rows, &queries);
         for index in [index.copy_to(&LoadOptions::new().device(device)).unwrap(), index] {
-            let found = index.search(queries.vectors(), &pinned(&walk(10), 0.6)).unwrap();
-            // A zero row is at 1 from every query.
-            let passed_over = |&query: &usize| {
-                found.distances(query)[9] > 1.05
-                    && !found.ids(query).iter().any(|&id| zeros.contains(&(id as usize)))
-            };
-            assert_eq!((0..100).filter(passed_over).count(), 0, "with zeros in rows {zeros:?}");
+            let many = if device == Device::Cpu { 100 } else { LARGE_BATCH };
+            for len in [20, many] {
+                let found = index.search(queries.cycled(len).vectors(), &pinned(&walk(10), 0.6)).unwrap();
+                // A zero row is at 1 from every query.
+                let passed_over = |&query: &usize| {
+                    found.distances(query)[9] > 1.05
+                        && !found.ids(query).iter().any(|&id| zeros.contains(&(id as usize)))
+                };
+                assert_eq!((0..len).filter(passed_over).count(), 0, "with zeros in rows {zeros:?}");
+            }
             check_asked(&index, &oracle, &queries, &walk(10), 10, 0.95);
         }
     }

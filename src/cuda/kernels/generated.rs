@@ -290,7 +290,7 @@ pub(crate) struct OrderQueries {
     pub nearest_entry: u64,
     pub order: u64,
     pub count: u32,
-    pub grades: u32,
+    pub unused: u32,
 }
 
 pub(crate) const ORDER_BINS: usize = 1024;

@@ -8,6 +8,7 @@ use crate::cuda::kernels::{
 };
 use crate::cuda::runtime::Limits;
 use crate::cuda::storage::{ArenaLayout, DeviceIndex, Scorer, arena_bytes};
+use crate::graph::MAX_ENTRIES;
 use crate::search::patience::HEAD_START;
 use crate::search::{MAX_BEAM, WalkPlan};
 use crate::types::Metric;
@@ -25,8 +26,11 @@ const BLOCK_HEAD_START: usize = 20;
 /// left to blocks, unless a scan is cheaper.
 const WARP_BEAM: usize = 256;
 
-/// Patient walks are ordered by this many grades of distance from their start, since their lengths differ widely.
-const GRADES: u32 = 4;
+/// Entries are measured in parts of about this many. The parts decide where a walk starts, so they must not
+/// follow the size of the batch.
+const ENTRIES_A_PART: usize = 3 * TILE;
+const MOST_ENTRY_PARTS: usize = 16;
+const _: () = assert!(2 * MAX_ENTRIES <= MOST_ENTRY_PARTS * LONGEST_RUN);
 
 /// Rows within this many standard errors of the k-th are measured exactly; more, the more patient a walk is.
 const RERANK_SIGMAS: f32 = 2.7;
@@ -73,8 +77,6 @@ impl GraphWalk {
         let limits = index.limits;
         let shape = &index.descriptor;
         let stride = if scorer == Scorer::Raw { shape.rows.stride } else { shape.codes.stride } as usize;
-        // Split the entries until there are two blocks for each multiprocessor.
-        let entry_parts = (2 * limits.multiprocessors / queries.div_ceil(TILE).max(1)).clamp(1, 16);
         Self {
             plan,
             scorer,
@@ -83,7 +85,7 @@ impl GraphWalk {
             padded_dim: shape.row_space.padded_dim as usize,
             limits,
             queries,
-            entry_parts: entry_parts.max((shape.entry_count as usize).div_ceil(LONGEST_RUN)),
+            entry_parts: (shape.entry_count as usize).div_ceil(ENTRIES_A_PART).clamp(1, MOST_ENTRY_PARTS),
             needs_gauges: plan.patience.is_some()
                 && scorer.code_bits().is_some()
                 && index.metric != Metric::SquaredL2,
@@ -260,8 +262,7 @@ impl GraphWalk {
                 .in_parts(self.entry_parts),
         );
         if ordered {
-            let grades = if self.is_patient() { GRADES } else { 1 };
-            let sort = OrderQueries { index, nearest_entry, order, count: count as u32, grades };
+            let sort = OrderQueries { index, nearest_entry, order, count: count as u32, unused: 0 };
             launches.push(Launch::new(Kernel::OrderQueries, 1, ORDER_BINS, &sort));
         }
 
