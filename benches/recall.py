@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from kinds import KINDS, QUERIES, Draws, Matrix
-
 from warpwalk import Filter, Index
+
+from kinds import KINDS, QUERIES, Draws, Matrix
 
 ASKED = (0.9, 0.95, 0.99)
 TOLERANCE = 0.01
@@ -30,13 +30,13 @@ def read(folder: str, name: str) -> Matrix:
     return values.reshape(np.fromfile(path, "<u4", 2))
 
 
-def measure(index: Index, queries: Matrix, k: int, call: int, judged: int, **options: Any) -> Matrix:
+def measure(index: Index, queries: Matrix, k: int, call: int, judged: int, allowed: Filter | None) -> Matrix:
     """For each of ASKED, the recall of the first `judged` of `k` hits, and the share scanned. A tie is a hit."""
-    kth = index.search(queries, judged, plan="exact", **options).distances[:, -1:]
+    kth = index.search(queries, judged, plan="exact", filter=allowed).distances[:, -1:]
     cells = []
     for asked in ASKED:
         parts = np.split(queries, range(call, len(queries), call))
-        found = [index.search(part, k, recall=asked, **options) for part in parts]
+        found = [index.search(part, k, recall=asked, filter=allowed) for part in parts]
         distances = np.concatenate([part.distances[:, :judged] for part in found])
         cells.append(((distances <= kth).mean(), sum(part.scanned for part in found) / len(queries)))
     return np.array(cells)
@@ -65,12 +65,12 @@ def ways(index: Index, rows: Matrix, queries: Matrix, wanted: list[str]) -> Iter
     shapes |= {f"k{k}": (k, QUERIES, k) for k in (1, 100, 1000)}
     for way in wanted:
         step = {"half": 2, "tenth": 10}.get(way)
-        options = {"filter": Filter.allow(np.arange(0, len(rows), step))} if step else {}
+        allowed = Filter.allow(np.arange(0, len(rows), step)) if step else None
         if way == "graph":
             yield measure_graph(index, rows)
         else:
             searched = rewritten(index, rows) if way == "written" else index
-            yield measure(searched, queries, *shapes.get(way, (10, QUERIES, 10)), **options)
+            yield measure(searched, queries, *shapes.get(way, (10, QUERIES, 10)), allowed)
 
 
 def run(name: str, args: argparse.Namespace) -> bool:

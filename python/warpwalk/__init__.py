@@ -5,6 +5,7 @@
 [1, 0]
 """
 
+from . import _native
 from ._devices import Diagnosis, doctor, free_bytes, peak_build_bytes
 from ._errors import (
     Advice,

@@ -1,4 +1,4 @@
-//! What threads share state through, and how calls are traced.
+//! What threads share state through, what a fork leaves, and how calls are traced.
 
 mod fork;
 mod published;

@@ -21,7 +21,7 @@ fn remedy(error: &Error) -> &'static str {
              and that CUDA_VISIBLE_DEVICES names a GPU"
         }
         (_, Some(101)) => "check that CUDA_VISIBLE_DEVICES names no GPU twice",
-        (_, Some(209)) => "use a GPU of compute capability 8.0 or later",
+        (_, Some(209)) => "use a GPU of compute capability 8.0 or later, other than a Jetson",
         (_, Some(200 | 218 | 222)) => {
             "update the NVIDIA driver: this one cannot compile kernels for this GPU"
         }
