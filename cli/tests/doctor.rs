@@ -224,6 +224,7 @@ fn a_forked_child_is_told_to_spawn() {
     if is_on_stand_in("a_forked_child_is_told_to_spawn", Host::with_gpu) {
         let inherited = Stream::new(Device::Cuda(0)).unwrap();
         assert_child_is_told_to_spawn(|| inherited.synchronize().err());
+        inherited.synchronize().unwrap();
     }
 }
 
@@ -256,7 +257,6 @@ fn assert_child_is_told_to_spawn(call: impl FnOnce() -> Option<warpwalk::Error>)
     // SAFETY: the call only writes the status.
     unsafe { libc::waitpid(child, &mut status, 0) };
     assert_eq!(status, 0);
-    inherited.synchronize().unwrap();
 }
 
 #[test]
