@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::device::Backend;
 use super::error::Result;
 use super::plan::Plan;
-use super::room::{BOOKKEEPING, check_room, repeated, reserve};
+use super::room::{BOOKKEEPING, check_room, reserve};
 
 const ANSWERS: &str = "the answers";
 
@@ -42,12 +42,14 @@ impl Neighbors {
     /// Room for `width` hits for each of `queries`, with none filled.
     pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Result<Self> {
         let places = queries.saturating_mul(width);
-        // First, since filling one array takes time, and the next may not fit.
-        let [id_bytes, distance_bytes] =
-            [size_of::<u64>(), size_of::<f32>()].map(|size| places.saturating_mul(size));
-        check_room(&[id_bytes, distance_bytes, queries * BOOKKEEPING], ANSWERS)?;
-        let ids = repeated(u64::MAX, places, ANSWERS)?;
-        let distances = repeated(f32::INFINITY, places, ANSWERS)?;
+        let mut ids = Vec::new();
+        let mut distances = Vec::new();
+        // Both first, since filling one takes time, and the other may not fit.
+        reserve(&mut ids, places, ANSWERS)?;
+        reserve(&mut distances, places, ANSWERS)?;
+        check_room(&[queries * BOOKKEEPING], ANSWERS)?;
+        ids.resize(places, u64::MAX);
+        distances.resize(places, f32::INFINITY);
         let scanned = vec![plan == Plan::Exact; queries];
         Ok(Self {
             ids,
