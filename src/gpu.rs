@@ -27,17 +27,20 @@
 //! ```
 
 pub use crate::cuda::{
-    Buffer, DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch, Stream, Value, free_bytes,
+    Buffer, DeviceNeighbors, DeviceQueries, DeviceVectors, PendingSearch, PreparedSearch, Stream, Value,
+    free_bytes,
 };
-use crate::types::{ElementType, Result, check_dim, check_len};
+use crate::types::{ElementType, Result, RowType, check_dim, check_len};
 
 /// The most device memory that building an index of `rows` rows takes at one time, if 8-bit codes can
 /// tell its near neighbours apart. It needs no GPU.
 ///
 /// Other data, such as tight clusters that lie far apart, is built from float codes and takes about 3 more
 /// bytes a value. With [`rows_on_host`](crate::BuildOptions::rows_on_host), take off the rows' own size.
+/// Rows that short codes suit take much less, and so does a build under a
+/// [`memory_budget`](crate::BuildOptions::memory_budget).
 pub fn peak_build_bytes(rows: usize, dim: usize, element: ElementType) -> Result<usize> {
     check_len(rows)?;
     check_dim(dim)?;
-    Ok(crate::cuda::peak_build_bytes(rows, dim, element))
+    Ok(crate::cuda::peak_build_bytes(rows, RowType { dim, element }))
 }

@@ -31,6 +31,7 @@
 //! | To | See |
 //! |---|---|
 //! | choose a device, or check one | [`Device`], [`doctor`] |
+//! | build from batches, or from more rows than the GPU holds | [`Builder`], [`BuildOptions::rows_on_host`] |
 //! | ask for another recall than 0.95 | [`SearchOptions::recall`] |
 //! | search by radius, or for every row | [`Index::search_radius`], [`Index::knn_graph`] |
 //! | search GPU memory on your own stream, or in a CUDA graph | [`gpu`] |
@@ -46,6 +47,7 @@ pub mod gpu;
 mod graph;
 mod index;
 mod interop;
+mod rows;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -53,11 +55,11 @@ mod types;
 mod util;
 
 pub use half::f16;
-pub use index::{Filter, Index, Info, SearchOptions, Tuning, doctor};
+pub use index::{Builder, Filter, Index, Info, SearchOptions, Tuning, doctor};
 pub use interop::ImportOptions;
 pub use types::{
     Advice, Backend, BuildOptions, Device, Diagnosis, DriverFailure, Element, ElementType, Error, ErrorKind,
-    LoadOptions, Metric, Neighbors, Plan, Problem, Result, Shortfall, Stack, Status, Vectors,
+    LoadOptions, Metric, Neighbors, Plan, Problem, Result, SaveOptions, Shortfall, Stack, Status, Vectors,
 };
 
 #[cfg(doctest)]

@@ -60,7 +60,7 @@ step_huge() { limited "$bin/units" --ignored huge:: | awk '{ print } / 1 passed/
 step_memcheck() { sanitize memcheck $((($(nproc) + 3) / 4)) --rows 20000 --threads 16 --cold-starts 12 --searches 400; }
 # Each racecheck process keeps eight cores busy, and a large case would take it hours.
 step_racecheck() {
-  sanitize racecheck $((($(nproc) + 7) / 8)) --rows 2000 --threads 4 --cold-starts 1 --searches 8 --max-batch 1600
+  WARPWALK_SHRINK=16 sanitize racecheck $((($(nproc) + 7) / 8)) --rows 2000 --threads 4 --cold-starts 1 --searches 8 --max-batch 1600
 }
 
 # Runs a stress of the given size and the contract's cases under a tool, the cases in `jobs` processes.

@@ -7,6 +7,7 @@ use warpwalk::{ErrorKind, Index};
 use warpwalk_fuzz::{exercise, on_cpu};
 
 const PREAMBLE: usize = 24;
+const COMMIT: usize = 40;
 const TABLE_ROW: usize = 20;
 
 fuzz_target!(|input: &[u8]| {
@@ -22,17 +23,29 @@ fuzz_target!(|input: &[u8]| {
 /// Writes as many checksums as the file has room for.
 fn seal(file: &mut [u8]) -> Option<()> {
     let count = u32::from_le_bytes(*file.get(12..PREAMBLE)?.first_chunk()?) as usize;
-    let (preamble, rest) = file.split_at_mut(PREAMBLE);
+    let (start, align) = layout(file[8].into());
+    let (preamble, rest) = file.split_at_mut_checked(start)?;
+    if start > PREAMBLE {
+        let own = checksum(&preamble[PREAMBLE..start - 4]);
+        preamble[start - 4..].copy_from_slice(&own);
+    }
     let (table, sections) = rest.split_at_mut(rest.len().min(count * TABLE_ROW));
-    let mut sections = &*sections;
+    let first = start + table.len();
+    let mut end = first;
     for row in table.chunks_exact_mut(TABLE_ROW) {
-        let length = usize::from_le_bytes(*row[8..].first_chunk()?);
-        row[16..].copy_from_slice(&checksum(sections.split_off(..length).unwrap_or_default()));
+        let offset = end.next_multiple_of(align);
+        end = offset + u32::from_le_bytes(*row[8..].first_chunk()?) as usize;
+        row[16..].copy_from_slice(&checksum(sections.get(offset - first..end - first).unwrap_or_default()));
     }
     preamble[16..20].copy_from_slice(&checksum(table));
     let own = checksum(&preamble[..20]);
-    preamble[20..].copy_from_slice(&own);
+    preamble[20..PREAMBLE].copy_from_slice(&own);
     Some(())
+}
+
+/// Where a version's table starts, and what its sections are aligned to.
+fn layout(version: u32) -> (usize, usize) {
+    if version == 1 { (PREAMBLE, 1) } else { (PREAMBLE + COMMIT, 64) }
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 4] {
@@ -43,6 +56,7 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 fn assemble(input: &[u8]) -> Vec<u8> {
     let mut bytes = input.iter().copied().cycle();
     let mut next = || u32::from(bytes.next().unwrap_or(0));
+    let version = 1 + next() % 2;
     let len = next() % 64;
     let dim = 1 + next() % 20;
     let element = next() % 4;
@@ -59,11 +73,13 @@ fn assemble(input: &[u8]) -> Vec<u8> {
         let others = (0..count.min(len)).map(|at| (first + at) % len).filter(|&to| to != slot);
         edges.extend(others.chain([u32::MAX; 32]).take(32));
     }
-    let rows = (0..len * dim * [4, 2, 1, 1][element as usize]).map(|_| next() as u8).collect();
+    let row_bytes = dim * [4, 2, 1, 1][element as usize];
+    let rows: Vec<u8> = (0..len * row_bytes).map(|_| next() as u8).collect();
 
     let words = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>();
     let sections = [
         (b"HEAD", words(&head)),
+        (b"SUMS", rows.chunks(row_bytes as usize).flat_map(checksum).collect()),
         (b"ROWS", rows),
         (b"IDS ", (0..len.into()).flat_map(u64::to_le_bytes).collect()),
         (b"EDGE", words(&edges)),
@@ -71,10 +87,19 @@ fn assemble(input: &[u8]) -> Vec<u8> {
         (b"GONE", words(&removed)),
         (b"GROW", words(&[appended])),
     ];
-    let mut file = [&b"WARPWALK"[..], &words(&[1, sections.len() as u32, 0, 0])].concat();
+    let mut file = [&b"WARPWALK"[..], &words(&[version, sections.len() as u32])].concat();
+    let (start, align) = layout(version);
+    file.resize(start, 0);
     for (tag, bytes) in &sections {
         file.extend([&tag[..], &words(&[1, bytes.len() as u32, 0, 0])].concat());
     }
-    file.extend(sections.into_iter().flat_map(|(_, bytes)| bytes));
+    for (_, bytes) in sections {
+        file.resize(file.len().next_multiple_of(align), 0);
+        file.extend(bytes);
+    }
+    if version > 1 {
+        let counts = words(&[file.len() as u32, 0, len, 0, removed.len() as u32]);
+        file[PREAMBLE..][..counts.len()].copy_from_slice(&counts);
+    }
     file
 }

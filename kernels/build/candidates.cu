@@ -86,8 +86,8 @@ HOST_TOO struct SelectNearest {
   // When choosing rows, the cell behind each run. Null when choosing among interleaved centres.
   const u32* probed_cells;
   const u32* cell_starts;
-  const u32* home_cells;
-  u32* chosen;  // `keep` for each row: itself or its home cell, then the nearest others, then NONE
+  const u32* home_cells;  // of the batch's rows
+  u32* chosen;            // `keep` for each row: itself or its home cell, then the nearest others, then NONE
   u32 first_row, count, runs, keep;
 };
 
@@ -95,7 +95,7 @@ HOST_TOO struct SelectNearest {
 extern "C" __global__ void select_nearest(const __grid_constant__ SelectNearest job) {
   u64 row = warp_in_grid();
   if (row >= job.count) return;
-  u32 own = job.probed_cells ? job.first_row + row : job.home_cells[job.first_row + row];
+  u32 own = job.probed_cells ? job.first_row + row : job.home_cells[row];
   auto offset_of = [&](u32 place) { return job.probed_cells ? staggered(place) : place * job.runs; };
   auto start_of = [&](u32 run) {
     if (!job.probed_cells || run >= job.runs) return run;

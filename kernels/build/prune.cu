@@ -3,10 +3,12 @@
 // A block for each row; candidate 0 is the row itself.
 #include "../distance/tile.cuh"
 
-// Each row has a table of the rows that link to it: BUCKETS sorted lists of DEPTH keys.
+// A row's table of the rows that link to it has BUCKETS sorted lists of DEPTH keys. A key has the edge's
+// place in its list, and then what the bucket does not say of its source.
 HOST_TOO constexpr u32 INCOMING_BUCKETS = 16;
 HOST_TOO constexpr u32 INCOMING_DEPTH = 4;
 HOST_TOO constexpr u32 INCOMING = INCOMING_BUCKETS * INCOMING_DEPTH;
+constexpr u32 SOURCE_BITS = 27;
 
 HOST_TOO struct Prune {
   DeviceCodes codes;
@@ -14,10 +16,11 @@ HOST_TOO struct Prune {
   // and its incoming ones.
   const u32* candidates;
   u32* edges;
-  u64* incoming;      // null if the codes are not the index's, but those of `candidates`, place by place
-  u32* first_copies;  // gets the least slot among each row's other copies, or NONE; may be null
-  u32 first_row, most_edges, unused;
-  float alpha;  // how much nearer a chosen edge must lead, to occlude a candidate when room is left
+  const u32* incoming;  // a table for each row of the batch
+  u32* first_copies;    // gets the least slot among each such row's other copies, or NONE; may be null
+  u32 first_row, most_edges;
+  u32 coded_by_place;  // the codes are not the index's, but those of `candidates`, place by place
+  float alpha;         // how much nearer a chosen edge must lead, to occlude a candidate when room is left
 };
 
 constexpr u32 PRUNE_SLABS = 4;
@@ -105,12 +108,23 @@ INLINE u32 choose_edges(const u32* candidates, u32 count, u32 most_edges, float 
   return edge;
 }
 
-// Each atomic keeps the smaller key and passes the larger on, so a bucket ends up with its best
-// keys whatever the order of arrival.
-INLINE void record_incoming(u64* table, u32 source, u32 rank) {
-  u64* bucket = table + source % INCOMING_BUCKETS * INCOMING_DEPTH;
-  u64 key = u64(rank) << 32 | source;
-  for (u32 i = 0; i < INCOMING_DEPTH && key != NO_KEY; i++) key = max(key, atomicMin(bucket + i, key));
+// Fills the tables, which start as NONE, of `count` rows from `first` on.
+HOST_TOO struct RecordIncoming {
+  const u32* edges;
+  u32* incoming;
+  u32 rows, first, count, unused;
+};
+
+// A thread for each edge. Each atomic keeps the smaller key and passes the larger on, so a bucket ends up
+// with its best keys whatever the order of arrival.
+extern "C" __global__ void record_incoming(const __grid_constant__ RecordIncoming job) {
+  u64 source = thread_in_grid() / DEGREE;
+  if (source >= job.rows) return;
+  u32 target = job.edges[thread_in_grid()] - job.first;
+  if (target >= job.count) return;
+  u32* bucket = job.incoming + u64(target) * INCOMING + source % INCOMING_BUCKETS * INCOMING_DEPTH;
+  u32 key = lane_id() << SOURCE_BITS | source / INCOMING_BUCKETS;
+  for (u32 i = 0; i < INCOMING_DEPTH && key != NONE; i++) key = max(key, atomicMin(bucket + i, key));
 }
 
 INLINE u32 candidate_at(const Prune& job, u64 row, u32 i) {
@@ -118,7 +132,9 @@ INLINE u32 candidate_at(const Prune& job, u64 row, u32 i) {
   if (job.candidates) return job.candidates[u64(blockIdx.x) * TILE + i];
   if (i == 0) return row;
   if (i <= DEGREE) return job.edges[row * DEGREE + i - 1];
-  return i <= DEGREE + INCOMING ? u32(job.incoming[row * INCOMING + i - 1 - DEGREE]) : NONE;
+  u32 place = i - 1 - DEGREE;
+  u32 key = place < INCOMING ? job.incoming[u64(blockIdx.x) * INCOMING + place] : NONE;
+  return key == NONE ? NONE : key % (1 << SOURCE_BITS) * INCOMING_BUCKETS + place / INCOMING_DEPTH;
 }
 
 template <class Tile>
@@ -130,7 +146,7 @@ INLINE void prune(const Prune& job) {
   u32 place = block_sum_before(candidate != NONE, warp_totals);
   if (candidate != NONE) {
     candidates[place] = candidate;
-    coded_at[place] = job.incoming ? candidate : blockIdx.x * TILE + threadIdx.x;
+    coded_at[place] = job.coded_by_place ? blockIdx.x * TILE + threadIdx.x : candidate;
   }
   if (threadIdx.x == TILE) count = place;
   __syncthreads();
@@ -146,10 +162,8 @@ INLINE void prune(const Prune& job) {
     for (u32 at = 1 + lane_id(); at < count; at += WARP)
       if (shared_at<float>(0)[at] <= 0) first = min(first, candidates[at]);
     first = __reduce_min_sync(ALL_LANES, first);
-    if (lane_id() == 0) job.first_copies[row] = first;
+    if (lane_id() == 0) job.first_copies[blockIdx.x] = first;
   }
-  if (job.candidates && job.incoming && edge != NONE)
-    record_incoming(job.incoming + u64(edge) * INCOMING, row, lane_id());
 }
 
 extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2) prune_bytes(const __grid_constant__ Prune job) {

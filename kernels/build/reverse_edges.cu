@@ -1,4 +1,5 @@
 // Links new rows into a built graph, by edges back from the old rows that they link to.
+#include "../distance/code_pair.cuh"
 #include "../distance/scorers.cuh"
 
 // An edge that an old row may take. It must, if it is the new row's parent.
@@ -35,8 +36,12 @@ extern "C" __global__ void add_reverse_edges(const __grid_constant__ AddReverseE
   u32 row = job.reversed[first].old_row;
   u32* place = job.edges + u64(row) * DEGREE + lane_id();
   u32 edge = *place;
-  load_row<OneWarp>(index.rows, row, values, padded_dim);
-  RowScorer measure(index, {values, nullptr, (u32*)(values + padded_dim)});
+  if (index.rows.data) load_row<OneWarp>(index.rows, row, values, padded_dim);
+  RowScorer scorer(index, {values, nullptr, (u32*)(values + padded_dim)});
+  auto measure = [&](u32 slot) {
+    if (index.rows.data) return scorer(slot);
+    return slot == NONE ? NO_KEY : make_key(CodePair(index, row, slot).apart, slot);
+  };
 
   for (u32 at = first; at < end; at++) {
     ReverseEdge reverse = job.reversed[at];
@@ -52,7 +57,7 @@ extern "C" __global__ void add_reverse_edges(const __grid_constant__ AddReverseE
     u32 dropped = slot_of(farthest);
     if (!reverse.to_parent) {
       // Copies of a row would close a clique.
-      float length = measure.query.distance(reverse.new_row);
+      float length = distance_of(farthest_of(measure(lane_id() == 0 ? reverse.new_row : NONE)));
       if (length == 0 || length >= distance_of(farthest)) continue;
     } else if (!__any_sync(ALL_LANES, theirs == dropped)) {
       u32 spare = __ffs(__ballot_sync(ALL_LANES, theirs == NONE)) - 1;

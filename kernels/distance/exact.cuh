@@ -83,17 +83,21 @@ struct ExactQuery {
   MetricTag metric;
   const float* values;
   double square;
+  bool is_over_bus;
 
-  INLINE ExactQuery(const Descriptor& index, const float* values)
+  INLINE ExactQuery(const Descriptor& index, const float* values, double square)
       : rows(index.rows),
         metric(index.metric),
         values(values),
-        square(metric == COSINE ? precise_dot(values, values, rows.dim) : 0) {}
+        square(square),
+        is_over_bus(index.rows_on_host) {}
 
-  INLINE ExactQuery(const DeviceRows& rows, MetricTag metric, const float* values, double square)
-      : rows(rows), metric(metric), values(values), square(square) {}
+  INLINE ExactQuery(const Descriptor& index, const float* values)
+      : ExactQuery(index, values, index.metric == COSINE ? precise_dot(values, values, index.rows.dim) : 0) {}
 
+  // Over the bus, a prefetch only has the row read twice.
   INLINE void prefetch(u32 slot) const {
+    if (is_over_bus) return;
     for (u32 offset = 0; offset < rows.stride; offset += 128) prefetch_to_l2(rows.row(slot) + offset);
   }
 
@@ -121,3 +125,10 @@ struct ExactQuery {
     __syncthreads();
   }
 };
+
+// One copy of that for all the places in a walk that need it.
+__device__ __noinline__ void rescore_keys(const Descriptor& index, const float* values, u64* keys,
+                                          u32 count) {
+  __builtin_assume(__isShared(values) && __isShared(keys));
+  ExactQuery(index, values).rescore(keys, count);
+}

@@ -59,7 +59,8 @@ struct PackedSlots {
 };
 
 // SPAN bytes of every row are in flight at once: 1 to 3 lines that divide the stride, or a line and
-// the half that ends a row. `kind.add(words, kind.query_at<COUNT>(offset), sum)` does the arithmetic.
+// the half that ends a row. `kind.add(words, kind.query_at<COUNT>(offset), sum)` does the arithmetic,
+// and `kind.keep_end(pass, words)` gets each lane's last words of a row.
 template <u32 SPAN, u32 PASSES, class Kind>
 INLINE int sum_passes(const Kind& kind, const u8* rows, u32 stride, const PackedSlots& slots) {
   constexpr u32 LINES = SPAN / LINE;
@@ -87,11 +88,16 @@ INLINE int sum_passes(const Kind& kind, const u8* rows, u32 stride, const Packed
 #pragma unroll
       for (u32 p = 0; p < PASSES; p++) sums[p] = kind.add(lines[p][l], query, sums[p]);
     }
+#pragma unroll
+    for (u32 p = 0; p < PASSES && SPAN % LINE == 0; p++) kind.keep_end(p, lines[p][LINES - 1]);
   }
   if (SPAN % LINE) {
     auto query = kind.template query_at<2>(tail_at);
 #pragma unroll
-    for (u32 p = 0; p < PASSES; p++) sums[p] = kind.add(tails[p], query, sums[p]);
+    for (u32 p = 0; p < PASSES; p++) {
+      sums[p] = kind.add(tails[p], query, sums[p]);
+      kind.keep_end(p, tails[p]);
+    }
   }
   int low = quad_sums<int>({sums[0], sums[1], sums[2], sums[3]});
   int high = PASSES > 4 ? quad_sums<int>({sums[4], sums[5], sums[6], sums[7]}) : 0;

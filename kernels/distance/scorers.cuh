@@ -7,11 +7,14 @@
 // The form in which a scorer wants the query. A walk on a CODE ends with an exact rerank.
 enum Form { VALUES, BYTES, CODE };
 
+// For PackedSlots, and then for the rows' factors.
+constexpr u32 ROOM_WORDS = 2 * WARP;
+
 // The query's working copies, in shared memory.
 struct WalkQuery {
   const float* values;
   u8* code;         // the BYTES or the CODE
-  u32* slots_room;  // this warp's, for PackedSlots
+  u32* slots_room;  // ROOM_WORDS of this warp's own
   Factors factors;  // of the CODE
 };
 
@@ -42,16 +45,19 @@ struct RowScorer {
 };
 
 // Under squared L2, rows of bytes are their own exact codes, for a query of the same type.
-template <bool SIGNED, u32 SPAN>
+template <bool MAY_BE_SIGNED, u32 SPAN>
 struct RawScorer {
   static constexpr Form FORM = BYTES;
-  static constexpr u32 TO_UNSIGNED = SIGNED ? 0x80808080u : 0;
   const u8 *rows, *query;
   u32* room;
-  u32 stride;
+  u32 stride, to_unsigned;
 
   INLINE RawScorer(const Descriptor& index, const WalkQuery& from)
-      : rows(index.rows.data), query(from.code), room(from.slots_room), stride(index.rows.stride) {}
+      : rows(index.rows.data),
+        query(from.code),
+        room(from.slots_room),
+        stride(index.rows.stride),
+        to_unsigned(MAY_BE_SIGNED && index.rows.element == I8 ? 0x80808080u : 0) {}
 
   template <u32 COUNT>
   INLINE Words<COUNT> query_at(u32 offset) const {
@@ -62,11 +68,14 @@ struct RawScorer {
   INLINE int add(Words<COUNT> row, Words<COUNT> query, u32 sum) const {
 #pragma unroll
     for (u32 i = 0; i < COUNT; i++) {
-      u32 apart = __vabsdiffu4(row.at[i] ^ TO_UNSIGNED, query.at[i] ^ TO_UNSIGNED);
+      u32 apart = __vabsdiffu4(row.at[i] ^ to_unsigned, query.at[i] ^ to_unsigned);
       sum = __dp4a(apart, apart, sum);
     }
     return sum;
   }
+
+  template <u32 COUNT>
+  INLINE void keep_end(u32, Words<COUNT>) const {}
 
   INLINE u64 operator()(u32 slot) const {
     PackedSlots slots(slot, room);
@@ -80,7 +89,7 @@ template <u32 BITS, u32 SPAN>
 struct CodeScorer {
   static constexpr Form FORM = CODE;
   const u8 *rows, *query;
-  const Factors* factors;
+  const Factors* factors;  // null if each code ends in its own
   u32* room;
   u32 stride;
   Factors query_factors;
@@ -89,7 +98,7 @@ struct CodeScorer {
   INLINE CodeScorer(const Descriptor& index, const WalkQuery& from)
       : rows(index.codes.data),
         query(from.code),
-        factors(index.codes.factors),
+        factors(index.has_short_codes() ? nullptr : index.codes.factors),
         room(from.slots_room),
         stride(index.codes.stride),
         query_factors(from.factors) {
@@ -126,22 +135,23 @@ struct CodeScorer {
     return sum + (high >> 4);
   }
 
+  // Hands a row's factors to the lane that gets its sum.
+  template <u32 COUNT>
+  INLINE void keep_end(u32 pass, Words<COUNT> end) const {
+    if (!factors && lane_id() % TEAM == TEAM - 1)
+      ((uint2*)room)[lane_id() - (TEAM - 1) + pass] = {end.at[COUNT - 2], end.at[COUNT - 1]};
+  }
+
   INLINE u64 operator()(u32 slot) const {
     PackedSlots slots(slot, room);
-    float2 row = slots.own != NONE ? __ldg((const float2*)factors + slots.own) : float2{};
+    float2 row = factors && slots.own != NONE ? __ldg((const float2*)factors + slots.own) : float2{};
     float dot = sum_rows<SPAN>(*this, rows, stride, slots) - middle;
+    __syncwarp();
+    if (!factors) row = ((const float2*)room)[lane_id()];
+    __syncwarp();
     return slots.own == NONE
                ? NO_KEY
                : make_key(fmaf(dot * row.y, -2 * query_factors.scale, row.x + query_factors.bias), slots.own);
-  }
-
-  // The standard error of distances around this one. Only the part of the rounding that lies along the
-  // line between row and query counts.
-  INLINE float error_near(const Descriptor& index, u64 key) const {
-    float step = hypotf(factors[slot_of(key)].scale, query_factors.scale);
-    float span =
-        index.metric == INNER_PRODUCT ? index.query_space.length : sqrtf(fabsf(distance_of(key))) + step;
-    return 2 * ROUNDING_ERROR * step * span;
   }
 };
 
@@ -149,9 +159,8 @@ struct CodeScorer {
 // walks on a multiprocessor, the rows in flight would not fit its registers.
 #define FOR_EACH_SCORER(X)                   \
   X(unsigned_128, 28, RawScorer<false, 128>) \
-  X(unsigned_192, 20, RawScorer<false, 192>) \
-  X(signed_128, 28, RawScorer<true, 128>)    \
-  X(signed_192, 20, RawScorer<true, 192>)    \
+  X(raw_128, 28, RawScorer<true, 128>)       \
+  X(raw_192, 20, RawScorer<true, 192>)       \
   X(nibbles_128, 20, CodeScorer<4, 128>)     \
   X(nibbles_192, 16, CodeScorer<4, 192>)     \
   X(nibbles_384, 12, CodeScorer<4, 384>)     \

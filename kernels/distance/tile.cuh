@@ -58,9 +58,10 @@ struct ByteTile {
     }
   }
 
+  INLINE float dot(u32 a, u32 m) const { return dots[a / 2][m / 2][a % 2 * 2 + m % 2]; }
+
   INLINE float distance(u32 a, u32 m, Factors query, Factors base_row) const {
-    float dot = dots[a / 2][m / 2][a % 2 * 2 + m % 2];
-    return fmaf(dot * (-2 * query.scale), base_row.scale, query.bias + base_row.bias);
+    return fmaf(dot(a, m) * (-2 * query.scale), base_row.scale, query.bias + base_row.bias);
   }
 };
 

@@ -8,7 +8,6 @@ HOST_TOO struct FilterArgs {
   const u32* deny_bits;  // a set bit for each slot that is left out; slots past its end are in
   const u32* listed;     // the slots that a scan passes over, in place of all
   const uint2* spans;    // each query's own first place and count in that list, for a scan in one launch
-  const u32* excluded;   // a slot for each query that it treats as absent, in an exact scan
   u32 deny_words;
   u32 count;  // of the slots that a scan passes over
 
@@ -16,7 +15,6 @@ HOST_TOO struct FilterArgs {
     return slot / 32 >= deny_words || !(deny_bits[slot / 32] >> slot % 32 & 1);
   }
   INLINE u32 slot_at(u32 place) const { return listed ? listed[place] : place; }
-  INLINE u32 excluded_by(u32 query) const { return excluded ? excluded[query] : NONE; }
 };
 
 // The count of a query whose walk gave up, if no scan of the codes follows. An exact scan then answers it.
@@ -44,10 +42,12 @@ HOST_TOO struct BatchArgs {
   u32 width;        // places a query, at least k
   u32 watched;      // the host takes a query's count as the sign that its answer is whole
   u32 first_query;  // where these queries start in the whole call, if they are a slice of it
+  // No row is read. An answer has slots and the distances that their codes give, for the host to rerank.
+  u32 by_codes, unused;
   FilterArgs filter;
 
   INLINE void write_hit(u32 query, u32 place, u64 key) const {
-    ids[u64(query) * width + place] = index->ids ? index->ids[slot_of(key)] : slot_of(key);
+    ids[u64(query) * width + place] = index->ids && !by_codes ? index->ids[slot_of(key)] : slot_of(key);
     distances[u64(query) * width + place] = distance_of(key);
   }
 

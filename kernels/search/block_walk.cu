@@ -1,5 +1,6 @@
 // The walk where latency counts: for a few queries, and for the longest walks of a batch. A query has a
 // block, and each warp expands a row in every step. Its answer does not depend on how the warps interleave.
+#include "../storage/projection.cuh"
 #include "walk.cuh"
 
 HOST_TOO constexpr u32 MOST_WALK_THREADS = 512;
@@ -26,10 +27,9 @@ struct VisitedRows {
 
 // What the warps of a block tell each other.
 struct __align__(16) BlockShared {
-  u32 slots_room[MOST_WALK_THREADS];
+  u32 slots_room[MOST_WALK_THREADS / WARP][ROOM_WORDS];
   u32 places[MOST_WALK_THREADS];  // of the arrivals, in the list before they join it
   u32 open_counts[WARP], next[WARP], next_places[WARP], arrival_count, query;
-  Factors query_factors;
   u64 starts[2 * MOST_WALK_THREADS / WARP];    // two from each warp
   WalkState states[MOST_WALK_THREADS / WARP];  // a copy for each warp, so that none waits for another
 };
@@ -113,17 +113,23 @@ struct BlockList {
   }
 };
 
-// Measures every entry. The few lanes of each warp that found the nearest give theirs.
+// Measures every entry, or the seeds of a scan. The few lanes of each warp that found the nearest give
+// theirs.
 template <class Scorer>
-INLINE u64 nearest_entries(const Descriptor& index, const Scorer& scorer) {
-  constexpr u32 KEPT_A_WARP = 2;
+INLINE u64 nearest_starts(const WalkArgs& walk, const Scorer& scorer) {
+  const Descriptor& index = *walk.batch.index;
+  const FilterArgs& filter = walk.batch.filter;
+  u32 step = max(walk.seed_step, 1);
+  u32 end = walk.seed_step ? filter.count : index.entry_count;
   u64 best = NO_KEY;
-  for (u32 at = threadIdx.x; at - lane_id() < index.entry_count; at += blockDim.x)
-    best = min(best, scorer(at < index.entry_count ? index.entries[at] : NONE));
+  for (u32 at = threadIdx.x * step; at - lane_id() * step < end; at += blockDim.x * step) {
+    u32 slot = at >= end ? NONE : walk.seed_step ? filter.slot_at(at) : index.entries[at];
+    best = min(best, scorer(walk.seed_step && !filter.has(slot) ? NONE : slot));
+  }
   // A small index has too few entries to be choosy.
-  bool kept = index.entry_count < blockDim.x;
-#pragma unroll
-  for (u32 i = 0; i < KEPT_A_WARP; i++) {
+  bool kept = end < blockDim.x;
+  u32 kept_a_warp = walk.seed_step ? 2 + 2 * walk.batch.k / warps_in_block() : 2;
+  for (u32 i = 0; i < kept_a_warp; i++) {
     u32 rank = kept ? NONE : best >> 32;
     kept |= rank == __reduce_min_sync(ALL_LANES, rank);
   }
@@ -159,6 +165,10 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer
       added = 0;
     }
     u32 arrived = list.merge(key, walk.patience.window);
+    if (walk.seed_step) {
+      verdict = GIVE_UP;
+      break;
+    }
     u32 expanding = list.take_next(walk, sought, width);
     if (walk.is_patient()) {
       WalkState state = kept;
@@ -206,33 +216,73 @@ __device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, u32 qu
   clear_table(shared_at<u32>(walk.visited_at), walk.visited_bits);
   __syncthreads();
   RowScorer scorer(*walk.batch.index,
-                   {shared_at<float>(walk.values_at), nullptr, shared.slots_room + warp_id() * WARP});
+                   {shared_at<float>(walk.values_at), nullptr, shared.slots_room[warp_id()]});
   walk_in_block(scorer(slot), walk, query, scorer, shared);
+}
+
+// The products of an 8-bit code with the axes.
+struct AxisProducts {
+  const u8* code;
+
+  template <u32 COUNT>
+  INLINE Words<COUNT> query_at(u32 offset) const {
+    return *(const Words<COUNT>*)(code + offset);
+  }
+
+  template <u32 COUNT>
+  INLINE int add(Words<COUNT> axis, Words<COUNT> query, int sum) const {
+#pragma unroll
+    for (u32 i = 0; i < COUNT; i++) sum = __dp4a(int(axis.at[i]), int(query.at[i]), sum);
+    return sum;
+  }
+
+  template <u32 COUNT>
+  INLINE void keep_end(u32, Words<COUNT>) const {}
+};
+
+// Gives the query its code and factors. The whole block calls it, while the lists are still empty.
+INLINE void encode_query(const WalkArgs& walk, const WalkQuery& copies) {
+  const Descriptor& index = *walk.batch.index;
+  CodingSpace space = index.query_space;
+  float* point = shared_at<float>(0);
+  place_in<WholeBlock>(space, copies.values, point);
+  rotate<WholeBlock>(point, space.padded_dim);
+  for (bool projects = index.has_short_codes();; projects = false) {
+    if (warp_id() == 0) {
+      Factors factors = round_to_bytes(point, space, projects ? TO_PROJECT : ESTIMATE, (u32*)copies.code);
+      if (lane_id() == 0) walk.query_factors() = factors;
+    }
+    __syncthreads();
+    if (!projects) return;
+    Factors whole = walk.query_factors();
+    const DeviceCodes& axes = index.projection.axes;
+    for (u32 axis = threadIdx.x; axis < index.projection.values; axis += blockDim.x) {
+      PackedSlots slots(axis, copies.slots_room);
+      float scale = axes.factors[slots.own].scale;
+      float dot = sum_passes<LINE, TEAM>(AxisProducts{copies.code}, axes.data, axes.stride, slots);
+      point[slots.own] = dot * whole.scale * scale;
+    }
+    __syncthreads();
+    if (warp_id() == 0) add_tail(index.projection, whole.bias, point);
+    space = shortened(space, index.projection);
+  }
 }
 
 template <class Scorer>
 INLINE void walk_query(const WalkArgs& walk, u32 query, BlockShared& shared) {
-  CodingSpace space = walk.batch.index->query_space;
   clear_table(shared_at<u32>(walk.visited_at), walk.visited_bits);
   if (threadIdx.x == 0) shared.arrival_count = 0;
   if (threadIdx.x == 0 && walk.given_up.flags) walk.given_up.flags[query] = 0;
   if (Scorer::FORM == BYTES) walk.load_bytes(query);
   else if (!walk.load_query<WholeBlock>(query)) return walk.batch.refuse(query);
   WalkQuery copies = {shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at),
-                      shared.slots_room + warp_id() * WARP};
+                      shared.slots_room[warp_id()]};
   if constexpr (Scorer::FORM == CODE) {
-    float* point = shared_at<float>(0);  // over the lists, which are still empty
-    place_in<WholeBlock>(space, copies.values, point);
-    rotate<WholeBlock>(point, space.padded_dim);
-    if (warp_id() == 0) {
-      Factors factors = round_to_bytes(point, space, ESTIMATE, (u32*)copies.code);
-      if (lane_id() == 0) shared.query_factors = factors;
-    }
-    __syncthreads();
-    copies.factors = shared.query_factors;
+    encode_query(walk, copies);
+    copies.factors = walk.query_factors();
   }
   Scorer scorer(*walk.batch.index, copies);
-  walk_in_block(nearest_entries(*walk.batch.index, scorer), walk, query, scorer, shared);
+  walk_in_block(nearest_starts(walk, scorer), walk, query, scorer, shared);
 }
 
 // The next query that a warp has deferred, or NONE.

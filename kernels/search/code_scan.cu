@@ -2,6 +2,7 @@
 // run a group of queries past the stored codes, and the rows that those cannot rule out are measured exactly.
 // A row ranks by the larger of its bound and its distance, so no answer depends on the order of the work.
 #include "batch.cuh"
+#include "coding_error.cuh"
 #include "given_up.cuh"
 
 HOST_TOO constexpr u32 SCAN_THREADS = 256;
@@ -17,6 +18,9 @@ HOST_TOO struct ScanCodes {
   GivenUp queries;
   u32 group;  // the most queries in one: a multiple of 8
   u32 mark;   // is added to the count of each
+  // Whether a query of which the codes rule out too little is left as NEEDS_SCAN. An exact scan reads each
+  // row once for all such queries.
+  u32 may_abandon, unused;
 };
 
 // Marks a key that holds a row's bound, because its distance turned out to be less.
@@ -34,7 +38,16 @@ struct ScanShared {
   LowerBound bounds[LARGEST_GROUP];
   ScanWarp warps[SCAN_WARPS];
   u32 warp_totals[WARP], total, is_last;
+
+  // The rows that one query may measure.
+  INLINE u32 allowance(const ScanCodes& job) const {
+    return job.may_abandon ? max(job.batch.filter.count / total, 4096u) : NONE;
+  }
 };
+
+INLINE bool is_abandoned(const ScanCodes& job, u32 query, u32 allowance) {
+  return __ldcg(&job.queries.terms[query].measured) > allowance;
+}
 
 INLINE u64 kth_key(const ScanCodes& job, u32 query) {
   return __ldcg(job.queries.best + (query + 1) * job.batch.k - 1);
@@ -42,8 +55,7 @@ INLINE u64 kth_key(const ScanCodes& job, u32 query) {
 
 INLINE ExactQuery exact_query(const ScanCodes& job, u32 query) {
   const Descriptor& index = *job.batch.index;
-  return {index.rows, index.metric, job.queries.values + query * job.queries.codes.stride,
-          job.queries.terms[query].square};
+  return {index, job.queries.values + query * index.query_space.padded_dim, job.queries.terms[query].square};
 }
 
 // Each lane brings a row's bound for a query, or NO_KEY. The rows that may be among the best are measured.
@@ -53,8 +65,12 @@ __device__ __noinline__ void measure_candidates(const ScanCodes& job, u32 query,
   if (wanted)
 #pragma unroll 10
     for (u32 i = 0; i < k; i++) wanted &= job.queries.known[query * k + i] != slot_of(key);
-  if (wanted) exact_query(job, query).prefetch(slot_of(key));
-  for (u32 lanes = __ballot_sync(ALL_LANES, wanted); lanes; lanes &= lanes - 1) {
+  bool reads_row = wanted && !job.batch.by_codes;
+  if (reads_row) {
+    atomicAdd(&job.queries.terms[query].measured, 1);
+    exact_query(job, query).prefetch(slot_of(key));
+  }
+  for (u32 lanes = __ballot_sync(ALL_LANES, reads_row); lanes; lanes &= lanes - 1) {
     u32 lane = __ffs(lanes) - 1;
     u32 slot = __shfl_sync(ALL_LANES, slot_of(key), lane);
     float distance = exact_query(job, __shfl_sync(ALL_LANES, query, lane)).distance(slot);
@@ -72,14 +88,18 @@ __device__ __noinline__ void measure_candidates(const ScanCodes& job, u32 query,
 }
 
 // A warp writes one query's answer.
-INLINE void write_answer(const ScanCodes& job, u32 query, u64* keys) {
+INLINE void write_answer(const ScanCodes& job, u32 query, u32 allowance, u64* keys) {
+  if (is_abandoned(job, query, allowance)) return job.batch.close<OneWarp>(query, NEEDS_SCAN);
   u32 k = job.batch.k;
   ExactQuery exact = exact_query(job, query);
   for (u32 i = lane_id(); i < k; i += WARP) keys[i] = __ldcg(job.queries.best + query * k + i);
   __syncwarp();
   u32 count = sorted_keys_below(keys, k, NO_KEY);
+  if (job.batch.by_codes && count == MOST_SCANNED_HITS &&
+      codes_are_too_coarse(*job.batch.index, job.queries.terms[query].bound.gain / 2, keys, count, count / 8))
+    return job.batch.close<OneWarp>(query, NEEDS_SCAN);
   // Other units than the inner product's are the exact ones, times a power of two.
-  bool are_distances = exact.metric != INNER_PRODUCT;
+  bool are_distances = exact.metric != INNER_PRODUCT || job.batch.by_codes;
   for (u32 i = lane_id(); i < count; i += WARP) are_distances &= !(keys[i] & IS_BOUND);
   are_distances = __all_sync(ALL_LANES, are_distances);
   __syncwarp();
@@ -100,7 +120,6 @@ INLINE void write_answer(const ScanCodes& job, u32 query, u64* keys) {
   for (u32 i = lane_id(); i < count; i += WARP)
     job.batch.write_hit(query, keys_below(keys, count, keys[i]), keys[i]);
   job.batch.close<OneWarp>(query, count, job.mark);
-  __syncwarp();
 }
 
 // The bounds between 32 rows and a group. Lane 4 g + t holds rows g, g + 8, g + 16 and g + 24, and members
@@ -114,15 +133,15 @@ struct RowTile {
   INLINE RowTile(const ScanCodes& job, u32 tile, u32 members) {
     const Descriptor& index = *job.batch.index;
     const FilterArgs& filter = job.batch.filter;
-    const u8* rows = BITS ? index.codes.data : index.rows.data;
-    u32 stride = BITS ? index.codes.stride : index.rows.stride;
+    const u8* rows = BITS ? index.scan_codes.data : index.rows.data;
+    u32 stride = BITS ? index.scan_codes.stride : index.rows.stride;
     u32 flip = BITS ? 0 : sign_flip(index.rows);
     u32 code_stride = job.queries.codes.stride + CODE_GAP;
     int squares[4] = {};
 #pragma unroll
     for (u32 r = 0; r < 4; r++) {
       slots[r] = filter.slot_at(min(place_of_row(tile, r), filter.count - 1));
-      if (BITS) factors[r] = index.codes.factors[slots[r]];
+      if (BITS) factors[r] = index.scan_codes.factors[slots[r]];
     }
     // The rest of each row is on its way while its first part is multiplied.
     for (u32 at = 64 + lane_id() % 4 * 64; at < stride; at += 256)
@@ -250,8 +269,11 @@ INLINE void scan_tiles(const ScanCodes& job, ScanShared& shared, u32 members, u3
       if (tile >= tiles) continue;
     }
     // NO_KEY's distance is NaN, which fminf passes over.
-    for (u32 i = lane_id(); since_look % TILES_A_LOOK == 0 && i < LARGEST_GROUP; i += WARP)
-      own.limits[i] = i < members ? fminf(distance_of(kth_key(job, shared.members[i])), FARTHEST_REAL) : -FAR;
+    for (u32 i = lane_id(); since_look % TILES_A_LOOK == 0 && i < LARGEST_GROUP; i += WARP) {
+      u32 query = shared.members[min(i, members - 1)];
+      float limit = fminf(distance_of(kth_key(job, query)), FARTHEST_REAL);
+      own.limits[i] = i < members && !is_abandoned(job, query, shared.allowance(job)) ? limit : -FAR;
+    }
     __syncwarp();
     if (queue_candidates<BITS>(job, shared, members, tile, done, queued)) {
       tile += step;
@@ -326,8 +348,10 @@ INLINE void scan_codes(const ScanCodes& job) {
       __threadfence();
     }
     __syncthreads();
-    for (u32 member = warp_id(); shared.is_last && member < members; member += SCAN_WARPS)
-      write_answer(job, shared.members[member], shared.warps[warp_id()].keys);
+    for (u32 member = warp_id(); shared.is_last && member < members; member += SCAN_WARPS) {
+      write_answer(job, shared.members[member], shared.allowance(job), shared.warps[warp_id()].keys);
+      __syncwarp();
+    }
   }
 }
 

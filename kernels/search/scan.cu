@@ -72,7 +72,6 @@ struct MarkedRows {
   const Rescore& job;
   const u16* marks;
   uint2 span;
-  u32 excluded;
   u32 slot = NONE;
   u32 at = threadIdx.x - RESCORE_THREADS;
   u32 bits = 0;
@@ -80,8 +79,7 @@ struct MarkedRows {
   INLINE MarkedRows(const Rescore& job, u32 query)
       : job(job),
         marks(job.marks ? job.marks + u64(blockIdx.x) * job.marks_stride : nullptr),
-        span(job.batch.filter.spans ? job.batch.filter.spans[query] : uint2{0, job.rows}),
-        excluded(job.batch.filter.excluded_by(query)) {}
+        span(job.batch.filter.spans ? job.batch.filter.spans[query] : uint2{0, job.rows}) {}
 
   INLINE u32 row() const {
     return at / MARKS_A_TILE * TILE + base_row_of(at % MARKS_A_TILE, __ffs(bits) - 1);
@@ -97,7 +95,7 @@ struct MarkedRows {
         bits = marks ? marks[at] : 0xffff;
       }
       slot = filter.slot_at(filter.spans ? span.x + row() : job.order.row(row(), filter.count));
-      if (slot == excluded || !filter.has(slot)) slot = NONE;
+      if (!filter.has(slot)) slot = NONE;
     }
     return true;
   }

@@ -2,8 +2,10 @@
 #pragma once
 #include "../distance/scorers.cuh"
 #include "batch.cuh"
+#include "coding_error.cuh"
 #include "given_up.cuh"
 #include "patience.cuh"
+#include "rerank.cuh"
 
 // Empties a table of visited rows. The whole block calls it.
 INLINE void clear_table(u32* words, u32 bits) {
@@ -38,17 +40,24 @@ HOST_TOO struct WalkArgs {
   GivenUp given_up;
   u32* deferred;  // may be null
   PatienceArgs patience;
-  u32 beam;                   // the list keeps this many rows at first,
-  u32 most_beam;              // and has room for this many
-  u32 goal;                   // the rows that it looks for at first: k, or more if some slots are denied
-  u32 depth;                  // the most that denied slots may raise the goal to
-  u32 floor;                  // the first `floor` rows, and those within the goal, are always expanded,
-  float reach;                // and the rest while within this multiple of the goal's distance
-  float rerank_sigmas;        // rows within this many standard errors of the k-th are measured exactly
-  float most_relative_error;  // codes whose standard error is this share of a distance cannot steer
+  u32 beam;             // the list keeps this many rows at first,
+  u32 most_beam;        // and has room for this many
+  u32 goal;             // the rows that it looks for at first: k, or more if some slots are denied
+  u32 depth;            // the most that denied slots may raise the goal to
+  u32 floor;            // the first `floor` rows, and those within the goal, are always expanded,
+  float reach;          // and the rest while within this multiple of the goal's distance
+  float rerank_sigmas;  // rows within this many standard errors of the k-th are measured exactly
+  float tail_sigmas;    // the same, for what short codes leave out
+  u32 unused;
+  // If not 0, a block does not walk. It looks at one in this many of the rows to be scanned, and gives up.
+  u32 seed_step;
   u32 visited_bits;
-  // Offsets into shared memory, which starts with the list.
+  // Offsets into shared memory, which starts with the list. The code has padded_dim bytes, then its factors.
   u32 code_at, visited_at, values_at;
+
+  INLINE Factors& query_factors() const {
+    return *shared_at<Factors>(code_at + batch.index->query_space.padded_dim);
+  }
 
   INLINE bool is_patient() const { return patience.factor > 0; }
 
@@ -148,29 +157,17 @@ HOST_TOO struct WalkArgs {
     __syncthreads();
   }
 
-  // Whether the codes' error is large beside the distances in the list and beside their spread, as in a tight
-  // cluster. The size of an inner product says nothing, so there the spread must be as small as noise alone
-  // would make it; unless the query is zero, and all rows tie.
-  template <class Scorer>
-  INLINE bool codes_are_too_coarse(const Scorer& scorer, const u64* list, u32 size) const {
-    if (size < beam) return false;
-    u64 last = list[size - 1];
-    float error = scorer.error_near(*batch.index, last);
-    if (batch.index->metric == INNER_PRODUCT)
-      return size >= WARP && scorer.query_factors.scale > 0 &&
-             1.4f * error > distance_of(last) - distance_of(list[size / 8]);
-    float spread = distance_of(last) - distance_of(list[min(size, batch.k) - 1]);
-    return error > most_relative_error * distance_of(last) && 4 * error > spread;
-  }
-
   // The whole block calls it, with the query's values loaded if the scorer used a CODE. It gives false if the
   // codes have proved too coarse for this query, and then the walk must go on over the rows themselves.
   template <class Scorer>
   INLINE bool answer(u32 query, Verdict verdict, const Scorer& scorer, u64* list, u32& size) const {
+    // The rows that are not in a full list are no nearer than this.
+    float beyond_list = size < beam ? FAR : distance_of(list[size - 1]);
     if constexpr (Scorer::FORM == CODE) {
-      if (codes_are_too_coarse(scorer, list, size)) {
+      if (!seed_step && size >= beam &&
+          codes_are_too_coarse(*batch.index, scorer.query_factors.scale, list, size, min(size, batch.k))) {
         // In such a cluster every product is an outlier's, yet the outlier factor cannot show it.
-        if (!is_patient() || batch.index->metric != INNER_PRODUCT) return false;
+        if (!batch.by_codes && (!is_patient() || batch.index->metric != INNER_PRODUCT)) return false;
         verdict = GIVE_UP;
       }
     }
@@ -178,34 +175,63 @@ HOST_TOO struct WalkArgs {
       if (places_needed(list, size) > depth) verdict = GIVE_UP;
       size = drop_denied(list, size);
     }
-    if (verdict == GIVE_UP) {
-      give_up<Scorer::FORM == BYTES>(*this, query, list, size);
-      return true;
-    }
     u32 hits = min(size, batch.k);
     if constexpr (Scorer::FORM == CODE) {
-      const Descriptor& index = *batch.index;
-      auto beyond = [&](u64 key, float errors) {
-        return distance_of(key) + errors * scorer.error_near(index, key);
-      };
-      u32 reranked =
-          max(hits, sorted_keys_below(list, size, make_key(beyond(list[hits - 1], rerank_sigmas), NONE)));
-      ExactQuery(index, shared_at<float>(values_at)).rescore(list, reranked);
-      if (reranked < size) {
-        // Long rows have large errors, and may have taken the places of true hits that were left unmeasured.
-        float unmeasured =
-            CodedUnits(index, shared_at<float>(values_at)).exact(beyond(list[reranked], 2 * rerank_sigmas));
-        if (keys_below(list, reranked, make_key(unmeasured, NONE)) < hits) return false;
+      if (verdict != GIVE_UP && batch.by_codes) {
+        write_estimates(query, list, size, beyond_list);
+        return true;
       }
-      for (u32 i = threadIdx.x; i < reranked; i += blockDim.x) {
-        u32 place = keys_below(list, reranked, list[i]);
-        if (place < hits) batch.write_hit(query, place, list[i]);
+      if (verdict != GIVE_UP) {
+        u32 reranked = measure_hits(scorer, list, size, hits, beyond_list);
+        if (reranked == NONE && !(is_patient() && batch.index->has_short_codes())) return false;
+        if (reranked == NONE) verdict = GIVE_UP;
+        for (u32 i = threadIdx.x; reranked != NONE && i < reranked; i += blockDim.x) {
+          u32 place = keys_below(list, reranked, list[i]);
+          if (place < hits) batch.write_hit(query, place, list[i]);
+        }
       }
-    } else {
+    } else if (verdict != GIVE_UP) {
       for (u32 i = threadIdx.x; i < hits; i += blockDim.x) batch.write_hit(query, i, list[i]);
     }
-    batch.close(query, hits);
+    if (verdict == GIVE_UP) give_up<Scorer::FORM == BYTES>(*this, query, list, size);
+    else batch.close(query, hits);
     return true;
+  }
+
+  // Gives the first rows of the list their exact distances, and says how many. With NONE, they show that the
+  // codes have misled the walk.
+  template <class Scorer>
+  INLINE u32 measure_hits(const Scorer& scorer, u64* list, u32 size, u32 hits, float beyond_list) const {
+    const Descriptor& index = *batch.index;
+    const float* values = shared_at<float>(values_at);
+    auto beyond = [&](u64 key, float errors) {
+      return distance_of(key) + errors * coding_error(index, scorer.query_factors.scale, key);
+    };
+    u32 count =
+        max(hits, sorted_keys_below(list, size, make_key(beyond(list[hits - 1], rerank_sigmas), NONE)));
+    if (index.has_short_codes()) {
+      float spread = beyond_list - distance_of(list[size / 8]);
+      Reranked reranked = rerank(index, values, list, size, count, hits, tail_sigmas, beyond_list);
+      // A fixed effort promises no recall, so it fails only if the tails, more than the codes, order the
+      // rows.
+      return reranked.is_whole || (!is_patient() && reranked.deviation < spread) ? reranked.count : NONE;
+    }
+    rescore_keys(index, values, list, count);
+    if (count == size) return count;
+    // Long rows have large errors, and may have taken the places of true hits that were left unmeasured.
+    float unmeasured = CodedUnits(index, values).exact(beyond(list[count], 2 * rerank_sigmas));
+    return keys_below(list, count, make_key(unmeasured, NONE)) < hits ? NONE : count;
+  }
+
+  // If there is room, a last place with no real slot says how near the rows past the list may be.
+  INLINE void write_estimates(u32 query, const u64* list, u32 size, float beyond_list) const {
+    CodedUnits units(*batch.index, shared_at<float>(values_at));
+    u32 count = min(size + 1, batch.width);
+    for (u32 i = threadIdx.x; i < count; i += blockDim.x) {
+      u64 key = i < size ? list[i] : make_key(beyond_list, NONE);
+      batch.write_hit(query, i, make_key(units.exact(distance_of(key)), slot_of(key)));
+    }
+    batch.close(query, count);
   }
 };
 
@@ -217,6 +243,6 @@ __device__ __noinline__ void give_up(const WalkArgs& walk, u32 query, u64* list,
   if (!walk.given_up.flags) return batch.close(query, NEEDS_SCAN);
   __syncthreads();
   if (RAW) walk.load_query<WholeBlock>(query);
-  walk.given_up.enter<RAW>(*batch.index, query, shared_at<float>(walk.values_at), list, min(size, batch.k),
-                           batch.k);
+  walk.given_up.enter<RAW>(batch, query, shared_at<float>(walk.values_at), shared_at<u8>(walk.code_at), list,
+                           min(size, batch.k));
 }

@@ -117,7 +117,7 @@ INLINE u32 entry_of_lane(const WarpWalk& job, u32 query) {
 }
 
 struct __align__(16) WarpShared {
-  u32 slots_room[WARP];
+  u32 slots_room[ROOM_WORDS];
   u32 starts[WARP];
   WalkState state;
 };
@@ -244,6 +244,7 @@ INLINE void warp_walk(const WarpWalk& job) {
   clear_table(table, walk.visited_bits);
   if constexpr (Scorer::FORM == CODE) {
     copies.factors = job.query_codes.factors[query];
+    if (lane_id() == 0) walk.query_factors() = copies.factors;
     const uint4* code = (const uint4*)job.query_codes.row(query);
     for (u32 i = lane_id(); i < job.query_codes.stride / 16; i += WARP) ((uint4*)copies.code)[i] = code[i];
   } else if (Scorer::FORM == BYTES) {

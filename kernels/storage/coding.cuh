@@ -165,7 +165,8 @@ struct Rounding {
 
 INLINE float inverse_of(float step) { return step > 1e-30f ? 1 / step : 0.f; }
 
-HOST_TOO enum DistanceKind : u32 { ESTIMATE, LOWER_BOUND };
+// A code that is to be projected has its point's squared length as its bias, under any metric.
+HOST_TOO enum DistanceKind : u32 { ESTIMATE, LOWER_BOUND, TO_PROJECT };
 
 INLINE Factors round_to_bytes(const float* point, const CodingSpace& space, DistanceKind kind, u32* code) {
   float largest = 0;
@@ -188,8 +189,8 @@ INLINE Factors round_to_bytes(const float* point, const CodingSpace& space, Dist
     }
     code[word] = packed;
   }
-  return kind == ESTIMATE ? rounding.estimate(step, space.norm_weight)
-                          : rounding.lower_bound(step, space.norm_weight);
+  return kind == LOWER_BOUND ? rounding.lower_bound(step, space.norm_weight)
+                             : rounding.estimate(step, kind == TO_PROJECT ? 1 : space.norm_weight);
 }
 
 // A nibble n stands for n - NIBBLE_MIDDLE steps.
@@ -226,31 +227,34 @@ INLINE void store_code(const float* point, const CodingSpace& space, DistanceKin
   else if (codes.bits == 8) factors = round_to_bytes(point, space, kind, code);
   else
     for (u32 i = lane_id(); i < codes.stride / 4; i += WARP) code[i] = __float_as_uint(point[i]);
+  // Under the inner product, a row far longer than most may be the answer although its code puts it last. It
+  // gets the benefit of the most that rounding can err by, so that a walk measures it.
+  if (space.norm_weight == 0 && space.transform == KEEP && kind == ESTIMATE &&
+      sqrt(precise_dot(point, point, space.padded_dim)) > 64 * space.length)
+    factors.bias -= sqrtf(space.padded_dim) * factors.scale * space.length;
   if (lane_id() == 0) codes.factors[at] = factors;
 }
 
-// Codes one row, using `point` as working space. An invalid row gets a zero code, and gives false.
-INLINE bool encode_row(const DeviceRows& rows, u32 row, const CodingSpace& space, DistanceKind kind,
+// Codes one row, using `point` as working space. An invalid row gets a zero code.
+INLINE void encode_row(const DeviceRows& rows, u32 row, const CodingSpace& space, DistanceKind kind,
                        const DeviceCodes& codes, u32 at, float* point) {
-  bool valid = load_row<OneWarp>(rows, row, point, space.padded_dim);
   double gain = 1;
-  if (valid) gain = place_in<OneWarp>(space, point, point);
+  if (load_row<OneWarp>(rows, row, point, space.padded_dim)) gain = place_in<OneWarp>(space, point, point);
   else
     for (u32 i = lane_id(); i < space.padded_dim; i += WARP) point[i] = 0;
   __syncwarp();
   if (codes.bits != 32) rotate<OneWarp>(point, space.padded_dim);
   store_code(point, space, kind, codes, at);
   // Under cosine a zero row is at right angles to every row: at 2 from them here, where the origin is at 1.
-  if (gain == 0 && kind == ESTIMATE && lane_id() == 0) codes.factors[at].bias += space.norm_weight;
-  // Under the inner product, a row far longer than most may be the answer although its code puts it last. It
-  // gets the benefit of the most that rounding can err by, so that a walk measures it.
-  if (space.norm_weight == 0 && space.transform == KEEP && kind == ESTIMATE) {
-    bool is_long = sqrt(precise_dot(point, point, space.padded_dim)) > 64 * space.length;
-    if (is_long && lane_id() == 0)
-      codes.factors[at].bias -= sqrtf(space.padded_dim) * codes.factors[at].scale * space.length;
-  }
-  return valid;
+  if (gain == 0 && kind != LOWER_BOUND && lane_id() == 0) codes.factors[at].bias += space.norm_weight;
 }
+
+// What coding finds out about a row.
+HOST_TOO struct RowNote {
+  float length;
+  float from_centre;  // the squared length of its point
+  float tail;         // how much of that a short code leaves out
+};
 
 // For kernels that give each warp padded_dim floats of shared memory.
 INLINE float* point_of_warp(const CodingSpace& space) {

@@ -40,6 +40,14 @@ HOST_TOO struct DeviceCodes {
   INLINE u8* row(u32 i) const { return data + u64(i) * stride; }
 };
 
+// What makes a short code of a point's whole one; see projection.cuh.
+HOST_TOO struct Projection {
+  DeviceCodes axes;  // one for each value of the short code
+  const float* tail_axis;
+  u32 values;  // a multiple of 128, or 0 for no projection
+  u32 unused;
+};
+
 // A pass over `rows` rows in an order with no runs of near slots. `step` is coprime to `rows`.
 HOST_TOO struct Shuffle {
   u32 first, step;
@@ -49,9 +57,11 @@ HOST_TOO struct Shuffle {
 
 // One snapshot of an index. It lives in device memory, and every search kernel reads it there.
 HOST_TOO struct Descriptor {
-  DeviceRows rows;
+  DeviceRows rows;  // with no data, if they are on disk
   CodingSpace row_space, query_space;
-  DeviceCodes codes, entry_codes;
+  Projection projection;
+  DeviceCodes codes, entry_codes;  // both short, if there is a projection
+  DeviceCodes scan_codes;          // what a scan reads: `codes`, or whole ones beside those
   const u32* edges;
   const u64* ids;  // null while the index is being built
   // Of each row: how far off its edges lead, and under the inner product its length.
@@ -60,4 +70,10 @@ HOST_TOO struct Descriptor {
   const u32* entries;
   u32 entry_count;
   MetricTag metric;
+  u32 rows_on_host;
+  // Short codes that put a query's nearest rows this much too near have misled its walk: those rows, or the
+  // query, lie off the axes.
+  float most_shift;
+
+  INLINE bool has_short_codes() const { return projection.values > 0; }
 };

@@ -7,12 +7,13 @@ use rayon::prelude::*;
 
 use super::build::build;
 use super::search::{GraphView, Hit, Router, Space};
-use super::storage::{Codes, Stored};
+use super::storage::Codes;
 use crate::cpu::search::scan;
 use crate::distance::Geometry;
-use crate::graph::{Contents, EdgePool, Hubs, List, SpanningTree};
+use crate::graph::{EdgePool, Hubs, List, SpanningTree, Stored};
+use crate::rows::HostRows;
 use crate::search::{Request, ScanSpeed, Selection};
-use crate::types::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Rows, Vectors};
+use crate::types::{Backend, BuildOptions, Metric, Neighbors, Plan, Result, Rows, Stage, Vectors};
 use crate::util::PerProcess;
 
 const SCAN_SPEED: ScanSpeed = ScanSpeed { planned: 100, fallback: 100 };
@@ -28,21 +29,38 @@ pub(crate) struct CpuIndex {
 }
 
 impl CpuIndex {
-    pub fn build(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
-        rows.check_values("row")?;
-        Self::new(Arc::new(build(ids, rows, options)?), options.metric)
+    pub fn build(
+        rows: HostRows,
+        ids: Option<&[u64]>,
+        options: &BuildOptions,
+        stage: Stage<'_>,
+    ) -> Result<Self> {
+        Self::new(build(rows, ids, options, stage.part(0.0, 0.98))?, options.metric, stage.part(0.98, 1.0))
     }
 
-    pub fn new(contents: Arc<Contents>, metric: Metric) -> Result<Self> {
-        let codes = Codes::new(contents.rows.view(), Geometry::for_search(metric))?;
-        let router = Router::new(&Space::new(contents.rows.view(), &codes), &contents.graph.entries).into();
+    pub fn new(stored: Stored, metric: Metric, stage: Stage<'_>) -> Result<Self> {
+        let codes = Codes::new(&stored.rows, Geometry::for_search(metric), stage)?;
+        let router =
+            stored.rows.with_set(|rows| Ok(Router::new(&Space::new(rows, &codes), &stored.entries)))?;
         let from_centre = codes.scales.iter().map(|scale| scale.squared);
         let hubs = if metric == Metric::InnerProduct { Hubs::default() } else { Hubs::among(from_centre) };
-        Ok(Self { stored: Stored::Whole(contents), metric, codes, router, hubs, writer: PerProcess::empty() })
+        Ok(Self { stored, metric, codes, router: router.into(), hubs, writer: PerProcess::empty() })
     }
 
     pub fn search(
         &self,
+        queries: Vectors<'_>,
+        request: &Request,
+        selection: Option<&Selection>,
+    ) -> Result<Neighbors> {
+        self.stored
+            .rows
+            .with_set(|rows| self.search_in(Space::new(rows, &self.codes), queries, request, selection))
+    }
+
+    fn search_in(
+        &self,
+        space: Space<'_>,
         queries: Vectors<'_>,
         request: &Request,
         selection: Option<&Selection>,
@@ -60,26 +78,31 @@ impl CpuIndex {
             return Ok(found);
         }
         let Some(walk) = walk else {
-            self.scan(queries, selection, k, &mut found);
+            self.scan(&space, queries, selection, k, &mut found);
             return Ok(found);
         };
-        self.answer_in_tiles(queries, 1, k, &mut found, |query| {
-            self.graph().walk(query, &walk, selection, k)
-        });
+        let graph = GraphView { space, router: &self.router, hubs: &self.hubs, edges: &self.stored.edges };
+        self.answer_in_tiles(queries, 1, k, &mut found, |query| graph.walk(query, &walk, selection, k));
         // Together, so that they share each pass over the rows.
         let given_up: Vec<usize> = (0..queries.len()).filter(|&query| found.counts[query] == 0).collect();
         if !given_up.is_empty() {
             let mut scanned = Neighbors::unfilled(given_up.len(), k, Backend::Cpu, Plan::Exact)?;
-            self.scan(Rows::gather(queries, &given_up)?.view(), selection, k, &mut scanned);
+            self.scan(&space, Rows::gather(queries, &given_up)?.view(), selection, k, &mut scanned);
             found.scatter(&given_up, &scanned);
         }
         Ok(found)
     }
 
-    fn scan(&self, queries: Vectors<'_>, selection: Option<&Selection>, k: usize, found: &mut Neighbors) {
+    fn scan(
+        &self,
+        space: &Space<'_>,
+        queries: Vectors<'_>,
+        selection: Option<&Selection>,
+        k: usize,
+        found: &mut Neighbors,
+    ) {
         let parts = rayon::current_num_threads().div_ceil(queries.len().div_ceil(scan::TILE));
-        let scan =
-            |queries: Vectors<'_>| Some(scan::scan(&self.space(), queries, selection, k, parts).concat());
+        let scan = |queries: Vectors<'_>| Some(scan::scan(space, queries, selection, k, parts).concat());
         self.answer_in_tiles(queries, scan::TILE, k, found, scan);
     }
 
@@ -114,28 +137,8 @@ impl CpuIndex {
         }
     }
 
-    pub fn fetch(&self, slots: &[u32], rows: &mut [u8]) {
-        let stored = self.stored.rows();
-        let places = rows.par_chunks_exact_mut(stored.row_bytes()).zip(slots).with_min_len(1024);
-        places.for_each(|(to, &slot)| {
-            to.copy_from_slice(stored.slice(slot as usize..slot as usize + 1).bytes())
-        });
-    }
-
     pub fn ids(&self) -> &[u64] {
-        self.stored.ids()
-    }
-
-    pub fn contents(&self) -> Result<Arc<Contents>> {
-        self.stored.contents()
-    }
-
-    pub fn graph(&self) -> GraphView<'_> {
-        GraphView { space: self.space(), router: &self.router, hubs: &self.hubs, edges: self.stored.edges() }
-    }
-
-    pub fn space(&self) -> Space<'_> {
-        Space::new(self.stored.rows(), &self.codes)
+        &self.stored.ids
     }
 }
 

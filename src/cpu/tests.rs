@@ -3,9 +3,10 @@
 use std::f32::consts::TAU;
 
 use super::index::CpuIndex;
-use crate::graph::{Contents, DEGREE, Graph, MAX_ENTRIES, NO_EDGE};
+use crate::graph::{Contents, DEGREE, Graph, MAX_ENTRIES, NO_EDGE, Stored};
+use crate::rows::HostRows;
 use crate::search::{Effort, Request};
-use crate::types::{BuildOptions, Metric, Plan, Vectors};
+use crate::types::{BuildOptions, Metric, Plan, Rows, Stage, Vectors};
 
 const METRICS: [Metric; 3] = [Metric::SquaredL2, Metric::Cosine, Metric::InnerProduct];
 
@@ -38,6 +39,10 @@ fn plain_distance(metric: Metric, a: &[f32], b: &[f32]) -> f64 {
     }
 }
 
+fn contents_of(index: &CpuIndex) -> Contents {
+    Contents::read(&index.stored).unwrap()
+}
+
 struct Case<'a> {
     rows: &'a [f32],
     dim: usize,
@@ -46,9 +51,9 @@ struct Case<'a> {
 
 impl<'a> Case<'a> {
     fn new(rows: &'a [f32], dim: usize, metric: Metric) -> Self {
-        let index =
-            CpuIndex::build(None, Vectors::new(rows, dim).unwrap(), &BuildOptions::new(metric)).unwrap();
-        assert_sound(&index.contents().unwrap().graph);
+        let own = HostRows::Whole(Rows::copy_of(Vectors::new(rows, dim).unwrap()).unwrap());
+        let index = CpuIndex::build(own, None, &BuildOptions::new(metric), Stage::unwatched()).unwrap();
+        assert_sound(&contents_of(&index).graph);
         Self { rows, dim, index }
     }
 
@@ -194,9 +199,9 @@ fn large_k() {
 fn a_stranded_walk_still_gives_k_hits() {
     let rows = normal(500 * 8, 1);
     let mut case = Case::new(&rows, 8, Metric::SquaredL2);
-    let mut contents = Contents::clone(&case.index.contents().unwrap());
+    let mut contents = contents_of(&case.index);
     contents.graph.edges.fill(NO_EDGE);
-    case.index = CpuIndex::new(contents.into(), Metric::SquaredL2).unwrap();
+    case.index = CpuIndex::new(Stored::of(contents).unwrap(), Metric::SquaredL2, Stage::unwatched()).unwrap();
     case.reaches(&normal(5 * 8, 2), 50, 1.0);
 }
 
@@ -208,7 +213,7 @@ fn threads_change_neither_the_index_nor_a_scan() {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let case = Case::new(&rows, 768, Metric::Cosine);
             assert_eq!(case.recall(&query, 10, Plan::Exact), 1.0);
-            (case.index.ids().to_vec(), case.index.contents().unwrap().graph.clone())
+            (case.index.ids().to_vec(), contents_of(&case.index).graph)
         })
     };
     assert!(with_threads(1) == with_threads(3));
@@ -216,7 +221,13 @@ fn threads_change_neither_the_index_nor_a_scan() {
 
 /// `index` with the rows of `all` in `range`, under their numbers.
 fn appended(index: &CpuIndex, all: Vectors<'_>, range: std::ops::Range<usize>) -> CpuIndex {
-    index.append(&range.clone().map(|row| row as u64).collect::<Vec<_>>(), all.slice(range)).unwrap()
+    index
+        .append(
+            &range.clone().map(|row| row as u64).collect::<Vec<_>>(),
+            all.slice(range),
+            Stage::unwatched(),
+        )
+        .unwrap()
 }
 
 #[test]
@@ -232,14 +243,14 @@ fn appends_depend_on_neither_threads_nor_which_snapshots_are_kept() {
                 let mut index = Case::new(&rows[..1000 * 16], 16, metric).index;
                 let mut kept = Vec::new();
                 for end in [1001, 1002, 1010, 1200, 1201, 1310, 1400, 1600, 1601, 2100] {
-                    let before = index.contents().unwrap();
+                    let before = contents_of(&index);
                     let next = appended(&index, all, before.ids.len()..end);
-                    assert_sound(&next.contents().unwrap().graph);
+                    assert_sound(&contents_of(&next).graph);
                     kept.insert(0, (std::mem::replace(&mut index, next), before));
-                    assert!(kept.iter().all(|(old, before)| old.contents().unwrap().graph == before.graph));
+                    assert!(kept.iter().all(|(old, before)| contents_of(old).graph == before.graph));
                     kept.truncate(kept_for);
                 }
-                index.contents().unwrap().graph.clone()
+                contents_of(&index).graph
             })
         };
         let first = grown(1, 0);
@@ -256,9 +267,9 @@ fn an_append_reuses_memory_unless_another_has() {
     for row in 400..404 {
         index = appended(&index, all, row..row + 1);
         places.push((
-            index.stored.rows().bytes().as_ptr(),
+            index.stored.rows.in_memory().ok().unwrap().bytes().as_ptr(),
             index.codes.codes.as_ptr(),
-            index.stored.edges().as_ptr(),
+            index.stored.edges.as_ptr(),
         ));
     }
     assert!(places[..2] == places[2..] && places[0].0 == places[1].0);
@@ -266,17 +277,16 @@ fn an_append_reuses_memory_unless_another_has() {
     let first = appended(&index, all, 404..410);
     let second = appended(&index, all, 410..420);
     for (index, range) in [(first, 404..410), (second, 410..420)] {
-        assert!(index.stored.rows().bytes().ends_with(all.slice(range).bytes()));
-        assert_sound(&index.contents().unwrap().graph);
+        assert!(index.stored.rows.in_memory().ok().unwrap().bytes().ends_with(all.slice(range).bytes()));
+        assert_sound(&contents_of(&index).graph);
     }
 }
 
 #[test]
 fn an_append_mends_a_graph_without_paths() {
     let rows = normal(300 * 8, 1);
-    let mut contents =
-        Contents::clone(&Case::new(&rows[..290 * 8], 8, Metric::SquaredL2).index.contents().unwrap());
+    let mut contents = contents_of(&Case::new(&rows[..290 * 8], 8, Metric::SquaredL2).index);
     contents.graph.edges.fill(NO_EDGE);
-    let index = CpuIndex::new(contents.into(), Metric::SquaredL2).unwrap();
-    assert_sound(&appended(&index, Vectors::new(&rows, 8).unwrap(), 290..300).contents().unwrap().graph);
+    let index = CpuIndex::new(Stored::of(contents).unwrap(), Metric::SquaredL2, Stage::unwatched()).unwrap();
+    assert_sound(&contents_of(&appended(&index, Vectors::new(&rows, 8).unwrap(), 290..300)).graph);
 }

@@ -5,6 +5,7 @@ mod driver;
 mod host_copy;
 mod index;
 mod kernels;
+mod offload;
 mod pipeline;
 mod runtime;
 mod search;
@@ -14,14 +15,14 @@ mod simulated;
 mod storage;
 mod user_stream;
 
-pub(crate) use build::peak_build_bytes;
+pub(crate) use build::Spool;
 pub(crate) use driver::{cause_and_remedy, describe};
-pub(crate) use index::CudaIndex;
+pub(crate) use index::{CudaIndex, peak_build_bytes};
 #[cfg(test)]
 pub(crate) use runtime::Switches;
 pub use runtime::free_bytes;
 #[cfg(all(test, not(loom)))]
-pub(crate) use runtime::{BuildStream, System};
+pub(crate) use runtime::{BuildStream, PinnedRows, System};
 pub(crate) use runtime::{Gpu, select};
 #[cfg(test)]
 pub(crate) use search::{CallKind, Combiner, Pace};
@@ -29,4 +30,6 @@ pub use search::{DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch};
 pub(crate) use search::{Searcher, short_list};
 #[cfg(test)]
 pub(crate) use simulated::{Kind, Mishap, PER_THREAD, Simulated};
+pub use storage::DeviceVectors;
+pub(crate) use storage::Incoming;
 pub use user_stream::{Buffer, Stream, Value};

@@ -1,7 +1,7 @@
 //! The measures of distance that searches and builds work in.
 
-use super::sums::{dot, length, sum_pairs};
-use crate::types::Metric;
+use super::sums::{byte_products, dot, length, sum_pairs};
+use crate::types::{ElementType, Metric, Vectors};
 
 /// Under the inner product, edges are chosen between rows divided by this power of their length. That draws
 /// the long rows, which are the answers, towards the middle. With 2, every row would link to the few longest
@@ -62,10 +62,7 @@ impl Geometry {
         match self {
             Self::Flat => sum_pairs(a, b, |a, b| (f64::from(a) - f64::from(b)).powi(2)),
             Self::Dot => -dot(a, b),
-            Self::Sphere => match dot(a, a) * dot(b, b) {
-                0.0 => 1.0,
-                squares => (1.0 - dot(a, b) / squares.sqrt()).clamp(0.0, 2.0),
-            },
+            Self::Sphere => cosine_distance(dot(a, b), dot(a, a) * dot(b, b)),
             Self::Inverted => match (dot(a, a), dot(b, b)) {
                 (..TINY, _) | (_, ..TINY) => TINY.recip(),
                 (a_squared, b_squared) => {
@@ -76,6 +73,27 @@ impl Geometry {
             },
         }
     }
+
+    /// The same bits, for one row each. It is several times faster if both are bytes of one type.
+    pub fn between(self, a: Vectors<'_>, b: Vectors<'_>) -> f64 {
+        let products = match (a.element(), b.element()) {
+            (ElementType::U8, ElementType::U8) => Some(byte_products(a.bytes(), b.bytes(), i16::from)),
+            (ElementType::I8, ElementType::I8) => {
+                Some(byte_products(a.bytes(), b.bytes(), |x| (x as i8).into()))
+            }
+            _ => None,
+        };
+        match (self, products) {
+            (Self::Flat, Some([aa, ab, bb])) => aa - 2.0 * ab + bb,
+            (Self::Dot, Some([_, ab, _])) => -ab,
+            (Self::Sphere, Some([aa, ab, bb])) => cosine_distance(ab, aa * bb),
+            _ => self.distance(&a.wide_row(0), &b.wide_row(0)),
+        }
+    }
+}
+
+fn cosine_distance(product: f64, squares: f64) -> f64 {
+    if squares == 0.0 { 1.0 } else { (1.0 - product / squares.sqrt()).clamp(0.0, 2.0) }
 }
 
 /// The weight of a row under inversion, from its squared length.
@@ -104,6 +122,20 @@ pub(crate) fn unit(row: &[f32]) -> Vec<f32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn bytes_give_the_distance_of_their_floats() {
+        let mixed = Vec::from_iter((0..8192).map(|at| (at * 37) as u8));
+        let rows = [&mixed[..], &[255; 8192], &[128; 8192], &[0; 8192]];
+        for element in [ElementType::U8, ElementType::I8] {
+            let view = |row| crate::types::RowType { dim: 8192, element }.view(row);
+            for (a, b) in rows.into_iter().flat_map(|a| rows.map(|b| (view(a), view(b)))) {
+                for geometry in [Geometry::Flat, Geometry::Dot, Geometry::Sphere] {
+                    assert_eq!(geometry.between(a, b), geometry.distance(&a.wide_row(0), &b.wide_row(0)));
+                }
+            }
+        }
+    }
 
     #[test]
     fn inversion_is_the_power_that_the_kernels_are_given() {

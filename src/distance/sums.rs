@@ -9,6 +9,25 @@ pub(crate) fn length(row: &[f32]) -> f64 {
     dot(row, row).sqrt()
 }
 
+/// `a` with itself, `a` with `b`, and `b` with itself. The sums of the longest rows fit 31 bits.
+#[inline(always)]
+pub(crate) fn byte_products(a: &[u8], b: &[u8], value: impl Fn(u8) -> i16) -> [f64; 3] {
+    let product = |a: u8, b: u8| i32::from(value(a)) * i32::from(value(b));
+    let sums = widest(
+        #[inline(always)]
+        || {
+            a.iter().zip(b).fold([0i32; 3], |[aa, ab, bb], (&a, &b)| {
+                [
+                    aa.wrapping_add(product(a, a)),
+                    ab.wrapping_add(product(a, b)),
+                    bb.wrapping_add(product(b, b)),
+                ]
+            })
+        },
+    );
+    sums.map(f64::from)
+}
+
 /// Runs `work`, compiled for the widest vectors that the processor has if it is inlined.
 #[inline(always)]
 pub(crate) fn widest<T>(work: impl FnOnce() -> T) -> T {

@@ -14,6 +14,17 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use super::held::{Held, Identity, identity, is_this_threads};
+use crate::types::{Error, Result};
+
+/// Replaces the file at `path` in one step, or leaves it as it was.
+pub(crate) fn replace(path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+    Draft::begin(path).map_err(|cause| unwritable(path, cause))?.finish(path, fill)
+}
+
+#[track_caller]
+pub(crate) fn unwritable(path: &Path, cause: io::Error) -> Error {
+    Error::io(format_args!("write {}", path.display()), cause)
+}
 
 /// The sole right to replace a file. Dropping it leaves the file as it was.
 pub(crate) struct Draft {
@@ -55,13 +66,17 @@ impl Draft {
         &self.target
     }
 
-    pub fn finish(mut self, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    /// Errors call the file `name`.
+    pub fn finish(self, name: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
         if self.held.is_inherited() {
-            return Err(io::Error::other(
-                "this process was forked inside update_file, so only its parent may save",
-            ));
+            let cause = "this process was forked inside update_file, so only its parent may save";
+            return Err(unwritable(name, io::Error::other(cause)));
         }
-        fill(&mut self.held.file)?;
+        fill(&self.held.file)?;
+        self.commit().map_err(|cause| unwritable(name, cause))
+    }
+
+    fn commit(self) -> io::Result<()> {
         self.held.file.sync_all()?;
         fs::rename(&self.path, &self.target)?;
         sync_directory(self.target.parent().ok_or(ErrorKind::InvalidFilename)?)

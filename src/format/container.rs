@@ -1,28 +1,28 @@
-//! A preamble, a table, then tagged sections, with every byte under a CRC-32.
+//! A preamble, a commit record, a table, then tagged sections, with every byte under a CRC-32.
 
-use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, Write};
 
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 use crc32fast::Hasher;
 use rayon::prelude::*;
 
 use super::source::Source;
-use crate::types::room::reserve;
 use crate::types::{Error, Result};
 
 pub(crate) type Tag = [u8; 4];
 
 const MAGIC: [u8; 8] = *b"WARPWALK";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const MAX_SECTIONS: u32 = 1024;
 
 /// The flag of a section that a reader must understand. It may skip any other.
 const REQUIRED: u32 = 1;
 
-/// Bytes that one thread reads and sums at a time: few enough to be summed from its cache.
-const CHUNK: usize = 1 << 20;
+/// Bytes that one thread reads or writes and sums at a time: few enough to be summed from its cache.
+pub(crate) const TASK_BYTES: usize = 1 << 20;
+
+/// From format 2 on, each section starts on a cache line.
+const ALIGN: u64 = 64;
 
 /// The same in every version, so that a newer file is told from a damaged one.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -41,6 +41,27 @@ impl Preamble {
     }
 }
 
+/// What counts of the file. It lies within the first sector, so that one write can replace it whole.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Commit {
+    length: u64,
+    pub slots: u64,
+    pub removed: u64,
+    /// The records that follow the sections.
+    changes: u32,
+    /// Not 0 if the start of a change that was never committed may lie past `length`.
+    is_open: u32,
+    unused: u32,
+    crc: u32,
+}
+
+impl Commit {
+    fn computed_crc(&self) -> u32 {
+        crc32fast::hash(&bytes_of(self)[..std::mem::offset_of!(Self, crc)])
+    }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
 struct TableRow {
@@ -50,69 +71,105 @@ struct TableRow {
     crc: u32,
 }
 
-/// A whole file, ready to be written.
-pub(crate) struct Image<'a> {
-    parts: Vec<Cow<'a, [u8]>>,
+/// Where the sections of a new file go. The gaps between them stay zero.
+pub(crate) struct Layout {
+    /// Each with its offset in the file.
+    sections: Vec<(TableRow, u64)>,
+    pub length: u64,
 }
 
-impl<'a> Image<'a> {
-    /// Marks each of `sections` as required.
-    pub fn new(sections: Vec<(Tag, Cow<'a, [u8]>)>) -> Self {
-        let describe = |(tag, bytes): &(Tag, Cow<'_, [u8]>)| {
-            let crc = join(bytes.par_chunks(CHUNK).map(sum).collect());
-            TableRow { tag: *tag, flags: REQUIRED, bytes: bytes.len() as u64, crc }
+impl Layout {
+    /// Takes each section's length, and marks each as required.
+    pub fn new(sections: &[(Tag, usize)]) -> Self {
+        let mut length =
+            (size_of::<Preamble>() + size_of::<Commit>() + sections.len() * size_of::<TableRow>()) as u64;
+        let place = |&(tag, bytes): &(Tag, usize)| {
+            let offset = length.next_multiple_of(ALIGN);
+            length = offset + bytes as u64;
+            (TableRow { tag, flags: REQUIRED, bytes: bytes as u64, crc: 0 }, offset)
         };
-        let table: Vec<TableRow> = sections.iter().map(describe).collect();
-        let count = table.len() as u32;
+        Self { sections: sections.iter().map(place).collect(), length }
+    }
+
+    /// `write` is given a section's offset, and sums what it writes there.
+    pub fn fill(&mut self, tag: Tag, write: impl FnOnce(u64) -> Result<Hasher>) -> Result<()> {
+        let (row, offset) =
+            self.sections.iter_mut().find(|(row, _)| row.tag == tag).expect("it was laid out");
+        row.crc = write(*offset)?.finalize();
+        Ok(())
+    }
+
+    /// All that comes before the sections, once they are filled.
+    pub fn front(&self, slots: usize, removed: usize) -> Vec<u8> {
+        let table: Vec<TableRow> = self.sections.iter().map(|&(row, _)| row).collect();
         let table_crc = crc32fast::hash(cast_slice(&table));
-        let mut preamble = Preamble { magic: MAGIC, version: VERSION, sections: count, table_crc, crc: 0 };
+        let mut preamble =
+            Preamble { magic: MAGIC, version: VERSION, sections: table.len() as u32, table_crc, crc: 0 };
         preamble.crc = preamble.computed_crc();
-        let front = [bytes_of(&preamble), cast_slice(&table)].concat();
-        Self {
-            parts: [front.into()].into_iter().chain(sections.into_iter().map(|(_, bytes)| bytes)).collect(),
-        }
-    }
-
-    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.parts.iter().try_for_each(|part| out.write_all(part))
-    }
-
-    pub fn to_vec(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        reserve(&mut bytes, self.parts.iter().map(|part| part.len()).sum(), "the file's bytes")?;
-        self.parts.iter().for_each(|part| bytes.extend_from_slice(part));
-        Ok(bytes)
+        let mut commit =
+            Commit { length: self.length, slots: slots as u64, removed: removed as u64, ..Commit::zeroed() };
+        commit.crc = commit.computed_crc();
+        [bytes_of(&preamble), bytes_of(&commit), cast_slice(&table)].concat()
     }
 }
 
 /// An open file whose sections fill it exactly.
 pub(crate) struct Reader<'a> {
-    source: Source<'a>,
+    pub source: Source<'a>,
+    /// Format 1 has none.
+    pub commit: Option<Commit>,
     /// Each with its offset in the file.
     sections: Vec<(TableRow, u64)>,
+    table_end: u64,
 }
 
-/// A section that the file really holds, so memory may be allocated for it.
-pub(crate) struct Section<'a> {
-    reader: &'a Reader<'a>,
+/// A section that the file really holds, so memory may be allocated for it. It is read in order.
+pub(crate) struct Section {
     row: TableRow,
-    offset: u64,
+    pub offset: u64,
+    done: u64,
+    sum: Hasher,
+    /// The first in what has been read. It waits for the checksum, which may explain it.
+    fault: Option<String>,
 }
 
 impl<'a> Reader<'a> {
-    /// Checks all but the sections in `known`, each of which the caller must read.
+    /// Reads only the front of the file.
     pub fn open(source: Source<'a>, known: &[Tag]) -> Result<Self> {
         let length = source.length();
-        let mut reader = Self { source, sections: Vec::new() };
-        reader.read_table(&reader.read_preamble(length)?, length)?;
+        let mut reader = Self { source, commit: None, sections: Vec::new(), table_end: 0 };
+        let preamble = reader.read_preamble(length)?;
+        reader.commit = (preamble.version > 1).then(|| reader.read_commit(length)).transpose()?;
+        reader.read_table(&preamble, length)?;
+        match reader.sections.iter().find(|(row, _)| row.flags & REQUIRED != 0 && !known.contains(&row.tag)) {
+            Some((row, _)) => Err(reader.newer(format_args!("it needs section {}", row.tag.escape_ascii()))),
+            None => Ok(reader),
+        }
+    }
 
-        for &(row, offset) in reader.sections.iter().filter(|(row, _)| !known.contains(&row.tag)) {
-            Section { reader: &reader, row, offset }.verify()?;
-            if row.flags & REQUIRED != 0 {
-                return Err(reader.newer(format_args!("it needs section {}", row.tag.escape_ascii())));
+    /// Checks the gaps, and all but the sections in `known`.
+    pub fn check_the_rest(&self, known: &[Tag]) -> Result<()> {
+        let mut end = self.table_end;
+        for &(row, offset) in &self.sections {
+            let mut gap = [0; ALIGN as usize];
+            self.source.read_at(&mut gap[..(offset - end) as usize], end)?;
+            if gap != [0; ALIGN as usize] {
+                let name = row.tag.escape_ascii();
+                return Err(
+                    self.damaged(format_args!("the gap before section {name} fails its checksum of zeros"))
+                );
+            }
+            end = offset + row.bytes;
+            if !known.contains(&row.tag) {
+                let mut section = self.section(row.tag, row.bytes as usize)?;
+                let mut chunk = vec![0; TASK_BYTES.min(row.bytes as usize)];
+                while section.done < row.bytes {
+                    chunk.truncate((row.bytes - section.done) as usize);
+                    self.read_next(&mut section, &mut chunk, 1, |_, _| Ok(()))?;
+                }
             }
         }
-        Ok(reader)
+        Ok(())
     }
 
     /// The bytes in the section `tag`, if there is one.
@@ -121,7 +178,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The section `tag`, which must hold exactly `bytes`.
-    pub fn section(&self, tag: Tag, bytes: usize) -> Result<Section<'_>> {
+    pub fn section(&self, tag: Tag, bytes: usize) -> Result<Section> {
         let name = tag.escape_ascii();
         let Some(&(row, offset)) = self.sections.iter().find(|(row, _)| row.tag == tag) else {
             return Err(self.damaged(format_args!("section {name} is missing")));
@@ -130,7 +187,41 @@ impl<'a> Reader<'a> {
         if has != bytes as u64 {
             return Err(self.damaged(format_args!("section {name} has {has} bytes, but should have {bytes}")));
         }
-        Ok(Section { reader: self, row, offset })
+        let mut section = Section { row, offset, done: 0, sum: Hasher::new(), fault: None };
+        // An empty one is read already.
+        self.read_next(&mut section, &mut [], 1, |_, _| Ok(()))?;
+        Ok(section)
+    }
+
+    /// Fills `out` with what comes next in `section`, on every core. `check` is given whole items of `item_bytes`,
+    /// after the number of the first. A fault or a wrong checksum fails the read that ends the section.
+    pub fn read_next(
+        &self,
+        section: &mut Section,
+        out: &mut [u8],
+        item_bytes: usize,
+        check: impl Fn(usize, &[u8]) -> Result<(), String> + Sync,
+    ) -> Result<()> {
+        let step = (TASK_BYTES / item_bytes).max(1) * item_bytes;
+        let done = section.done as usize;
+        let read = |(at, part): (usize, &mut [u8])| {
+            self.source.read_at(part, section.offset + (done + at * step) as u64)?;
+            Ok((sum(part), check((done + at * step) / item_bytes, part).err()))
+        };
+        for (sum, fault) in out.par_chunks_mut(step).enumerate().map(read).collect::<Result<Vec<_>>>()? {
+            section.sum.combine(&sum);
+            section.fault = section.fault.take().or(fault);
+        }
+        section.done += out.len() as u64;
+        if section.done < section.row.bytes {
+            return Ok(());
+        }
+        if section.sum.clone().finalize() != section.row.crc {
+            return Err(
+                self.damaged(format_args!("section {} fails its checksum", section.row.tag.escape_ascii()))
+            );
+        }
+        section.fault.as_ref().map_or(Ok(()), |fault| Err(self.damaged(fault)))
     }
 
     #[track_caller]
@@ -155,9 +246,23 @@ impl<'a> Reader<'a> {
             return Err(self.damaged("the preamble fails its checksum"));
         }
         match preamble.version {
-            VERSION => Ok(preamble),
+            1..=VERSION => Ok(preamble),
             0 => Err(self.damaged("there is no format version 0")),
             later => Err(self.newer(format_args!("its format is version {later}, and ours is {VERSION}"))),
+        }
+    }
+
+    fn read_commit(&self, length: u64) -> Result<Commit> {
+        let mut commit = Commit::zeroed();
+        self.check_holds((size_of::<Preamble>() + size_of::<Commit>()) as u64, length)?;
+        self.source.read_at(bytes_of_mut(&mut commit), size_of::<Preamble>() as u64)?;
+        if commit.crc != commit.computed_crc() {
+            return Err(self.damaged("the commit record fails its checksum"));
+        }
+        self.check_holds(commit.length, length)?;
+        match commit.changes {
+            0 => Ok(commit),
+            _ => Err(self.newer("it has changes after its sections")),
         }
     }
 
@@ -166,10 +271,12 @@ impl<'a> Reader<'a> {
         if count > MAX_SECTIONS {
             return Err(self.damaged(format!("it claims {count} sections, past the limit of {MAX_SECTIONS}")));
         }
-        let mut end = (size_of::<Preamble>() + count as usize * size_of::<TableRow>()) as u64;
+        let start = (size_of::<Preamble>() + self.commit.map_or(0, |commit| size_of_val(&commit))) as u64;
+        let mut end = start + u64::from(count) * size_of::<TableRow>() as u64;
+        self.table_end = end;
         self.check_holds(end, length)?;
         let mut table = vec![TableRow::zeroed(); count as usize];
-        self.source.read_at(cast_slice_mut(&mut table), size_of::<Preamble>() as u64)?;
+        self.source.read_at(cast_slice_mut(&mut table), start)?;
         if crc32fast::hash(cast_slice(&table)) != preamble.table_crc {
             return Err(self.damaged("the table of sections fails its checksum"));
         }
@@ -177,13 +284,21 @@ impl<'a> Reader<'a> {
             if self.sections.iter().any(|(earlier, _)| earlier.tag == row.tag) {
                 return Err(self.damaged(format_args!("section {} comes twice", row.tag.escape_ascii())));
             }
-            self.sections.push((row, end));
-            end = end.saturating_add(row.bytes);
+            let offset = if self.commit.is_some() { end.next_multiple_of(ALIGN) } else { end };
+            self.sections.push((row, offset));
+            end = offset.saturating_add(row.bytes).min(i64::MAX as u64);
         }
-        if length > end {
-            return Err(self.damaged(format_args!("it has {length} bytes, but should end after {end}")));
+        self.check_holds(end, length)?;
+        let counted = self.commit.filter(|commit| commit.is_open != 0).map_or(length, |commit| commit.length);
+        match [counted, self.commit.map_or(end, |commit| commit.length)]
+            .into_iter()
+            .find(|&bytes| bytes != end)
+        {
+            Some(bytes) => {
+                Err(self.damaged(format_args!("it has {bytes} bytes, but should end after {end}")))
+            }
+            None => Ok(()),
         }
-        self.check_holds(end, length)
     }
 
     fn check_holds(&self, wanted: u64, length: u64) -> Result<()> {
@@ -194,43 +309,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Section<'_> {
-    /// Fills `out`, which is as long as the section, on every core.
-    pub fn read_into(&self, out: &mut [u8]) -> Result<()> {
-        let chunks = out.par_chunks_mut(CHUNK).enumerate();
-        self.check(chunks.map(|(i, chunk)| self.read_chunk(i * CHUNK, chunk)).collect::<Result<_>>()?)
-    }
-
-    /// Checks the section without keeping it.
-    fn verify(&self) -> Result<()> {
-        let bytes = self.row.bytes as usize;
-        let read = |at: usize| self.read_chunk(at, &mut vec![0; CHUNK.min(bytes - at)]);
-        self.check((0..bytes).step_by(CHUNK).map(read).collect::<Result<_>>()?)
-    }
-
-    fn read_chunk(&self, at: usize, chunk: &mut [u8]) -> Result<Hasher> {
-        self.reader.source.read_at(chunk, self.offset + at as u64)?;
-        Ok(sum(chunk))
-    }
-
-    fn check(&self, chunks: Vec<Hasher>) -> Result<()> {
-        if join(chunks) != self.row.crc {
-            let name = self.row.tag.escape_ascii();
-            return Err(self.reader.damaged(format_args!("section {name} fails its checksum")));
-        }
-        Ok(())
-    }
-}
-
-fn sum(chunk: &[u8]) -> Hasher {
+pub(crate) fn sum(bytes: &[u8]) -> Hasher {
     let mut hasher = Hasher::new();
-    hasher.update(chunk);
+    hasher.update(bytes);
     hasher
-}
-
-/// The CRC-32 of consecutive chunks, from each one's own.
-fn join(chunks: Vec<Hasher>) -> u32 {
-    let mut whole = Hasher::new();
-    chunks.iter().for_each(|chunk| whole.combine(chunk));
-    whole.finalize()
 }

@@ -2,8 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::graph::{Contents, DEGREE, MAX_ENTRIES, Settings};
-use crate::types::{Backend, ElementType, MAX_ROWS, Metric, Result, check_dim};
+use crate::graph::{DEGREE, MAX_ENTRIES, Settings};
+use crate::types::{Backend, ElementType, MAX_ROWS, Metric, Result, RowType, check_dim};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -21,25 +21,24 @@ pub(crate) struct Head {
 }
 
 /// Sizes within the index's limits, so that no product of them overflows.
+#[derive(Clone, Copy)]
 pub(crate) struct Shape {
     pub len: usize,
-    pub dim: usize,
-    pub element: ElementType,
+    pub row_type: RowType,
     pub entries: usize,
 }
 
 impl Head {
-    pub fn encode(settings: &Settings, contents: &Contents) -> Self {
-        let rows = contents.rows.view();
+    pub fn encode(settings: &Settings, Shape { len, row_type, entries }: Shape) -> Self {
         let (builder, builder_ordinal) = match settings.built_on {
             Backend::Cpu => (0, 0),
             Backend::Cuda(ordinal) => (1, ordinal),
         };
         Self {
-            len: rows.len() as u64,
+            len: len as u64,
             seed: settings.seed,
-            dim: rows.dim() as u32,
-            element: match rows.element() {
+            dim: row_type.dim as u32,
+            element: match row_type.element {
                 ElementType::F32 => 0,
                 ElementType::F16 => 1,
                 ElementType::I8 => 2,
@@ -51,7 +50,7 @@ impl Head {
                 Metric::InnerProduct => 2,
             },
             degree: DEGREE as u32,
-            entries: contents.graph.entries.len() as u32,
+            entries: entries as u32,
             effort: settings.tuned.unwrap_or(1.0),
             builder,
             builder_ordinal,
@@ -96,7 +95,7 @@ impl Head {
         }
         Ok((
             Settings { metric, seed, tuned: tuned.then_some(effort), built_on },
-            Shape { len, dim, element, entries },
+            Shape { len, row_type: RowType { dim, element }, entries },
         ))
     }
 }

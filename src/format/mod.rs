@@ -4,10 +4,13 @@ mod atomic;
 mod container;
 mod head;
 mod held;
+mod load;
+mod save;
 mod sections;
 mod source;
 pub(crate) mod validate;
 
-pub(crate) use atomic::Draft;
-pub(crate) use sections::{encode, from_bytes, read, replace, unwritable};
-pub(crate) use source::{open_regular, unreadable};
+pub(crate) use atomic::{Draft, replace, unwritable};
+pub(crate) use load::{IndexFile, Summary};
+pub(crate) use save::{check, to_bytes, write};
+pub(crate) use source::{Source, open_regular, unreadable};

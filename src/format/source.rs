@@ -18,6 +18,16 @@ impl<'a> Source<'a> {
         open_regular(path).map(|(file, length)| Self::File { path, file, length })
     }
 
+    /// Another handle of the same file, if it is one.
+    pub fn file(&self) -> Result<Option<File>> {
+        match self {
+            Self::File { path, file, .. } => {
+                file.try_clone().map(Some).map_err(|cause| unreadable(path, cause))
+            }
+            Self::Bytes(_) => Ok(None),
+        }
+    }
+
     pub fn length(&self) -> u64 {
         match self {
             Self::File { length, .. } => *length,

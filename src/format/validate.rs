@@ -1,29 +1,28 @@
 //! What searches take on trust. A checksum shows only that a file is as its writer left it.
 
-use rayon::prelude::*;
-
-use crate::graph::{Contents, DEGREE, Edits, MAX_ENTRIES, NO_EDGE};
+use crate::graph::{DEGREE, Edits, MAX_ENTRIES, NO_EDGE};
 use crate::types::{Result, first_repeat};
 
-pub(crate) fn contents(Contents { rows, ids, graph }: &Contents, edits: &Edits) -> Result<(), String> {
+/// All but the rows and the edges.
+pub(crate) fn slots(ids: &[u64], entries: &[u32], edits: &Edits) -> Result<(), String> {
     let len = ids.len();
     if edits.appended > len {
         return Err(format!("it claims that {} of its {len} slots were added", edits.appended));
     }
     rising("removed slot", &edits.removed, len)?;
-    rising("entry", &graph.entries, len)?;
-    if graph.entries.is_empty() && len > 0 {
+    rising("entry", entries, len)?;
+    if entries.is_empty() && len > 0 {
         return Err("the graph has no entry".to_owned());
     }
-    if graph.entries.len() > MAX_ENTRIES {
-        return Err(format!("it has {} entries, past the limit of {MAX_ENTRIES}", graph.entries.len()));
+    if entries.len() > MAX_ENTRIES {
+        return Err(format!("it has {} entries, past the limit of {MAX_ENTRIES}", entries.len()));
     }
-    let lists = graph.edges.par_chunks_exact(DEGREE).enumerate();
-    if let Some(fault) = lists.find_map_first(|(slot, list)| edges(slot, list, len).err()) {
-        return Err(fault);
-    }
-    distinct_ids("slot", ids, &edits.removed)?;
-    rows.view().check_values("slot").map_err(|error| error.to_string())
+    distinct_ids("slot", ids, &edits.removed)
+}
+
+/// The lists of the slots from `first` on, of `len` in all.
+pub(crate) fn lists(first: usize, lists: &[u32], len: usize) -> Result<(), String> {
+    (first..).zip(lists.chunks_exact(DEGREE)).try_for_each(|(slot, list)| edges(slot, list, len))
 }
 
 fn rising(noun: &str, slots: &[u32], len: usize) -> Result<(), String> {

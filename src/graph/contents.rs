@@ -1,8 +1,9 @@
-//! An index as plain host data: what a file holds, and what back ends exchange.
+//! What a file holds, and what back ends exchange.
 
 use super::adjacency::{DEGREE, Graph};
-use crate::types::room::check_room;
-use crate::types::{Backend, Metric, Result, Rows};
+use crate::rows::DiskRows;
+use crate::types::room::zeros;
+use crate::types::{Backend, Metric, Result, RowType, Rows};
 
 /// The choices that an index keeps, through a save and a load too.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,8 +15,31 @@ pub(crate) struct Settings {
     pub built_on: Backend,
 }
 
-/// Rows, ids and edges, all in slot order. Codes are left out: each back end derives its own.
-#[derive(Clone)]
+/// Rows, ids and edges in slot order, to be read a chunk at a time. Codes are left out: each back end derives
+/// its own.
+pub(crate) trait Slots {
+    fn len(&self) -> usize;
+    fn row_type(&self) -> RowType;
+    fn ids(&self) -> Result<Vec<u64>>;
+    fn entries(&self) -> Vec<u32>;
+
+    /// Fills `to`, which is aligned for them, with the rows from `first` on. They must be read in order, and are
+    /// known to be valid only once the last has been.
+    fn read_rows(&self, first: usize, to: &mut [u8]) -> Result<()>;
+
+    /// The same, for the lists of edges.
+    fn read_edges(&self, first: usize, to: &mut [u32]) -> Result<()>;
+
+    /// The rows where they lie, if that is in a file. It takes the place of reading them.
+    fn rows_on_disk(&self) -> Result<Option<DiskRows>>;
+
+    fn edges(&self) -> Result<Vec<u32>> {
+        let mut edges = zeros(self.len() * DEGREE, "the index")?;
+        self.read_edges(0, &mut edges).map(|()| edges)
+    }
+}
+
+/// The same, whole and in host memory.
 pub(crate) struct Contents {
     pub rows: Rows,
     pub ids: Vec<u64>,
@@ -32,11 +56,9 @@ pub(crate) struct Edits {
 }
 
 impl Contents {
-    /// Checks that the host has room for the contents of `slots` rows.
-    pub fn check_room(slots: usize, row_bytes: usize) -> Result<()> {
-        check_room(
-            &[row_bytes, size_of::<u64>(), DEGREE * size_of::<u32>()].map(|bytes| slots * bytes),
-            "a copy of the index",
-        )
+    pub fn read(slots: &dyn Slots) -> Result<Self> {
+        let mut rows = Rows::zeroed(slots.len(), slots.row_type())?;
+        slots.read_rows(0, rows.bytes_mut())?;
+        Ok(Self { rows, ids: slots.ids()?, graph: Graph { edges: slots.edges()?, entries: slots.entries() } })
     }
 }

@@ -1,14 +1,15 @@
 //! Keeps an index: in a file, as bytes, or in a file that several processes change.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::handle::Index;
+use super::handle::{Index, Info};
 use super::pools::in_live_pool;
 use super::store::Target;
 use crate::format;
-use crate::format::Draft;
-use crate::types::{Error, LoadOptions, Result};
+use crate::format::{Draft, IndexFile, Source, Summary};
+use crate::types::{Error, LoadOptions, Progress, Result, SaveOptions};
 use crate::util::span;
 
 impl Index {
@@ -16,32 +17,38 @@ impl Index {
     pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         let _span = span!("load");
         let target = Target::open(options.device)?;
+        Self::read(target, Source::open(path.as_ref())?, options)
+    }
+
+    /// What [`info`](Self::info) would give after a [`load`](Self::load). It reads and checks only the file's head.
+    pub fn info_of_file(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Info> {
         let path = path.as_ref();
-        let (settings, contents, edits) = in_live_pool(|| format::read(path))?;
-        Self::place(target, Arc::new(contents), settings, &edits, options)
+        let Summary { settings, shape, removed } = in_live_pool(|| Summary::read(Source::open(path)?))?;
+        Ok(Info::new(settings, shape.row_type, shape.len, removed, Target::open(options.device)?.backend()))
     }
 
     /// Writes the index to `path`, atomically: after a failure or a crash, the old file is whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_with(path, &SaveOptions::new())
+    }
+
+    /// As [`save`](Self::save), for a caller who watches it.
+    pub fn save_with(&self, path: impl AsRef<Path>, options: &SaveOptions) -> Result<()> {
         let _span = span!("save");
-        let (settings, contents, edits) = self.to_host()?;
-        let image = in_live_pool(|| format::encode(&settings, &contents, &edits))?;
-        format::replace(path.as_ref(), |file| image.write_to(file))
+        let path = path.as_ref();
+        format::replace(path, |file| self.write_to(file, path, &options.progress))
     }
 
     /// The bytes that [`save`](Self::save) would write.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let _span = span!("to_bytes");
-        let (settings, contents, edits) = self.to_host()?;
-        in_live_pool(|| format::encode(&settings, &contents, &edits))?.to_vec()
+        self.with_slots(|settings, slots, edits| format::to_bytes(&settings, slots, edits))
     }
 
     /// As [`load`](Self::load), from the bytes of a file.
     pub fn from_bytes(bytes: &[u8], options: &LoadOptions) -> Result<Self> {
         let _span = span!("from_bytes");
-        let target = Target::open(options.device)?;
-        let (settings, contents, edits) = in_live_pool(|| format::from_bytes(bytes))?;
-        Self::place(target, Arc::new(contents), settings, &edits, options)
+        Self::read(Target::open(options.device)?, Source::Bytes(bytes), options)
     }
 
     /// Loads the file at `path`, lets `change` write to the index, and saves it. Other updates and saves
@@ -49,6 +56,8 @@ impl Index {
     ///
     /// If `change` fails, the file stays as it was. Saving to that file from within `change` is an error,
     /// also in a child that `change` forks.
+    /// The options' [`progress`](LoadOptions::progress) watches the load, each write that links rows, and
+    /// the save, each from 0 to 1.
     /// Do not call this on rayon's threads: the update whose turn it is needs them.
     ///
     /// ```no_run
@@ -62,13 +71,25 @@ impl Index {
         change: impl FnOnce(&Self) -> Result<T, E>,
     ) -> Result<T, E> {
         let _span = span!("update_file");
-        let unwritable = |cause| format::unwritable(path.as_ref(), cause);
-        let draft = Draft::begin(path.as_ref()).map_err(unwritable)?;
-        let index = Self::load(draft.target(), options)?;
+        let path = path.as_ref();
+        let draft = Draft::begin(path).map_err(|cause| format::unwritable(path, cause))?;
+        let mut index = Self::load(draft.target(), options)?;
+        Arc::get_mut(&mut index.0).expect("it has no clone yet").placement = options.clone();
         let outcome = change(&index)?;
-        let (settings, contents, edits) = index.to_host()?;
-        let image = in_live_pool(|| format::encode(&settings, &contents, &edits))?;
-        draft.finish(|file| image.write_to(file)).map_err(unwritable)?;
+        draft.finish(path, |file| index.write_to(file, path, &options.progress))?;
         Ok(outcome)
+    }
+
+    fn read(target: Target, source: Source<'_>, options: &LoadOptions) -> Result<Self> {
+        in_live_pool(|| {
+            let file = IndexFile::open(source)?;
+            Self::place(target, &file, file.settings, &file.edits, options)
+        })
+    }
+
+    fn write_to(&self, file: &File, name: &Path, progress: &Progress) -> Result<()> {
+        self.with_slots(|settings, slots, edits| {
+            format::write(file, name, &settings, slots, edits, progress.of("save"))
+        })
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::pools::in_live_pool;
 use super::snapshot::Snapshot;
 use super::store::{Store, Target};
-use crate::graph::{Contents, DEGREE, Edits, Settings};
+use crate::graph::{DEGREE, Edits, Settings, Slots};
 use crate::search::DEFAULT_RECALL;
 use crate::types::room::{BOOKKEEPING, check_room};
-use crate::types::{Backend, ElementType, Error, LoadOptions, Metric, Result, Vectors};
+use crate::types::{Backend, ElementType, Error, LoadOptions, Metric, Progress, Result, RowType};
 use crate::util::sync::{AtomicU64, Ordering};
 use crate::util::{Pin, Published};
 
@@ -18,8 +18,7 @@ use crate::util::{Pin, Published};
 pub struct Index(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
-    pub dim: usize,
-    pub element: ElementType,
+    pub row_type: RowType,
     pub metric: Metric,
     pub seed: u64,
     pub placement: LoadOptions,
@@ -57,48 +56,20 @@ pub struct Info {
     pub backend: Backend,
 }
 
-impl Index {
-    /// `store` holds `rows`.
+impl Info {
     pub(crate) fn new(
-        store: Store,
-        rows: Vectors<'_>,
         settings: Settings,
-        edits: &Edits,
-        placement: &LoadOptions,
+        row_type: RowType,
+        slots: usize,
+        removed: usize,
+        backend: Backend,
     ) -> Self {
         let Settings { metric, seed, tuned, built_on } = settings;
-        let tuned = AtomicU64::new(tuned.map_or(0, |effort| effort.to_bits().into()));
-        let snapshot = Published::new(Snapshot::new(store, rows.len(), edits, built_on));
-        let dim = rows.dim();
-        let element = rows.element();
-        let placement = placement.clone();
-        Self(Arc::new(Shared { dim, element, metric, seed, placement, tuned, snapshot }))
-    }
-
-    pub(crate) fn place(
-        target: Target,
-        contents: Arc<Contents>,
-        settings: Settings,
-        edits: &Edits,
-        options: &LoadOptions,
-    ) -> Result<Self> {
-        let store = in_live_pool(|| target.place(contents.clone(), &settings, options))?;
-        Ok(Self::new(store, contents.rows.view(), settings, edits, options))
-    }
-
-    /// What the index holds, and where.
-    pub fn info(&self) -> Info {
-        let Shared { dim, element, .. } = &*self.0;
-        let snapshot = self.pin();
-        let Settings { metric, seed, tuned, built_on } = self.settings(&snapshot);
-        let len = snapshot.len();
-        let removed = snapshot.slots - snapshot.len();
-        let backend = snapshot.store.backend();
-        Info {
-            len,
+        Self {
+            len: slots - removed,
             removed,
-            dim: *dim,
-            element: *element,
+            dim: row_type.dim,
+            element: row_type.element,
             metric,
             degree: DEGREE,
             recall: tuned.is_none().then_some(DEFAULT_RECALL),
@@ -108,17 +79,57 @@ impl Index {
             backend,
         }
     }
+}
+
+impl Index {
+    pub(crate) fn new(store: Store, settings: Settings, edits: &Edits, placement: &LoadOptions) -> Self {
+        let Settings { metric, seed, tuned, built_on } = settings;
+        let tuned = AtomicU64::new(tuned.map_or(0, |effort| effort.to_bits().into()));
+        let row_type = store.slots().row_type();
+        let slots = store.slots().len();
+        let snapshot = Published::new(Snapshot::new(store, slots, edits, built_on));
+        let placement = LoadOptions { progress: Progress::default(), ..placement.clone() };
+        Self(Arc::new(Shared { row_type, metric, seed, placement, tuned, snapshot }))
+    }
+
+    /// The caller is in a live pool.
+    pub(crate) fn place(
+        target: Target,
+        slots: &dyn Slots,
+        settings: Settings,
+        edits: &Edits,
+        options: &LoadOptions,
+    ) -> Result<Self> {
+        let stage = options.progress.of("load");
+        let store = target.place(slots, settings.metric, options, stage)?;
+        stage.report(1.0).map(|()| Self::new(store, settings, edits, options))
+    }
+
+    /// What the index holds, and where.
+    pub fn info(&self) -> Info {
+        let snapshot = self.pin();
+        let removed = snapshot.slots - snapshot.len();
+        Info::new(
+            self.settings(&snapshot),
+            self.0.row_type,
+            snapshot.slots,
+            removed,
+            snapshot.store.backend(),
+        )
+    }
 
     pub(crate) fn pin(&self) -> Pin<'_, Snapshot> {
         self.0.snapshot.pin()
     }
 
-    /// All that a file holds, from one snapshot.
-    pub(crate) fn to_host(&self) -> Result<(Settings, Arc<Contents>, Edits)> {
+    /// Gives `work` all that a file holds, from one snapshot, in a live pool.
+    pub(crate) fn with_slots<T: Send>(
+        &self,
+        work: impl FnOnce(Settings, &dyn Slots, &Edits) -> Result<T> + Send,
+    ) -> Result<T> {
         let snapshot = self.pin();
-        let contents = in_live_pool(|| snapshot.store.contents())?;
         check_room(&[snapshot.slots * BOOKKEEPING], "the ids")?;
-        Ok((self.settings(&snapshot), contents, snapshot.edits()))
+        in_live_pool(|| work(self.settings(&snapshot), snapshot.store.slots(), &snapshot.edits()))
     }
 
     pub(crate) fn settings(&self, snapshot: &Snapshot) -> Settings {
@@ -131,7 +142,7 @@ impl Index {
     }
 
     pub(crate) fn check_dim(&self, noun: &str, dim: usize) -> Result<()> {
-        match self.0.dim {
+        match self.0.row_type.dim {
             wanted if wanted == dim => Ok(()),
             wanted => {
                 Err(Error::invalid(format!("{noun} 0 has dimension {dim}, but the index has {wanted}")))

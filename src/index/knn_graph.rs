@@ -5,6 +5,7 @@ use super::handle::Index;
 use super::pools::in_live_pool;
 use super::search::chunk_len;
 use super::search_options::SearchOptions;
+use super::snapshot::Snapshot;
 use crate::distance::Geometry;
 use crate::search::Request;
 use crate::types::{Error, Metric, Neighbors, Plan, Result};
@@ -23,7 +24,7 @@ impl Index {
 
     fn find_knn_graph(&self, options: &SearchOptions, include_self: bool) -> Result<(Vec<u64>, Neighbors)> {
         let snapshot = self.pin();
-        let request = self.request(self.0.dim, options)?;
+        let request = self.request(self.0.row_type.dim, options)?;
         if matches!(options.filters, Filters::Each(_)) {
             return Err(Error::invalid("a nearest-neighbour graph takes one filter, not one for each query"));
         }
@@ -37,12 +38,13 @@ impl Index {
         let width = request.k.min(ids.len()).saturating_sub(usize::from(!include_self));
         let mut all = Neighbors::unfilled(ids.len(), width, snapshot.store.backend(), Plan::Exact)?;
         // In slot order, the walks of one chunk read the same rows.
-        for chunk in nodes.chunks(chunk_len(self.0.dim * self.0.element.bytes(), request.k)) {
-            let rows = self.fetch(&snapshot, &chunk.iter().map(|&(_, slot)| slot).collect::<Vec<u32>>())?;
-            let found = snapshot.store.search(rows.view(), &request, selection.as_ref())?;
+        for chunk in nodes.chunks(chunk_len(self.0.row_type.bytes(), request.k)) {
+            let slots = Vec::from_iter(chunk.iter().map(|&(_, slot)| slot));
+            let found = snapshot.store.search_stored(&slots, &request, selection.as_ref())?;
+            let own_distances = include_self.then(|| self.own_distances(&snapshot, &slots)).transpose()?;
             all.plan = found.plan;
             for (at, &(id, _)) in chunk.iter().enumerate() {
-                let own = include_self.then(|| (id, own_distance(self.0.metric, &rows.view().wide_row(at))));
+                let own = own_distances.as_ref().map(|distances| (id, distances[at]));
                 let others = found.pairs(at).filter(|&(other, _)| other != id);
                 let place = ids.partition_point(|&other| other < id);
                 all.fill(place, own.into_iter().chain(others), found.scanned[at]);
@@ -50,9 +52,15 @@ impl Index {
         }
         Ok((ids, all))
     }
-}
 
-/// A row's distance from itself, which a search may not report: others can tie with it, or be nearer.
-fn own_distance(metric: Metric, row: &[f32]) -> f32 {
-    Geometry::for_search(metric).distance(row, row) as f32
+    /// Each row's distance from itself, which a search may not report: others can tie with it, or be nearer.
+    fn own_distances(&self, snapshot: &Snapshot, slots: &[u32]) -> Result<Vec<f32>> {
+        if self.0.metric == Metric::SquaredL2 {
+            return Ok(vec![0.0; slots.len()]);
+        }
+        let rows = self.fetch(snapshot, slots)?;
+        let geometry = Geometry::for_search(self.0.metric);
+        let rows = (0..slots.len()).map(|at| rows.view().wide_row(at));
+        Ok(rows.map(|row| geometry.distance(&row, &row) as f32).collect())
+    }
 }

@@ -1,6 +1,7 @@
 //! The public handle and its verbs. Each checks its call, pins a snapshot, and hands the work to its store.
 
 mod build;
+mod builder;
 mod doctor;
 mod files;
 mod filter;
@@ -20,6 +21,7 @@ mod tune;
 mod verify;
 mod writes;
 
+pub use builder::Builder;
 pub use doctor::doctor;
 pub use filter::Filter;
 pub use handle::{Index, Info};

@@ -14,7 +14,7 @@ impl Index {
         let snapshot = self.pin();
         let slots = in_live_pool(|| snapshot.slots_of(ids))?;
         let rows = self.fetch(&snapshot, &slots.iter().flatten().copied().collect::<Vec<u32>>())?;
-        let wide_bytes = rows.view().len() * self.0.dim * size_of::<f32>();
+        let wide_bytes = rows.view().len() * self.0.row_type.dim * size_of::<f32>();
         check_room(&[wide_bytes, ids.len() * BOOKKEEPING], "the rows")?;
         let mut found = (0..).map(|row| rows.view().wide_row(row).into_owned());
         Ok(slots.iter().map(|slot| slot.and_then(|_| found.next())).collect())
@@ -29,7 +29,7 @@ impl Index {
     }
 
     pub(crate) fn fetch(&self, snapshot: &Snapshot, slots: &[u32]) -> Result<Rows> {
-        let mut rows = Rows::zeroed(slots.len(), self.0.dim, self.0.element)?;
+        let mut rows = Rows::zeroed(slots.len(), self.0.row_type)?;
         in_live_pool(|| snapshot.store.fetch(slots, rows.bytes_mut()))?;
         Ok(rows)
     }

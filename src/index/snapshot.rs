@@ -51,7 +51,8 @@ impl Snapshot {
     }
 
     pub fn edits(&self) -> Edits {
-        let removed = (0..self.slots as u32).filter(|&slot| !self.is_live(slot)).collect();
+        let suspects = if self.live.is_some() { self.slots as u32 } else { 0 };
+        let removed = (0..suspects).filter(|&slot| !self.is_live(slot)).collect();
         Edits { removed, appended: self.appended }
     }
 }

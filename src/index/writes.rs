@@ -6,9 +6,10 @@ use super::handle::Index;
 use super::pools::{in_live_pool, in_writers_pool, outside_pools};
 use super::rebuild::{Rebuild, Wear};
 use super::snapshot::Snapshot;
+use crate::cuda::{DeviceVectors, Incoming};
 use crate::graph::Edits;
 use crate::search::Selection;
-use crate::types::{BuildOptions, Error, ErrorKind, Result, Rows, Vectors, check_ids, check_len};
+use crate::types::{BuildOptions, Error, ErrorKind, Result, Rows, Stage, Vectors, check_ids, check_len};
 use crate::util::span;
 
 impl Index {
@@ -31,6 +32,27 @@ impl Index {
         self.put(ids, rows, true)
     }
 
+    /// As [`add`](Self::add), for rows on the index's GPU. They are read after what is queued on `stream`, a
+    /// `CUstream` or `cudaStream_t`, and may be used again when this returns.
+    ///
+    /// # Safety
+    /// `stream` is live, and nothing frees or writes the rows until this returns.
+    pub unsafe fn add_from_device(&self, ids: &[u64], rows: DeviceVectors, stream: usize) -> Result<()> {
+        let _span = span!("add", rows = ids.len());
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.put_from_device(ids, rows, stream, false) }
+    }
+
+    /// As [`upsert`](Self::upsert), for rows on the index's GPU.
+    ///
+    /// # Safety
+    /// As [`add_from_device`](Self::add_from_device).
+    pub unsafe fn upsert_from_device(&self, ids: &[u64], rows: DeviceVectors, stream: usize) -> Result<()> {
+        let _span = span!("upsert", rows = ids.len());
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.put_from_device(ids, rows, stream, true) }
+    }
+
     /// Removes the rows with these ids, and says how many there were. Other ids are ignored.
     /// A call also copies one bit for each row of the index.
     ///
@@ -45,8 +67,7 @@ impl Index {
                 return Ok((None, 0));
             }
             let gone = ids.iter().zip(slots).filter_map(|(&id, slot)| slot.map(|_| (id, None)));
-            let new =
-                self.changed(old, &removed, &[], Rows::none(self.0.dim, self.0.element).view(), gone)?;
+            let new = self.changed(old, &removed, &[], Incoming::Host(self.0.row_type.none()), gone)?;
             let count = old.len() - new.len();
             Ok((Some(new), count))
         })
@@ -57,13 +78,10 @@ impl Index {
     /// While it runs, it needs the memory of a build beside the index.
     pub fn compact(&self) -> Result<()> {
         let _span = span!("compact");
-        let nothing = Rows::none(self.0.dim, self.0.element);
+        let nothing = Incoming::Host(self.0.row_type.none());
         self.write(|old| {
             let written = old.live.is_some() || old.appended > 0;
-            Ok((
-                written.then(|| self.rebuilt(old, old.live.as_deref(), &[], nothing.view())).transpose()?,
-                (),
-            ))
+            Ok((written.then(|| self.rebuilt(old, old.live.as_deref(), &[], nothing)).transpose()?, ()))
         })
     }
 
@@ -76,10 +94,35 @@ impl Index {
 
     fn put(&self, ids: &[u64], rows: Vectors<'_>, replace: bool) -> Result<()> {
         self.check_dim("row", rows.dim())?;
-        in_live_pool(|| check_ids(ids, rows).and_then(|()| rows.check_values("row")))?;
-        let converted =
-            (rows.element() != self.0.element).then(|| rows.convert(self.0.element)).transpose()?;
-        let rows = converted.as_ref().map_or(rows, Rows::view);
+        let element = self.0.row_type.element;
+        let converted = in_live_pool(|| {
+            check_ids(ids, rows.len())?;
+            rows.check_values("row")?;
+            (rows.element() != element).then(|| Rows::converted(rows, 0, element)).transpose()
+        })?;
+        self.put_valid(ids, Incoming::Host(converted.as_ref().map_or(rows, Rows::view)), replace)
+    }
+
+    /// # Safety
+    /// As [`add_from_device`](Self::add_from_device).
+    unsafe fn put_from_device(
+        &self,
+        ids: &[u64],
+        rows: DeviceVectors,
+        stream: usize,
+        replace: bool,
+    ) -> Result<()> {
+        self.check_dim("row", rows.dim)?;
+        in_live_pool(|| check_ids(ids, rows.len))?;
+        let mut staged =
+            self.pin().store.target().spool(self.0.row_type, &BuildOptions::new(self.0.metric))?;
+        staged.reserve(rows.len)?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { staged.push_from_device(rows, stream, Stage::unwatched()) }?;
+        self.put_valid(ids, staged.as_incoming(), replace)
+    }
+
+    fn put_valid(&self, ids: &[u64], rows: Incoming<'_>, replace: bool) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
@@ -104,7 +147,7 @@ impl Index {
         old: &Snapshot,
         removed: &[u32],
         ids: &[u64],
-        rows: Vectors<'_>,
+        rows: Incoming<'_>,
         moves: impl Iterator<Item = (u64, Option<u32>)>,
     ) -> Result<Snapshot> {
         let live = match removed {
@@ -134,7 +177,8 @@ impl Index {
         if let Some(rebuilt) = rebuilt {
             return Ok(rebuilt);
         }
-        let store = if ids.is_empty() { old.store.clone() } else { old.store.append(ids, rows)? };
+        let stage = self.0.placement.progress.of("write");
+        let store = if ids.is_empty() { old.store.clone() } else { old.store.append(ids, rows, stage)? };
         // Only linking the rows shows whether the codes suit them.
         let linked = Wear { coarse: store.coarse_rows(), ..wear };
         if linked.rebuild() != due
@@ -154,7 +198,7 @@ impl Index {
         old: &Snapshot,
         live: Option<&Selection>,
         ids: &[u64],
-        rows: Vectors<'_>,
+        rows: Incoming<'_>,
     ) -> Result<Snapshot> {
         let _span = span!("rebuild");
         let kept =

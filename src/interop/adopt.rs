@@ -38,7 +38,7 @@ pub(crate) fn adopt(foreign: Foreign) -> Result<(Contents, Edits)> {
     let renumbered = |&row: &u32| edges[row as usize].map(|to| *slot_of.get(to as usize).unwrap_or(&NO_EDGE));
     let edges = order.par_iter().map(renumbered).collect::<Vec<_>>().into_flattened();
 
-    let mut rows = Rows::zeroed(input.len(), input.dim(), input.element())?;
+    let mut rows = Rows::zeroed(input.len(), input.row_type())?;
     (rows.bytes_mut().par_chunks_mut(input.row_bytes()).zip(&order))
         .for_each(|(to, &row)| to.copy_from_slice(input.slice(row as usize..row as usize + 1).bytes()));
     let ids = order.iter().map(|&row| foreign.ids[row as usize]).collect();

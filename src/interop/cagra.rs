@@ -3,7 +3,7 @@
 use super::foreign::Foreign;
 use super::input::Input;
 use crate::types::room::{BOOKKEEPING, check_room};
-use crate::types::{ElementType, Metric, Result, Rows, check_dim, check_len};
+use crate::types::{ElementType, Metric, Result, RowType, Rows, check_dim, check_len};
 
 const NPY_1_0: [u8; 8] = *b"\x93NUMPY\x01\x00";
 
@@ -61,7 +61,7 @@ pub(crate) fn read(input: &mut Input<'_>) -> Result<Foreign> {
 
     record(input, names, &format!("{len}, {dim}"), "the rows")?;
     input.check_holds(len, dim * element.bytes(), "the rows")?;
-    let mut rows = Rows::zeroed(len, dim, element)?;
+    let mut rows = Rows::zeroed(len, RowType { dim, element })?;
     check_room(&[len * BOOKKEEPING], "the ids")?;
     input.read_into(rows.bytes_mut(), "the rows")?;
     let ids = if parts & HAS_IDS == 0 {

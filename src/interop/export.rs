@@ -6,6 +6,7 @@ use std::path::Path;
 use super::hnswlib;
 use super::levels::Levels;
 use crate::format;
+use crate::graph::Contents;
 use crate::index::{Index, in_live_pool};
 use crate::types::Result;
 use crate::util::span;
@@ -17,15 +18,20 @@ impl Index {
     /// Removed rows are left out, which takes a rebuild of a copy of the index.
     pub fn export_hnswlib(&self, path: impl AsRef<Path>) -> Result<()> {
         let _span = span!("export_hnswlib");
-        let (settings, mut contents, edits) = self.to_host()?;
-        if !edits.removed.is_empty() {
-            let copy = Self::place(self.pin().store.target(), contents, settings, &edits, &self.0.placement)?;
+        let contents = self.with_slots(|settings, slots, edits| {
+            if edits.removed.is_empty() {
+                return Contents::read(slots);
+            }
+            let copy = Self::place(self.pin().store.target(), slots, settings, edits, &self.0.placement)?;
             copy.compact()?;
-            contents = copy.to_host()?.1;
-        }
-        let upper = in_live_pool(|| Levels::build(&contents, settings.metric))?;
-        format::replace(path.as_ref(), |file| {
-            hnswlib::write(&mut BufWriter::with_capacity(1 << 20, file), &contents, settings.metric, &upper)
+            copy.with_slots(|_, slots, _| Contents::read(slots))
+        })?;
+        let metric = self.0.metric;
+        let upper = in_live_pool(|| Levels::build(&contents, metric))?;
+        let path = path.as_ref();
+        format::replace(path, |file| {
+            hnswlib::write(&mut BufWriter::with_capacity(1 << 20, file), &contents, metric, &upper)
+                .map_err(|cause| format::unwritable(path, cause))
         })
     }
 }

@@ -10,7 +10,7 @@ use super::levels::{ENTRY, Levels, UPPER_DEGREE};
 use super::point::Point;
 use crate::graph::{Contents, DEGREE, NO_EDGE, filled};
 use crate::types::room::{BOOKKEEPING, check_room, zeros};
-use crate::types::{ElementType, Metric, Result, Rows, check_dim, check_len};
+use crate::types::{ElementType, Metric, Result, RowType, Rows, check_dim, check_len};
 
 /// In the word before a list, whose low 16 bits are its length.
 const DELETED: u32 = 1 << 16;
@@ -60,7 +60,7 @@ pub(crate) fn read(input: &mut Input<'_>, metric: Metric) -> Result<Foreign> {
     check_len(len).and(check_dim(row_bytes / 4)).map_err(|error| input.unusable(error))?;
     input.check_holds(len, header.record_bytes as usize, "the rows")?;
 
-    let mut rows = Rows::zeroed(len, row_bytes / 4, ElementType::F32)?;
+    let mut rows = Rows::zeroed(len, RowType { dim: row_bytes / 4, element: ElementType::F32 })?;
     let mut lists = zeros(len * degree, "the graph")?;
     check_room(&[len * BOOKKEEPING], "the ids")?;
     let mut ids = Vec::with_capacity(len);

@@ -1,7 +1,6 @@
 //! Opens another library's index.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::adopt;
 use super::cagra;
@@ -9,7 +8,7 @@ use super::foreign::Foreign;
 use super::hnswlib;
 use super::input::Input;
 use crate::format::validate;
-use crate::graph::{NO_EDGE, Settings};
+use crate::graph::{NO_EDGE, Settings, Stored};
 use crate::index::{Index, Target, in_live_pool};
 use crate::types::{Backend, Device, LoadOptions, Metric, Result};
 use crate::util::span;
@@ -51,6 +50,12 @@ impl ImportOptions {
         self.placement.rows_on_host = on_host;
         self
     }
+
+    /// As [`LoadOptions::rows_on_disk`], in a temporary file. The import itself holds the rows in memory.
+    pub fn rows_on_disk(mut self, on_disk: bool) -> Self {
+        self.placement.rows_on_disk = on_disk;
+        self
+    }
 }
 
 impl Index {
@@ -67,7 +72,7 @@ impl Index {
         let built_on = Backend::Cpu;
         let (contents, edits) = in_live_pool(|| adopt::adopt(foreign))?;
         let settings = Settings { metric, seed: 0, tuned: None, built_on };
-        Self::place(target, Arc::new(contents), settings, &edits, &options.placement)
+        in_live_pool(|| Self::place(target, &Stored::of(contents)?, settings, &edits, &options.placement))
     }
 }
 

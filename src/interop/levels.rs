@@ -109,11 +109,11 @@ impl Levels {
 fn link(rows: Vectors<'_>, slots: Vec<u32>, options: &BuildOptions) -> Result<Level> {
     let chosen: Vec<usize> = slots.iter().map(|&slot| slot as usize).collect();
     // Its ids are places in `slots`.
-    let (_, built, _) = Index::build(Rows::gather(rows, &chosen)?.view(), options)?.to_host()?;
+    let index = Index::build(Rows::gather(rows, &chosen)?.view(), options)?;
+    let (ids, edges) = index.with_slots(|_, slots, _| Ok((slots.ids()?, slots.edges()?)))?;
     let mut lists = vec![Vec::new(); slots.len()];
-    for (&place, list) in built.ids.iter().zip(built.graph.edges.chunks(DEGREE)) {
-        lists[place as usize] =
-            filled(list).iter().map(|&to| slots[built.ids[to as usize] as usize]).collect();
+    for (&place, list) in ids.iter().zip(edges.chunks(DEGREE)) {
+        lists[place as usize] = filled(list).iter().map(|&to| slots[ids[to as usize] as usize]).collect();
     }
     Ok(Level { slots, lists })
 }

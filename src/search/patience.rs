@@ -88,7 +88,7 @@ impl Patience {
         Self::factor(recall) / Self::factor(DEFAULT_RECALL)
     }
 
-    fn factor(recall: f64) -> f32 {
+    pub fn factor(recall: f64) -> f32 {
         2.6 + 0.26 * surprise(recall).powi(2)
     }
 

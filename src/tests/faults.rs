@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::rig::{DIM, K, Rig, exact, rows, search};
-use crate::cuda::{CudaIndex, Mishap, Simulated, System, select};
+use crate::cuda::{Mishap, Simulated, System, select};
 use crate::index::{Index, SearchOptions};
 use crate::types::{
     Advice, Backend, BuildOptions, Device, ElementType, ErrorKind, LoadOptions, Plan, Vectors,
@@ -161,8 +161,7 @@ fn a_failed_measurement_cannot_fail_a_search() {
 fn out_of_memory_names_the_bytes_gives_all_back_and_may_be_retried() {
     let rig = Rig::new();
     let values = rows(0, 2000);
-    let build =
-        || CudaIndex::build(rig.gpu.clone(), None, Vectors::new(&values, DIM)?, &BuildOptions::default());
+    let build = || rig.build(Vectors::new(&values, DIM)?, &BuildOptions::default());
     // The rows and edges fit, but the build's working memory does not.
     rig.driver.set_capacity(400_000);
     let error = build().err().unwrap();

@@ -1,13 +1,11 @@
 //! Searches a made-up graph of more than 2^32 edges: a grid, whose rows are their own slots' bytes.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
 use crate::cuda::{CudaIndex, select};
-use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Settings, spread_entries};
+use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Stored, spread_entries};
 use crate::search::{Effort, Request};
-use crate::types::{Backend, Device, ElementType, LoadOptions, Metric, Plan, Rows, Vectors};
+use crate::types::{Device, ElementType, LoadOptions, Metric, Plan, RowType, Rows, Stage, Vectors};
 
 const ROWS: u32 = (1 << 27) + (1 << 16);
 
@@ -25,7 +23,7 @@ fn steps_from(slot: u32) -> impl Iterator<Item = u32> {
 #[ignore = "needs a GPU and a host with 32 GB each: tests/gpu.sh runs it"]
 fn the_last_rows_of_a_huge_graph_find_themselves() {
     let gpu = select(Device::Cuda(0)).unwrap().unwrap();
-    let mut rows = Rows::zeroed(ROWS as usize, 4, ElementType::U8).unwrap();
+    let mut rows = Rows::zeroed(ROWS as usize, RowType { dim: 4, element: ElementType::U8 }).unwrap();
     let mut edges = vec![0; ROWS as usize * DEGREE];
     let slots = rows.bytes_mut().par_chunks_mut(4).zip(edges.par_chunks_mut(DEGREE)).zip(0..ROWS);
     slots.for_each(|((row, edges), slot)| {
@@ -34,9 +32,10 @@ fn the_last_rows_of_a_huge_graph_find_themselves() {
         edges.iter_mut().zip(steps_from(slot)).for_each(|(edge, to)| *edge = to);
     });
     let graph = Graph { edges, entries: spread_entries(ROWS as usize) };
-    let contents = Arc::new(Contents { rows, ids: (0..u64::from(ROWS)).into_par_iter().collect(), graph });
-    let settings = Settings { metric: Metric::SquaredL2, seed: 0, tuned: None, built_on: Backend::Cpu };
-    let index = CudaIndex::upload(gpu, contents, &settings, &LoadOptions::new()).unwrap();
+    let contents = Contents { rows, ids: (0..u64::from(ROWS)).into_par_iter().collect(), graph };
+    let stored = Stored::of(contents).unwrap();
+    let index =
+        CudaIndex::upload(gpu, &stored, Metric::SquaredL2, &LoadOptions::new(), Stage::unwatched()).unwrap();
 
     for (plan, queries) in [(Plan::Graph, 3), (Plan::Graph, 2000), (Plan::Exact, 3)] {
         let last: Vec<u32> = (ROWS - queries..ROWS).collect();

@@ -1,6 +1,8 @@
 //! The production code, run over the simulated driver. `tests/loom.sh` runs the models.
 
 #[cfg(not(loom))]
+mod budget;
+#[cfg(not(loom))]
 mod capture;
 #[cfg(not(loom))]
 mod combining;

@@ -6,10 +6,12 @@ use crate::cuda::{
     CallKind, Combiner, CudaIndex, DeviceNeighbors, DeviceQueries, Gpu, Kind, Pace, PendingSearch,
     PreparedSearch, Searcher, Simulated, Switches,
 };
-use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Settings, spread_entries};
-use crate::index::{Index, SearchOptions, Target};
+use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Settings, Stored, spread_entries};
+use crate::index::{Builder, Index, SearchOptions, Target};
 use crate::search::{Effort, Request};
-use crate::types::{ElementType, LoadOptions, Metric, Neighbors, Plan, Result, Rows, Vectors};
+use crate::types::{
+    BuildOptions, ElementType, LoadOptions, Metric, Neighbors, Plan, Result, Rows, Stage, Vectors,
+};
 
 pub(crate) const ROWS: usize = 100;
 pub(crate) const DIM: usize = 8;
@@ -53,11 +55,11 @@ pub(crate) fn check(found: &Neighbors, first: u64, count: usize) {
     }
 }
 
-pub(crate) fn contents(values: &[f32], dim: usize) -> Arc<Contents> {
+pub(crate) fn contents(values: &[f32], dim: usize) -> Stored {
     let rows = Rows::copy_of(Vectors::new(values, dim).unwrap()).unwrap();
     let len = values.len() / dim;
     let graph = Graph { edges: vec![NO_EDGE; len * DEGREE], entries: spread_entries(len) };
-    Arc::new(Contents { rows, ids: (0..len as u64).collect(), graph })
+    Stored::of(Contents { rows, ids: (0..len as u64).collect(), graph }).unwrap()
 }
 
 /// A GPU on a simulated driver.
@@ -86,24 +88,32 @@ impl Rig {
     pub fn load(&self, options: &LoadOptions) -> Result<Index> {
         Index::place(
             Target::Cuda(self.gpu.clone()),
-            contents(&rows(0, ROWS), DIM),
+            &contents(&rows(0, ROWS), DIM),
             SETTINGS,
             &Default::default(),
             options,
         )
     }
 
+    pub fn builder(&self, options: &BuildOptions) -> Builder {
+        Builder::on(Target::Cuda(self.gpu.clone()), options)
+    }
+
+    pub fn build(&self, rows: Vectors<'_>, options: &BuildOptions) -> Result<Index> {
+        let mut builder = self.builder(options);
+        builder.expect_rows(rows.len())?;
+        builder.add(None, rows)?;
+        builder.finish()
+    }
+
     pub fn paced(&self, pace: Pace) -> Result<Arc<Searcher>> {
         self.searcher(contents(&rows(0, ROWS), DIM), &LoadOptions::new(), pace)
     }
 
-    pub fn searcher(
-        &self,
-        contents: Arc<Contents>,
-        options: &LoadOptions,
-        pace: Pace,
-    ) -> Result<Arc<Searcher>> {
-        let mut searcher = CudaIndex::upload(self.gpu.clone(), contents, &SETTINGS, options)?.searcher;
+    pub fn searcher(&self, contents: Stored, options: &LoadOptions, pace: Pace) -> Result<Arc<Searcher>> {
+        let mut searcher =
+            CudaIndex::upload(self.gpu.clone(), &contents, SETTINGS.metric, options, Stage::unwatched())?
+                .searcher;
         Arc::get_mut(&mut searcher).unwrap().combiner = Combiner::new(pace);
         Ok(searcher)
     }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::combining;
 use super::rig::{Batch, DIM, Rig, check, exact, launch, rows, search};
 use super::writes;
-use crate::cuda::{CudaIndex, Mishap, PendingSearch, Simulated, Stream, System};
+use crate::cuda::{DeviceVectors, Kind, Mishap, PendingSearch, Simulated, Stream, System};
 use crate::index::{Filter, Index};
-use crate::types::{Advice, BuildOptions, Error, ErrorKind, LoadOptions, Plan, Result, Vectors};
+use crate::types::{Advice, BuildOptions, ElementType, Error, ErrorKind, LoadOptions, Plan, Result, Vectors};
 
 const OUT_OF_MEMORY: u32 = 2;
 /// A code from some future driver.
@@ -112,7 +112,7 @@ fn opening_a_gpu() {
 fn a_build() {
     let values = rows(0, 70);
     let options = BuildOptions::default().keep_host_copy(true);
-    sweep(|rig, _| CudaIndex::build(rig.gpu.clone(), None, Vectors::new(&values, DIM)?, &options).map(drop));
+    sweep(|rig, _| rig.build(Vectors::new(&values, DIM)?, &options).map(drop));
 }
 
 #[test]
@@ -124,7 +124,55 @@ fn a_load() {
 fn a_build_with_rows_on_the_host() {
     let values = rows(0, 130);
     let options = BuildOptions::default().rows_on_host(true).keep_host_copy(true);
-    sweep(|rig, _| CudaIndex::build(rig.gpu.clone(), None, Vectors::new(&values, DIM)?, &options).map(drop));
+    sweep(|rig, _| rig.build(Vectors::new(&values, DIM)?, &options).map(drop));
+}
+
+/// The rows outgrow plain memory, and then several mapped pieces.
+#[test]
+fn a_build_from_batches() {
+    let values = rows(0, 100);
+    let stream_in = |rig: &Rig, options: &BuildOptions| {
+        let on_gpu = rig.driver.memory(Kind::Device, bytemuck::cast_slice(&values));
+        let mut builder = rig.builder(options);
+        (0..2).try_for_each(|_| builder.add(None, Vectors::new(&values, DIM)?))?;
+        let rows = DeviceVectors::new(on_gpu, 50, DIM, ElementType::F32);
+        // SAFETY: the simulated driver checks every handle and access.
+        unsafe { builder.add_from_device(None, rows, rig.driver.stream()) }.map(|()| builder)
+    };
+    let options = BuildOptions::default().memory_budget(64 << 20);
+    sweep(|rig, _| stream_in(rig, &options)?.finish().map(|index| assert_eq!(index.info().len, 250)));
+    sweep_on(Rig::without_pools, |rig, _| stream_in(rig, &options).map(drop));
+    sweep(|rig, _| stream_in(rig, &options.clone().rows_on_disk(true)).map(drop));
+}
+
+/// A builder goes on after any failure that allows it.
+#[test]
+fn a_batch_that_is_tried_again() {
+    let values = rows(0, 200);
+    for calls_before in 0.. {
+        let rig = Rig::new();
+        let mut builder = rig.builder(&BuildOptions::default());
+        let mut add = || builder.add(None, Vectors::new(&values, DIM)?);
+        add().unwrap();
+        let Some((_, outcome)) = strike(&rig, calls_before, Mishap::Code(OUT_OF_MEMORY), &mut add) else {
+            return assert!(calls_before > 10);
+        };
+        if outcome.unwrap().is_err_and(|error| error.advice() == Advice::Retry) && add().is_ok() {
+            assert_eq!(builder.finish().unwrap().info().len, 400);
+            rig.finish();
+        }
+    }
+}
+
+#[test]
+fn a_load_with_rows_on_disk_and_its_searches() {
+    sweep(|rig, _| {
+        let index = rig.load(&LoadOptions::new().rows_on_disk(true))?;
+        let values = rows(5, 2);
+        [Plan::Graph, Plan::Exact]
+            .into_iter()
+            .try_for_each(|plan| index.search(Vectors::new(&values, DIM)?, &exact().plan(plan)).map(drop))
+    });
 }
 
 #[test]
@@ -232,6 +280,23 @@ fn an_add() {
 fn an_add_that_outgrows_rows_on_the_host() {
     sweep_write(LoadOptions::new().rows_on_host(true).keep_host_copy(true), |index| {
         writes::add(index, 2000, 20)
+    });
+}
+
+#[test]
+fn an_add_to_rows_on_disk() {
+    sweep_write(LoadOptions::new().rows_on_disk(true), |index| writes::add(index, 2000, 3));
+}
+
+#[test]
+fn an_add_from_the_device() {
+    sweep(|rig, index| {
+        let on_gpu = rig.driver.memory(Kind::Device, bytemuck::cast_slice(&rows(7, 2)));
+        let rows = DeviceVectors::new(on_gpu, 2, DIM, ElementType::F32);
+        // The snapshot that it replaces is freed by a drop, which other sweeps strike.
+        let _before = index.pin();
+        // SAFETY: the simulated driver checks every handle and access.
+        unsafe { index.upsert_from_device(&[2000, 2001], rows, rig.driver.stream()) }
     });
 }
 

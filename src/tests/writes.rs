@@ -110,7 +110,7 @@ fn a_search_with_every_row_removed_scans_none() {
     let batch = rig.batch(10, 50);
     let index = Index::place(
         Target::Cuda(rig.gpu.clone()),
-        contents(&rows(0, len), DIM),
+        &contents(&rows(0, len), DIM),
         SETTINGS,
         &Default::default(),
         &LoadOptions::new(),

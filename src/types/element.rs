@@ -1,8 +1,11 @@
 //! The types that a row's values may have.
 
 use std::fmt;
+use std::str::FromStr;
 
 use half::f16;
+
+use super::error::{Error, Result};
 
 /// The type of the values in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +39,16 @@ impl fmt::Display for ElementType {
             Self::I8 => "i8",
             Self::U8 => "u8",
         })
+    }
+}
+
+impl FromStr for ElementType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let mut all = [Self::F32, Self::F16, Self::I8, Self::U8].into_iter();
+        all.find(|element| element.to_string().eq_ignore_ascii_case(name))
+            .ok_or_else(|| Error::invalid(format!("unknown element type {name:?}: use f32, f16, i8 or u8")))
     }
 }
 

@@ -32,7 +32,7 @@ pub enum ErrorKind {
     Forked,
     /// The driver refused a call, and the GPU is still usable.
     Driver,
-    /// The caller asked for a build to stop.
+    /// The caller asked for a build, a load or a save to stop.
     Cancelled,
 }
 

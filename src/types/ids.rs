@@ -4,12 +4,16 @@ use rayon::slice::ParallelSliceMut;
 
 use super::error::{Error, Result};
 use super::room::{BOOKKEEPING, check_room};
-use super::vectors::Vectors;
 
-pub(crate) fn check_ids(ids: &[u64], rows: Vectors<'_>) -> Result<()> {
-    if ids.len() != rows.len() {
-        return Err(Error::invalid(format!("there are {} ids for {} rows", ids.len(), rows.len())));
+pub(crate) fn check_id_count(ids: &[u64], rows: usize) -> Result<()> {
+    if ids.len() != rows {
+        return Err(Error::invalid(format!("there are {} ids for {rows} rows", ids.len())));
     }
+    Ok(())
+}
+
+pub(crate) fn check_ids(ids: &[u64], rows: usize) -> Result<()> {
+    check_id_count(ids, rows)?;
     check_room(&[ids.len() * BOOKKEEPING], "the ids")?;
     match first_repeat(ids) {
         Some((first, again)) => {

@@ -56,7 +56,7 @@ pub(crate) fn zeros<T: Pod>(count: usize, purpose: &str) -> Result<Vec<T>> {
 }
 
 #[track_caller]
-fn no_room(bytes: usize, purpose: &str) -> Error {
+pub(crate) fn no_room(bytes: usize, purpose: &str) -> Error {
     let message = format!("the host has no room for {purpose}: {bytes} bytes were wanted");
     Error::new(ErrorKind::OutOfMemory, Advice::FixCall, message)
 }

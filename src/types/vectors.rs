@@ -1,4 +1,4 @@
-//! Rows of numbers, borrowed or owned, with their element type erased.
+//! Borrowed rows of numbers, with their element type erased.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +11,6 @@ use rayon::prelude::*;
 use super::element::{Element, ElementType};
 use super::error::{Error, Result};
 use super::limits::{MAX_MAGNITUDE, check_dim};
-use super::room;
 
 /// Borrowed rows, one after another in memory.
 #[derive(Clone, Copy)]
@@ -62,9 +61,8 @@ impl<'a> Vectors<'a> {
         self.dim * self.element.bytes()
     }
 
-    /// Rows of the same dimension and type in `bytes`, which are aligned for them.
-    pub(crate) fn with_bytes<'b>(&self, bytes: &'b [u8]) -> Vectors<'b> {
-        Vectors { bytes, dim: self.dim, element: self.element }
+    pub(crate) fn row_type(&self) -> RowType {
+        RowType { dim: self.dim, element: self.element }
     }
 
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
@@ -83,29 +81,13 @@ impl<'a> Vectors<'a> {
         }
     }
 
-    /// The same valid rows as another type. Floats are rounded; a value that does not fit is an error.
-    pub(crate) fn convert(&self, element: ElementType) -> Result<Rows> {
-        let mut converted = Rows::zeroed(self.len(), self.dim, element)?;
-        for (row, to) in converted.bytes_mut().chunks_exact_mut(self.dim * element.bytes()).enumerate() {
-            let from = self.wide_row(row);
-            let misfit = match element {
-                ElementType::F32 => narrow(&from, to, Some),
-                ElementType::F16 => narrow(&from, to, |x| Some(f16::from_f32(x)).filter(|x| x.is_finite())),
-                ElementType::I8 => narrow(&from, to, |x| Some(x as i8).filter(|&byte| f32::from(byte) == x)),
-                ElementType::U8 => narrow(&from, to, |x| Some(x as u8).filter(|&byte| f32::from(byte) == x)),
-            };
-            if let Some(column) = misfit {
-                let value = from[column];
-                return Err(Error::invalid(format!(
-                    "row {row} has {value} in column {column}, which is no {element}"
-                )));
-            }
-        }
-        Ok(converted)
-    }
-
     /// Refuses NaN, infinity and values past [`MAX_MAGNITUDE`]. `noun` is "row" or "query row".
     pub(crate) fn check_values(&self, noun: &str) -> Result<()> {
+        self.check_values_from(noun, 0)
+    }
+
+    /// The same, for rows that are numbered from `first`.
+    pub(crate) fn check_values_from(&self, noun: &str, first: usize) -> Result<()> {
         let found = match self.element {
             ElementType::F32 => first_refused(self.bytes, |x: f32| x.abs() <= MAX_MAGNITUDE),
             ElementType::F16 => first_refused(self.bytes, f16::is_finite).map(|(at, x)| (at, x.to_f32())),
@@ -117,7 +99,11 @@ impl<'a> Vectors<'a> {
             _ if value.is_infinite() => "infinity".to_owned(),
             _ => format!("{value:e}, past the limit of {MAX_MAGNITUDE:e},"),
         };
-        Err(Error::invalid(format!("{noun} {} has {fault} in column {}", at / self.dim, at % self.dim)))
+        Err(Error::invalid(format!(
+            "{noun} {} has {fault} in column {}",
+            first + at / self.dim,
+            at % self.dim
+        )))
     }
 }
 
@@ -127,10 +113,31 @@ impl fmt::Debug for Vectors<'_> {
     }
 }
 
-/// Gives the column of the first value that does not fit.
-fn narrow<T: Element>(from: &[f32], to: &mut [u8], fit: impl Fn(f32) -> Option<T>) -> Option<usize> {
-    let mut pairs = from.iter().zip(bytemuck::cast_slice_mut::<u8, T>(to));
-    pairs.position(|(&from, to)| fit(from).map(|value| *to = value).is_none())
+/// What all rows of an index have in common.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct RowType {
+    pub dim: usize,
+    pub element: ElementType,
+}
+
+impl RowType {
+    pub fn bytes(self) -> usize {
+        self.dim * self.element.bytes()
+    }
+
+    /// `bytes` are whole rows, and aligned for them.
+    pub fn view(self, bytes: &[u8]) -> Vectors<'_> {
+        Vectors { bytes, dim: self.dim, element: self.element }
+    }
+
+    pub fn none(self) -> Vectors<'static> {
+        self.view(bytemuck::cast_slice::<f32, u8>(&[]))
+    }
+
+    /// How many rows fit in `bytes`, and at least one.
+    pub fn rows_in(self, bytes: usize) -> usize {
+        (bytes / self.bytes()).max(1)
+    }
 }
 
 fn first_refused<T: Element + Sync>(bytes: &[u8], accepted: impl Fn(T) -> bool + Sync) -> Option<(usize, T)> {
@@ -146,56 +153,4 @@ fn first_refused<T: Element + Sync>(bytes: &[u8], accepted: impl Fn(T) -> bool +
         values.par_chunks(BLOCK).with_min_len(LEAST_SHARE).position_first(refused)?
     };
     values.iter().copied().enumerate().skip(block * BLOCK).find(|&(_, x)| !accepted(x))
-}
-
-/// Owned rows, starting on a cache line.
-#[derive(Clone)]
-pub(crate) struct Rows {
-    lines: Vec<CacheLine>,
-    len: usize,
-    dim: usize,
-    element: ElementType,
-}
-
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([u8; 64]);
-
-impl Rows {
-    pub fn none(dim: usize, element: ElementType) -> Self {
-        Self { lines: Vec::new(), len: 0, dim, element }
-    }
-
-    pub fn zeroed(len: usize, dim: usize, element: ElementType) -> Result<Self> {
-        let lines = (len * dim * element.bytes()).div_ceil(size_of::<CacheLine>());
-        Ok(Self { lines: room::zeros(lines, "the rows")?, len, dim, element })
-    }
-
-    pub fn copy_of(rows: Vectors<'_>) -> Result<Self> {
-        let mut copy = Self::zeroed(rows.len(), rows.dim, rows.element)?;
-        copy.bytes_mut().copy_from_slice(rows.bytes);
-        Ok(copy)
-    }
-
-    /// Copies of the `chosen` rows.
-    pub fn gather(rows: Vectors<'_>, chosen: &[usize]) -> Result<Self> {
-        let mut gathered = Self::zeroed(chosen.len(), rows.dim, rows.element)?;
-        let places = gathered.bytes_mut().chunks_exact_mut(rows.row_bytes());
-        places.zip(chosen).for_each(|(to, &row)| to.copy_from_slice(rows.slice(row..row + 1).bytes));
-        Ok(gathered)
-    }
-
-    pub fn view(&self) -> Vectors<'_> {
-        let bytes = &bytemuck::cast_slice(&self.lines)[..self.byte_len()];
-        Vectors { bytes, dim: self.dim, element: self.element }
-    }
-
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        let len = self.byte_len();
-        &mut bytemuck::cast_slice_mut(&mut self.lines)[..len]
-    }
-
-    fn byte_len(&self) -> usize {
-        self.len * self.dim * self.element.bytes()
-    }
 }

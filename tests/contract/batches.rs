@@ -9,7 +9,8 @@ use crate::support::devices::{LARGE_BATCH, Suite};
 use crate::support::oracle::Oracle;
 use crate::{build, check_plans, check_walks, search};
 
-/// The distinct queries, which are repeated to fill a batch.
+/// The distinct queries, which are repeated to fill a batch. Alone, they get small blocks on a GPU with 76 to
+/// 150 multiprocessors.
 const QUERIES: usize = 601;
 
 pub fn add(suite: &mut Suite) {
@@ -37,9 +38,12 @@ pub fn add(suite: &mut Suite) {
 #[track_caller]
 fn check_batch(device: Device, element: ElementType, metric: Metric, rows: &Data, queries: &Data) {
     let rows = rows.stored_as(element);
-    let oracle = Oracle::new(metric, &rows, &queries.stored_as(element)).cycled(LARGE_BATCH);
-    let batch = queries.cycled(LARGE_BATCH).stored_as(element);
-    check_plans(&build(device, metric, &rows), &oracle, &batch, 0.95);
+    let index = build(device, metric, &rows);
+    let oracle = Oracle::new(metric, &rows, &queries.stored_as(element));
+    if device != Device::Cpu {
+        check_walks(&index, &oracle, &queries.stored_as(element), 10, 0.95);
+    }
+    check_plans(&index, &oracle.cycled(LARGE_BATCH), &queries.cycled(LARGE_BATCH).stored_as(element), 0.95);
 }
 
 fn large_k(device: Device) {

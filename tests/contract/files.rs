@@ -17,7 +17,7 @@ pub fn add(suite: &mut Suite) {
         an_index_moves_to_and_from_the_host,
         settings_survive,
         an_empty_index_survives,
-        version_1_still_loads,
+        every_version_loads,
     );
 }
 
@@ -107,15 +107,19 @@ fn an_empty_index_survives(device: Device) {
     assert_eq!(found.ids(0), []);
 }
 
-/// The file holds the 40 rows `[i, i % 7, -i / 2]` under the ids `1000 + 3 i`. It is never remade.
-fn version_1_still_loads(device: Device) {
-    let index = loaded(include_bytes!("../golden/v1.warpwalk"), &on(device));
+fn every_version_loads(device: Device) {
+    check_golden(&loaded(include_bytes!("../golden/v1.warpwalk"), &on(device)));
+    check_golden(&loaded(include_bytes!("../golden/v2.warpwalk"), &on(device)));
+}
+
+/// It holds the 40 rows `[i, i % 7, -i / 2]` under the ids `1000 + 3 i`.
+fn check_golden(index: &Index) {
     let info = index.info();
     assert_eq!((info.len, info.dim, info.element), (40, 3, ElementType::F32));
     assert_eq!((info.metric, info.seed, info.effort, info.degree), (Metric::SquaredL2, 42, 1.0, 32));
     let queries = Vectors::new(&[10.0f32, 3.5, -5.0, 40.0, 0.0, -20.0], 3).unwrap();
     for plan in PLANS {
-        let found = search(&index, queries, 3, plan);
+        let found = search(index, queries, 3, plan);
         assert_eq!((found.ids(0), found.distances(0)), (&[1030, 1033, 1027][..], &[0.25, 1.5, 3.5][..]));
         assert_eq!((found.ids(1), found.distances(1)), (&[1114, 1111, 1117][..], &[14.0, 15.25, 17.25][..]));
     }

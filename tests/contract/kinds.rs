@@ -5,7 +5,7 @@ use warpwalk::{Device, ElementType, Index, Metric, Plan, SearchOptions};
 
 use crate::effort::{EFFORT, default_and_walks, describe, walks};
 use crate::support::data::Data;
-use crate::support::devices::Suite;
+use crate::support::devices::{Suite, sized};
 use crate::support::oracle::{METRICS, Oracle};
 use crate::{PLANS, build, check_first_hit, check_index, check_index_at, check_walks, search};
 
@@ -17,18 +17,18 @@ pub fn add(suite: &mut Suite) {
     for dim in [1, 3, 127, 4096] {
         suite.add(&format!("kinds::dimension_{dim}"), move |device| {
             let effort = if dim <= 3 { EFFORT } else { NOISE_EFFORT };
-            check_split(device, SquaredL2, &Data::normal(1024 + 20, dim, 110), 20, effort);
+            check_split(device, SquaredL2, &Data::normal(sized(1024) + 20, dim, 110), 20, effort);
         });
     }
     for metric in METRICS {
         suite.add(&format!("kinds::tight_clusters_far_apart_{metric}"), move |device| {
-            check_split(device, metric, &Data::blobs(2400 + 40, 32, 4, 1000.0, 0.1, 111), 40, EFFORT);
+            check_split(device, metric, &Data::blobs(sized(2400) + 40, 32, 4, 1000.0, 0.1, 111), 40, EFFORT);
         });
         suite.add(&format!("kinds::a_few_huge_values_{metric}"), move |device| {
             a_few_huge_values(device, metric)
         });
         suite.add(&format!("kinds::one_huge_column_{metric}"), move |device| {
-            let rows = Data::normal(2040, 24, 112);
+            let rows = Data::normal(sized(2000) + 40, 24, 112);
             let sign = |x: f32| 1e4 * x.signum();
             check_split(
                 device,
@@ -103,15 +103,23 @@ pub fn check_duplicates(
 }
 
 fn duplicates(device: Device) {
-    check_duplicates(device, SquaredL2, &Data::normal(1530, 32, 115), 5, 100, NOISE_EFFORT);
+    check_duplicates(
+        device,
+        SquaredL2,
+        &Data::normal(sized(1500) + 30, 32, 115),
+        sized(5),
+        100,
+        NOISE_EFFORT,
+    );
 }
 
 fn an_outlier(device: Device) {
-    let (rows, queries) = Data::normal(5030, 16, 116).split(30);
-    let rows = rows.map(|row, _, x| if row == 1234 { x + 1000.0 } else { x });
+    let (rows, queries) = Data::normal(sized(5000) + 30, 16, 116).split(30);
+    let outlier = sized(1234);
+    let rows = rows.map(|row, _, x| if row == outlier { x + 1000.0 } else { x });
     let index = check(device, SquaredL2, &rows, &queries, EFFORT);
-    assert_eq!(search(&index, rows.slice(1234..1235), 1, Plan::Exact).ids(0), [1234]);
-    check_first_hit(&index, rows.slice(1234..1235), 1234);
+    assert_eq!(search(&index, rows.slice(outlier..outlier + 1), 1, Plan::Exact).ids(0), [outlier as u64]);
+    check_first_hit(&index, rows.slice(outlier..outlier + 1), outlier as u64);
 }
 
 /// No blob may be lost: each is given `per_blob` queries, and they must reach the recall by themselves.
@@ -135,7 +143,7 @@ pub fn check_each_blob(device: Device, blobs: usize, size: usize, dim: usize, pe
 }
 
 fn far_apart_clusters(device: Device) {
-    check_each_blob(device, 40, 80, 32, 6);
+    check_each_blob(device, sized(40), 80, 32, 6);
 }
 
 fn skewed_norms(device: Device) {
@@ -143,7 +151,7 @@ fn skewed_norms(device: Device) {
         check_split(
             device,
             InnerProduct,
-            &Data::normal(3060, 48, 118).with_skewed_norms(sigma, 119),
+            &Data::normal(sized(3000) + 60, 48, 118).with_skewed_norms(sigma, 119),
             60,
             NOISE_EFFORT,
         );
@@ -151,13 +159,13 @@ fn skewed_norms(device: Device) {
 }
 
 fn zero_rows_under_cosine(device: Device) {
-    let rows = Data::normal(5040, 256, 120).map(|row, _, x| if row % 100 == 7 { 0.0 } else { x });
+    let rows = Data::normal(sized(5000) + 40, 256, 120).map(|row, _, x| if row % 100 == 7 { 0.0 } else { x });
     // This much noise gives a good graph a recall of 0.76 at effort 1.
     check_split(device, Cosine, &rows, 40, 6.0);
 }
 
 fn half_precision_cancellation(device: Device) {
-    let (rows, queries) = Data::blobs(10_040, 10, 5, 10.0, 0.1, 121).split(40);
+    let (rows, queries) = Data::blobs(sized(10_000) + 40, 10, 5, 10.0, 0.1, 121).split(40);
     let own = rows.pick(0..20).stored_as(ElementType::F16);
     let rows = rows.stored_as(ElementType::F16);
     let index = check(device, SquaredL2, &rows, &queries.stored_as(ElementType::F16), EFFORT);
@@ -165,17 +173,17 @@ fn half_precision_cancellation(device: Device) {
 }
 
 fn a_large_offset(device: Device) {
-    let (rows, queries) = Data::normal(5050, 3, 122).map(|_, _, x| 4e6 + 100.0 * x).split(50);
+    let (rows, queries) = Data::normal(sized(5000) + 50, 3, 122).map(|_, _, x| 4e6 + 100.0 * x).split(50);
     let index = check(device, SquaredL2, &rows, &queries, EFFORT);
     check_walks(&index, &Oracle::new(SquaredL2, &rows, &queries), &queries, 10, 0.99);
 }
 
 fn a_few_huge_values(device: Device, metric: Metric) {
     let huge = |row: usize, column| row.is_multiple_of(97) && column == row % 24;
-    let (rows, queries) = Data::normal(2040, 24, 123)
+    let (rows, queries) = Data::normal(sized(2000) + 40, 24, 123)
         .map(|row, column, x| if huge(row, column) { x * 10f32.powi(3 + row as i32 % 9) } else { x })
         .split(40);
     let index = check(device, metric, &rows, &queries, NOISE_EFFORT);
-    let wild = rows.pick((0..2000).step_by(97));
+    let wild = rows.pick((0..rows.len()).step_by(97));
     check_index_at(&index, &Oracle::new(metric, &rows, &wild), &wild, NOISE_EFFORT);
 }

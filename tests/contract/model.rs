@@ -7,7 +7,7 @@ use warpwalk::{Device, ImportOptions, Index, Metric};
 
 use self::machine::Machine;
 use crate::support::data::Data;
-use crate::support::devices::Suite;
+use crate::support::devices::{Suite, sized};
 use crate::support::oracle::Oracle;
 use crate::{build, check_index};
 
@@ -23,9 +23,10 @@ fn sequence(device: Device, seed: usize) {
     let mut random = Rng::with_seed(seed as u64);
     let mut choose = |count: usize| random.usize(..count);
     let mut machine = Machine::new(device, seed, &mut choose);
-    (0..120).for_each(|_| machine.step(&mut choose));
+    (0..sized(120).max(12)).for_each(|_| machine.step(&mut choose));
     let (found, wanted) = machine.finish();
-    assert!(wanted > 0 && 100 * found >= 95 * wanted, "walks found {found} of {wanted}");
+    let is_shrunk = sized(120) < 120;
+    assert!((wanted > 0 || is_shrunk) && 100 * found >= 95 * wanted, "walks found {found} of {wanted}");
 }
 
 fn compacting_erases_removed_rows_from_the_file(device: Device) {

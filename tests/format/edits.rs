@@ -6,8 +6,9 @@ use crate::forgery::Forgery;
 use crate::{GOLDEN, assert_refused, load};
 
 /// The golden file after id 1033 was moved to `[50, 0, 0]`, id 7 added at `[10, 3.5, -4]`, id 1030 removed,
-/// and the effort tuned. It is never remade.
-const EDITED: &[u8] = include_bytes!("../golden/v1_edited.warpwalk");
+/// and the effort tuned, in each version. They are never remade.
+const EDITED: [&[u8]; 2] =
+    [include_bytes!("../golden/v1_edited.warpwalk"), include_bytes!("../golden/v2_edited.warpwalk")];
 
 fn words(values: impl IntoIterator<Item = u32>) -> Vec<u8> {
     values.into_iter().flat_map(u32::to_le_bytes).collect()
@@ -18,8 +19,12 @@ fn with_removed(slots: impl IntoIterator<Item = u32>) -> Forgery {
 }
 
 #[test]
-fn the_edited_golden_file_still_loads() {
-    let index = load(EDITED).unwrap();
+fn the_edited_golden_files_still_load() {
+    EDITED.into_iter().for_each(check_edited);
+}
+
+fn check_edited(file: &[u8]) {
+    let index = load(file).unwrap();
     assert_eq!((index.info().len, index.info().removed, index.info().effort), (40, 2, 1.0 / 64.0));
     assert_eq!(index.get(&[1030, 1033]).unwrap(), [None, Some(vec![50.0, 0.0, 0.0])]);
     for plan in [Plan::Graph, Plan::Exact] {
@@ -27,8 +32,8 @@ fn the_edited_golden_file_still_loads() {
         let found = index.search(Vectors::new(&[10.0f32, 3.5, -5.0], 3).unwrap(), &options).unwrap();
         assert_eq!((found.ids(0), found.distances(0)), (&[7, 1027][..], &[1.0, 3.5][..]));
     }
-    assert!(index.to_bytes().unwrap() == EDITED);
-    let mut parts = Forgery::of(EDITED);
+    assert!(index.to_bytes().unwrap() == EDITED[1]);
+    let mut parts = Forgery::of(file);
     assert_eq!([b"GONE", b"GROW", b"TUNE"].map(|tag| parts.section(tag).bytes.len()), [8, 4, 0]);
     assert_eq!(parts.section(b"GROW").bytes, words([2]));
 }

@@ -6,6 +6,8 @@ use crate::GOLDEN;
 pub struct Forgery {
     pub version: u32,
     pub sections: Vec<Section>,
+    /// Words of the commit record that are not to be the right ones, each after its number.
+    pub commit: Vec<(usize, u32)>,
 }
 
 pub struct Section {
@@ -20,14 +22,26 @@ impl Forgery {
         Self::of(GOLDEN)
     }
 
+    /// Of either version.
     pub fn of(file: &[u8]) -> Self {
-        let (table, mut rest) = file[24..].split_at(usize::from(file[12]) * 20);
+        let version = file[8].into();
+        let (start, align) = layout(version);
+        let table = &file[start..][..usize::from(file[12]) * 20];
+        let mut end = start + table.len();
         let sections = table.chunks(20).map(|row| {
-            let length = u64::from_le_bytes(row[8..16].try_into().unwrap());
-            let bytes = rest.split_off(..length as usize).unwrap().to_vec();
+            let offset = end.next_multiple_of(align);
+            end = offset + u64::from_le_bytes(row[8..16].try_into().unwrap()) as usize;
+            let bytes = file[offset..end].to_vec();
             Section { tag: row[..4].try_into().unwrap(), flags: 1, bytes, claimed_length: None }
         });
-        Self { version: 1, sections: sections.collect() }
+        Self { version, sections: sections.collect(), commit: Vec::new() }
+    }
+
+    /// Gives rows of `row_bytes` their checksums.
+    pub fn summed(mut self, row_bytes: usize) -> Self {
+        let sums = self.section(b"ROWS").bytes.chunks(row_bytes).flat_map(crc).collect();
+        self.section(b"SUMS").bytes = sums;
+        self
     }
 
     pub fn section(&mut self, tag: &[u8; 4]) -> &mut Section {
@@ -47,7 +61,6 @@ impl Forgery {
     }
 
     pub fn seal(&self) -> Vec<u8> {
-        let crc = |bytes: &[u8]| crc32fast::hash(bytes).to_le_bytes();
         let mut table = Vec::new();
         for Section { tag, flags, bytes, claimed_length } in &self.sections {
             let length = claimed_length.unwrap_or(bytes.len() as u64);
@@ -57,8 +70,31 @@ impl Forgery {
         let mut file =
             [&b"WARPWALK"[..], &self.version.to_le_bytes(), &count.to_le_bytes(), &crc(&table)].concat();
         file.extend(crc(&file));
+        let (start, align) = layout(self.version);
+        file.resize(start, 0);
         file.extend(table);
-        file.extend(self.sections.iter().flat_map(|section| &section.bytes));
+        for section in &self.sections {
+            file.resize(file.len().next_multiple_of(align), 0);
+            file.extend(&section.bytes);
+        }
+        if self.version > 1 {
+            let bytes = |tag: &[u8; 4]| self.sections.iter().find(|it| it.tag == *tag).map(|it| &it.bytes);
+            let slots = bytes(b"HEAD").map_or(0, |head| u32::from_le_bytes(head[..4].try_into().unwrap()));
+            let removed = bytes(b"GONE").map_or(0, |gone| gone.len() as u32 / 4);
+            let mut words = [file.len() as u32, 0, slots, 0, removed, 0, 0, 0, 0];
+            self.commit.iter().for_each(|&(at, word)| words[at] = word);
+            let record = Vec::from_iter(words.into_iter().flat_map(u32::to_le_bytes));
+            file[24..start].copy_from_slice(&[&record[..], &crc(&record)].concat());
+        }
         file
     }
+}
+
+/// Where a version's table starts, and what its sections are aligned to.
+fn layout(version: u32) -> (usize, usize) {
+    if version == 1 { (24, 1) } else { (64, 64) }
+}
+
+fn crc(bytes: &[u8]) -> [u8; 4] {
+    crc32fast::hash(bytes).to_le_bytes()
 }

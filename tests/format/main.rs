@@ -12,8 +12,9 @@ use warpwalk::{Device, ErrorKind, Index, LoadOptions, Result};
 
 use crate::forgery::Forgery;
 
-/// 40 rows of 3 `f32`.
-const GOLDEN: &[u8] = include_bytes!("../golden/v1.warpwalk");
+/// The same 40 rows of 3 `f32`, in each version. They are never remade.
+const GOLDEN: &[u8] = include_bytes!("../golden/v2.warpwalk");
+const VERSION_1: &[u8] = include_bytes!("../golden/v1.warpwalk");
 
 fn on_cpu() -> LoadOptions {
     LoadOptions::new().device(Device::Cpu)
@@ -53,27 +54,63 @@ fn the_writer_keeps_to_the_documented_layout() {
 }
 
 #[test]
-fn a_cut_at_any_length_is_refused() {
-    for length in 0..GOLDEN.len() {
-        let message = if length < 8 { "is not a warpwalk index" } else { "cut short" };
-        assert_refused(&GOLDEN[..length], ErrorKind::Corrupt, message);
+fn version_1_opens_whole() {
+    assert_eq!(Forgery::of(VERSION_1).seal(), VERSION_1);
+    assert_eq!(load(VERSION_1).unwrap().to_bytes().unwrap(), GOLDEN);
+    let mut new = Forgery::new();
+    for tag in [b"HEAD", b"ROWS", b"IDS ", b"EDGE", b"ENTR"] {
+        assert_eq!(Forgery::of(VERSION_1).section(tag).bytes, new.section(tag).bytes);
     }
-    assert_refused(&[GOLDEN, &[0]].concat(), ErrorKind::Corrupt, "should end after");
+    assert_eq!(new.summed(12).seal(), GOLDEN);
+}
+
+#[test]
+fn a_cut_at_any_length_is_refused() {
+    for file in [VERSION_1, GOLDEN] {
+        for length in 0..file.len() {
+            let message = if length < 8 { "is not a warpwalk index" } else { "cut short" };
+            assert_refused(&file[..length], ErrorKind::Corrupt, message);
+        }
+        assert_refused(&[file, &[0]].concat(), ErrorKind::Corrupt, "should end after");
+    }
 }
 
 #[test]
 fn a_flip_in_any_byte_is_refused() {
-    let mut file = Forgery::new().add(b"note", 0, b"skipped, yet checked".to_vec()).seal();
-    for at in 0..file.len() {
-        file[at] ^= 1 << (at % 8);
-        assert_refused(
-            &file,
-            ErrorKind::Corrupt,
-            if at < 8 { "is not a warpwalk index" } else { "checksum" },
-        );
-        file[at] ^= 1 << (at % 8);
+    for file in [VERSION_1, GOLDEN] {
+        let mut file = Forgery::of(file).add(b"note", 0, b"skipped, yet checked".to_vec()).seal();
+        for at in 0..file.len() {
+            file[at] ^= 1 << (at % 8);
+            let message = if at < 8 { "is not a warpwalk index" } else { "checksum" };
+            assert_refused(&file, ErrorKind::Corrupt, message);
+            file[at] ^= 1 << (at % 8);
+        }
+        assert_eq!(load(&file).unwrap().info().len, 40);
     }
-    assert_eq!(load(&file).unwrap().info().len, 40);
+}
+
+#[test]
+fn the_commit_record_says_what_counts() {
+    let with = |commit: &[(usize, u32)]| Forgery { commit: commit.to_vec(), ..Forgery::new() }.seal();
+    assert_refused(&with(&[(0, 100)]), ErrorKind::Corrupt, "should end after");
+    assert_refused(&with(&[(2, 39)]), ErrorKind::Corrupt, "count different rows");
+    assert_refused(&with(&[(4, 1)]), ErrorKind::Corrupt, "count different rows");
+    assert_refused(&with(&[(6, 1)]), ErrorKind::InvalidInput, "newer warpwalk (it has changes");
+    let torn = [&with(&[(7, 1)])[..], b"half of a change"].concat();
+    assert_eq!(load(&torn).unwrap().to_bytes().unwrap(), GOLDEN);
+}
+
+#[test]
+fn the_info_of_a_file_comes_from_its_head_alone() {
+    for golden in [VERSION_1, GOLDEN] {
+        let mut bytes = golden.to_vec();
+        bytes[golden.len() / 2] ^= 1;
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, &bytes).unwrap();
+        assert_eq!(Index::info_of_file(&file, &on_cpu()).unwrap(), load(golden).unwrap().info());
+        fs::write(&file, &bytes[..golden.len() - 1]).unwrap();
+        assert_eq!(Index::info_of_file(&file, &on_cpu()).unwrap_err().kind(), ErrorKind::Corrupt);
+    }
 }
 
 #[test]
@@ -83,13 +120,14 @@ fn sections_of_several_megabytes_are_summed_whole() {
     forgery.section(b"ROWS").bytes = (0..len * 75).flat_map(|i| (i as f32).to_le_bytes()).collect();
     forgery.section(b"IDS ").bytes = (0..u64::from(len)).flat_map(u64::to_le_bytes).collect();
     forgery.section(b"EDGE").bytes = vec![0xff; len as usize * 128];
+    let forgery = forgery.summed(300);
     let file = tempfile::NamedTempFile::new().unwrap();
     load(&forgery.seal()).unwrap().save(&file).unwrap();
     assert!(fs::read(&file).unwrap() == forgery.seal());
 
     let mut bytes = forgery.add(b"note", 0, vec![7; 2_500_000]).seal();
     load(&bytes).unwrap();
-    for (at, section) in [(5_000_000, "section note"), (2_600_000, "section ROWS")] {
+    for (at, section) in [(2_400_000, "section note"), (5_000_000, "section ROWS")] {
         bytes[at] ^= 1;
         assert_refused(&bytes, ErrorKind::Corrupt, section);
         bytes[at] ^= 1;
@@ -98,8 +136,8 @@ fn sections_of_several_megabytes_are_summed_whole() {
 
 #[test]
 fn a_newer_file_asks_for_an_upgrade() {
-    let newer = Forgery { version: 2, ..Forgery::new() };
-    assert_refused(&newer.seal(), ErrorKind::InvalidInput, "newer warpwalk (its format is version 2");
+    let newer = Forgery { version: 3, ..Forgery::new() };
+    assert_refused(&newer.seal(), ErrorKind::InvalidInput, "newer warpwalk (its format is version 3");
     let newer = Forgery::new().add(b"LIVE", 1, vec![0; 5]);
     assert_refused(&newer.seal(), ErrorKind::InvalidInput, "newer warpwalk (it needs section LIVE)");
 }
@@ -123,6 +161,7 @@ fn right_checksums_do_not_excuse_wrong_contents() {
         (b"HEAD", 9, &[f32::NAN.to_bits()], "the effort is NaN"),
         (b"ROWS", 7, &[f32::NAN.to_bits()], "slot 2 has NaN in column 1"),
         (b"ROWS", 119, &[1e30f32.to_bits()], "slot 39 has 1e30"),
+        (b"SUMS", 9, &[0], "the row in slot 9 fails its checksum"),
         (b"IDS ", 2, &[5, 0, 5, 0], "slot 2 repeats id 5 of slot 1"),
         (b"EDGE", 39 * 32, &[40], "slot 39 has an edge to 40, past the 40 slots"),
         (b"EDGE", 32, &[1], "slot 1 has an edge to itself"),
@@ -153,11 +192,13 @@ fn a_wrong_table_is_refused() {
         "EDGE comes twice",
     );
     let crowded =
-        (0..1020u32).fold(Forgery::new(), |forgery, i| forgery.add(&i.to_le_bytes(), 0, Vec::new()));
+        (0..1019u32).fold(Forgery::new(), |forgery, i| forgery.add(&i.to_le_bytes(), 0, Vec::new()));
     assert_refused(&crowded.seal(), ErrorKind::Corrupt, "1025 sections");
-    let mut forgery = Forgery::new();
-    forgery.sections.pop();
-    assert_refused(&forgery.seal(), ErrorKind::Corrupt, "ENTR is missing");
+    for (at, tag) in ["HEAD", "ENTR", "ROWS", "SUMS", "IDS ", "EDGE"].into_iter().enumerate() {
+        let mut forgery = Forgery::new();
+        forgery.sections.remove(at);
+        assert_refused(&forgery.seal(), ErrorKind::Corrupt, &format!("{tag} is missing"));
+    }
 }
 
 #[test]

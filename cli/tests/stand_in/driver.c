@@ -61,5 +61,8 @@ NOTHING(cuEventRecord) NOTHING(cuEventQuery) NOTHING(cuEventSynchronize) NOTHING
 NOTHING(cuMemFree_v2) NOTHING(cuMemFreeHost) NOTHING(cuMemPoolDestroy) NOTHING(cuMemPoolTrimTo)
 NOTHING(cuMemFreeAsync) NOTHING(cuPointerGetAttributes) NOTHING(cuStreamIsCapturing)
 NOTHING(cuStreamGetCaptureInfo_v2) NOTHING(cuUserObjectCreate) NOTHING(cuUserObjectRelease)
-NOTHING(cuGraphRetainUserObject)
+NOTHING(cuGraphRetainUserObject) NOTHING(cuMemHostRegister_v2) NOTHING(cuMemHostGetDevicePointer_v2)
+NOTHING(cuMemHostUnregister) NOTHING(cuMemGetAllocationGranularity) NOTHING(cuMemAddressReserve)
+NOTHING(cuMemAddressFree) NOTHING(cuMemCreate) NOTHING(cuMemRelease) NOTHING(cuMemMap) NOTHING(cuMemUnmap)
+NOTHING(cuMemSetAccess)
 #endif

@@ -8,8 +8,8 @@ use super::draft::KEPT;
 use super::progress::{Report, STRETCH};
 use super::prune::prune;
 use crate::cpu::search::{Hit, Router, Space, with_walker};
-use crate::cpu::storage::huge_pages;
 use crate::graph::{List, NO_EDGE, filled, padded, spread_entries};
+use crate::rows::huge_pages;
 use crate::search::Walk;
 use crate::types::Result;
 

@@ -13,6 +13,7 @@ use super::repair;
 use super::reverse_edges::admit;
 use crate::cpu::search::{Hit, Router, Space, surroundings, with_walker};
 use crate::graph::{Adjacency, DEGREE, SpanningTree, padded};
+use crate::types::{Result, Stage};
 
 /// A row is remote if its nearest is this many times farther off, squared, than rows there are from each other.
 const REMOTE: f32 = 8.0;
@@ -44,7 +45,7 @@ enum Choice {
 impl Linker<'_> {
     /// The rows of a batch cannot find each other, and the new rows may all be neighbours. So a batch is
     /// small beside the new rows before it, and is spread evenly over them.
-    pub fn link(&mut self, slots: Range<u32>) {
+    pub fn link(&mut self, slots: Range<u32>, stage: Stage<'_>) -> Result<()> {
         let mut turns: Vec<u32> = slots.clone().collect();
         turns.sort_unstable_by_key(|slot| (slot - slots.start).reverse_bits());
         let mut done = 0;
@@ -54,7 +55,9 @@ impl Linker<'_> {
             let latest: Vec<u32> = turns[..done.min(LATEST)].iter().copied().chain(before).collect();
             self.link_batch(&turns[done..end], &latest);
             done = end;
+            stage.report_count(done, turns.len())?;
         }
+        Ok(())
     }
 
     fn link_batch(&mut self, batch: &[u32], latest: &[u32]) {

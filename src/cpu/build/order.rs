@@ -6,8 +6,7 @@ use rayon::prelude::*;
 
 use super::progress::{Report, STRETCH};
 use crate::cpu::search::Space;
-use crate::cpu::storage::Codes;
-use crate::distance::Geometry;
+use crate::rows::RowSet;
 use crate::types::{Result, Vectors};
 
 /// Parts of this size are left as they are.
@@ -24,7 +23,8 @@ pub(crate) struct Order {
 }
 
 impl Order {
-    pub fn new(rows: Vectors<'_>, geometry: Geometry, seed: u64, report: Report<'_>) -> Result<Self> {
+    pub fn new(space: &Space<'_>, seed: u64, report: Report<'_>) -> Result<Self> {
+        let Space { rows, geometry, .. } = *space;
         let point = |row: u32| geometry.point(&rows.wide_row(row as usize));
         // Sorting by a seeded hash both shuffles the rows and brings copies together.
         let hashed = |row: u32| {
@@ -39,17 +39,15 @@ impl Order {
         .map(|copies| Group { row: copies[0].1, side: 0.0, copies })
         .collect();
         report(0.0)?;
-        let codes = Codes::new(rows, geometry)?;
-        let space = Space::new(rows, &codes);
         let all = groups.len();
         // Large parts take turns, with a report after each.
         let mut parts = vec![&mut groups[..]];
         let mut done = 0;
         while let Some(part) = parts.pop() {
             if part.len() > 16 * STRETCH {
-                parts.extend(split(&space, part));
+                parts.extend(split(space, part));
             } else {
-                arrange(&space, part);
+                arrange(space, part);
                 done += part.len();
             }
             report(done as f32 / all.max(1) as f32)?;
@@ -82,7 +80,8 @@ fn arrange(space: &Space<'_>, groups: &mut [Group<'_>]) {
 
 fn split<'g, 'a>(space: &Space<'_>, groups: &'g mut [Group<'a>]) -> [&'g mut [Group<'a>]; 2] {
     let poles = poles(space, groups);
-    let poles = Vectors::new(&poles, space.rows.dim()).expect("poles have the rows' dimension");
+    let poles =
+        RowSet::Memory(Vectors::new(&poles, space.rows.dim()).expect("poles have the rows' dimension"));
     let mut codes = [Vec::new(), Vec::new()];
     let [first, second] = &mut codes;
     let poles = [space.query(poles, 0, first), space.query(poles, 1, second)];

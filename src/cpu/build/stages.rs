@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::draft::Draft;
 use super::insert;
 use super::order::Order;
@@ -14,44 +12,50 @@ use super::repair::connect;
 use crate::cpu::search::{Router, Space};
 use crate::cpu::storage::Codes;
 use crate::distance::Geometry;
-use crate::graph::{Adjacency, Contents, DEGREE, Graph, padded, spread_entries};
+use crate::graph::{Adjacency, DEGREE, Stored, padded, spread_entries};
+use crate::rows::{AppendOnly, HostRows};
 use crate::types::room::{BOOKKEEPING, check_room};
-use crate::types::{BuildOptions, Result, Rows, Vectors};
+use crate::types::{BuildOptions, Result, Stage};
 
 /// The later copies of itself that a repeated row links to.
 const COPY_EDGES: usize = 2;
 
-pub(crate) fn build(ids: Option<&[u64]>, input: Vectors<'_>, options: &BuildOptions) -> Result<Contents> {
-    let stage =
-        |from: f32, to: f32| move |share: f32| options.progress.report(to.min(from + (to - from) * share));
+pub(crate) fn build(
+    mut rows: HostRows,
+    ids: Option<&[u64]>,
+    options: &BuildOptions,
+    stage: Stage<'_>,
+) -> Result<Stored> {
+    let reporter = |from: f32, to: f32| move |share: f32| stage.part(from, to).report(share);
     let geometry = Geometry::for_build(options.metric);
-    // The rows, their codes for each geometry, and the growing lists beside the trimmed ones.
-    let codes = Codes::bytes_for(input);
+    // The codes for each geometry, and the growing lists beside the trimmed ones.
+    let codes = Codes::bytes_for(&rows);
     let more_codes = if geometry == Geometry::Inverted { codes } else { 0 };
-    let lists = input.len() * (insert::ROOM + DEGREE) * size_of::<u32>();
-    check_room(&[input.bytes().len(), codes, more_codes, lists, input.len() * BOOKKEEPING], "the build")?;
-    let Order { rows: sources, originals } = Order::new(input, geometry, options.seed, &stage(0.0, 0.05))?;
-    let mut rows = Rows::zeroed(input.len(), input.dim(), input.element())?;
-    (rows.bytes_mut().par_chunks_mut(input.row_bytes()).zip(&sources))
-        .for_each(|(to, &row)| to.copy_from_slice(input.slice(row as usize..row as usize + 1).bytes()));
-    let ids = sources.iter().map(|&row| ids.map_or(row.into(), |ids| ids[row as usize])).collect();
-    options.progress.report(0.05)?;
+    let lists = rows.len() * (insert::ROOM + DEGREE) * size_of::<u32>();
+    check_room(&[codes, more_codes, lists, rows.len() * BOOKKEEPING], "the build")?;
+    let Order { rows: sources, originals } = {
+        let codes = Codes::new(&rows, geometry, stage.part(0.0, 0.01))?;
+        rows.with_set(|rows| Order::new(&Space::new(rows, &codes), options.seed, &reporter(0.01, 0.04)))?
+    };
+    rows.reorder(&sources, &options.placement, stage.part(0.04, 0.045))?;
+    let ids = Vec::from_iter(sources.iter().map(|&row| ids.map_or(row.into(), |ids| ids[row as usize])));
 
-    let codes = Codes::new(rows.view(), geometry)?;
-    let space = Space::new(rows.view(), &codes);
-    let edges = insert::link(&space, &originals, &stage(0.05, 0.85))?;
-    let entries = spread_entries(originals.len()).into_iter().map(|at| originals[at as usize]).collect();
-    let mut draft = Draft::new(edges, Arc::new(entries));
-    if geometry == Geometry::Inverted {
-        let codes = Codes::new(rows.view(), Geometry::Dot)?;
-        let space = Space::new(rows.view(), &codes);
-        link_products(&space, &mut draft, &originals, &stage(0.85, 0.9))?;
-    }
-    link_copies(&mut draft, &originals);
-    let router = make_findable(&space, &mut draft, &originals, &stage(0.9, 0.98))?;
-    connect(&space, &router, &mut draft, input.len());
-    let (edges, entries, _) = draft.finish();
-    Ok(Contents { rows, ids, graph: Graph { edges: edges.into_flattened(), entries: entries.to_vec() } })
+    let codes = Codes::new(&rows, geometry, stage.part(0.045, 0.05))?;
+    let (edges, entries, _) = rows.with_set(|set| {
+        let space = Space::new(set, &codes);
+        let edges = insert::link(&space, &originals, &reporter(0.05, 0.85))?;
+        let entries = spread_entries(originals.len()).into_iter().map(|at| originals[at as usize]).collect();
+        let mut draft = Draft::new(edges, Arc::new(entries));
+        if geometry == Geometry::Inverted {
+            let codes = Codes::new(&rows, Geometry::Dot, stage.part(0.85, 0.85))?;
+            link_products(&Space::new(set, &codes), &mut draft, &originals, &reporter(0.85, 0.9))?;
+        }
+        link_copies(&mut draft, &originals);
+        let router = make_findable(&space, &mut draft, &originals, &reporter(0.9, 1.0))?;
+        connect(&space, &router, &mut draft, ids.len());
+        Ok(draft.finish())
+    })?;
+    Ok(Stored { rows, ids: AppendOnly::copy_of(&ids)?, edges: edges.into(), entries })
 }
 
 fn link_products(space: &Space<'_>, draft: &mut Draft, slots: &[u32], report: Report<'_>) -> Result<()> {

@@ -7,6 +7,7 @@ use super::surroundings::surroundings;
 use super::walk::{STARTS, Walker, with_walker};
 use crate::distance::Geometry;
 use crate::graph::{Hubs, List};
+use crate::rows::RowSet;
 use crate::search::patience::OUTLIER_MULTIPLE;
 use crate::search::{Patience, Selection, Walk, WalkPlan};
 use crate::types::Vectors;
@@ -38,7 +39,7 @@ impl GraphView<'_> {
         let wide = query.wide_row(0);
         let mut code = Vec::new();
         let query = Vectors::new(&wide, wide.len()).expect("a query has a valid dimension");
-        let mut scorer = self.space.query(query, 0, &mut code);
+        let mut scorer = self.space.query(RowSet::Memory(query), 0, &mut code);
         with_walker(|walker| {
             loop {
                 let vouched = self.follow(walker, &scorer, plan, selection, k);

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::hit::{Hit, Nearest};
 use super::space::Space;
+use crate::rows::RowSet;
 use crate::search::Selection;
 use crate::types::Vectors;
 
@@ -54,7 +55,8 @@ fn scan_part(
     rows: Range<usize>,
 ) -> Vec<Vec<Hit>> {
     let mut codes = vec![Vec::new(); queries.len()];
-    let scorers = codes.iter_mut().enumerate().map(|(row, code)| space.query(queries, row, code));
+    let scorers =
+        codes.iter_mut().enumerate().map(|(row, code)| space.query(RowSet::Memory(queries), row, code));
     let mut searches: Vec<_> = scorers.map(|scorer| (scorer, Nearest::new(k))).collect();
     let mut slots = Vec::with_capacity(BLOCK);
     for first in rows.clone().step_by(BLOCK) {

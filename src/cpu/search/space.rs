@@ -1,8 +1,8 @@
 //! Distances from one point to stored rows: from codes where those can be trusted, else from the rows.
 
-use crate::cpu::storage::{Codes, Scale, dots, encode, prefetch};
+use crate::cpu::storage::{Codes, Scale, dots, encode};
 use crate::distance::{Geometry, dot, length};
-use crate::types::Vectors;
+use crate::rows::{RowSet, prefetch};
 
 /// A coded distance is trusted once its square root is this many times the two codes' errors.
 const TRUST: f32 = 4.0;
@@ -10,7 +10,7 @@ const TRUST: f32 = 4.0;
 /// Rows beside their codes.
 #[derive(Clone, Copy)]
 pub(crate) struct Space<'a> {
-    pub rows: Vectors<'a>,
+    pub rows: RowSet<'a>,
     pub geometry: Geometry,
     centre: &'a [f32],
     codes: &'a [i8],
@@ -23,7 +23,7 @@ pub(crate) struct Space<'a> {
 pub(crate) struct Scorer<'a> {
     space: &'a Space<'a>,
     /// Holds the point in row `row`.
-    source: Vectors<'a>,
+    source: RowSet<'a>,
     row: usize,
     code: &'a [i8],
     scale: Scale,
@@ -34,7 +34,7 @@ pub(crate) struct Scorer<'a> {
 }
 
 impl<'a> Space<'a> {
-    pub fn new(rows: Vectors<'a>, codes: &'a Codes) -> Self {
+    pub fn new(rows: RowSet<'a>, codes: &'a Codes) -> Self {
         let Codes { geometry, centre, codes, width, scales } = codes;
         Self { rows, geometry: *geometry, centre, codes, width: *width, scales }
     }
@@ -49,7 +49,7 @@ impl<'a> Space<'a> {
     }
 
     /// Measures from one of `queries`, whose code goes in `code`.
-    pub fn query<'p>(&'p self, queries: Vectors<'p>, row: usize, code: &'p mut Vec<i8>) -> Scorer<'p> {
+    pub fn query<'p>(&'p self, queries: RowSet<'p>, row: usize, code: &'p mut Vec<i8>) -> Scorer<'p> {
         let query = queries.wide_row(row);
         code.clear();
         code.resize(self.width, 0);
@@ -83,7 +83,7 @@ impl<'a> Space<'a> {
     }
 
     pub fn prefetch_row(&self, slot: u32) {
-        prefetch(self.rows.slice(slot as usize..slot as usize + 1).bytes());
+        self.rows.prefetch(slot as usize);
     }
 }
 

@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 use super::hit::Hit;
 use super::router::Router;
 use super::space::Scorer;
-use crate::cpu::storage::prefetch;
 use crate::graph::NO_EDGE;
+use crate::rows::prefetch;
 use crate::search::Walk;
 
 /// The entries that a walk starts from.

@@ -3,11 +3,11 @@
 
 use rayon::prelude::*;
 
-use super::append_only::AppendOnly;
 use super::simd::{CODE_STEP, code_dot};
 use crate::distance::{Geometry, sum_pairs, widest};
+use crate::rows::{AppendOnly, HostRows, RowSet};
 use crate::types::room::reserve;
-use crate::types::{Result, Vectors};
+use crate::types::{Result, Stage, Vectors};
 
 /// What turns a code back into a point.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
@@ -31,17 +31,19 @@ pub(crate) struct Codes {
 }
 
 impl Codes {
-    pub fn new(rows: Vectors<'_>, geometry: Geometry) -> Result<Self> {
-        let centre = centre(rows, geometry);
-        let width = rows.dim().next_multiple_of(CODE_STEP);
+    pub fn new(rows: &HostRows, geometry: Geometry, stage: Stage<'_>) -> Result<Self> {
+        let centre = rows.with_set(|rows| Ok(centre(rows, geometry)))?;
+        let width = rows.row_type().dim.next_multiple_of(CODE_STEP);
         let codes = AppendOnly::with_room_past(rows.len() * width)?;
         let scales = AppendOnly::with_room_past(rows.len())?;
-        Self { geometry, centre, codes, width, scales }.followed_by(rows)
+        let mut all = Self { geometry, centre, codes, width, scales };
+        rows.in_chunks(stage, |chunk| all.followed_by(chunk).map(|longer| all = longer))?;
+        Ok(all)
     }
 
     /// The memory that the codes of `rows` take, with their room to grow.
-    pub fn bytes_for(rows: Vectors<'_>) -> usize {
-        rows.len() * (rows.dim().next_multiple_of(CODE_STEP) + size_of::<Scale>()) * 3 / 2
+    pub fn bytes_for(rows: &HostRows) -> usize {
+        rows.len() * (rows.row_type().dim.next_multiple_of(CODE_STEP) + size_of::<Scale>()) * 3 / 2
     }
 
     /// These codes, and then those of `rows`.
@@ -59,7 +61,7 @@ impl Codes {
 }
 
 /// Each column's median over a sample. A mean would follow a single outlier.
-fn centre(rows: Vectors<'_>, geometry: Geometry) -> Vec<f32> {
+fn centre(rows: RowSet<'_>, geometry: Geometry) -> Vec<f32> {
     let sample = (0..rows.len()).step_by(rows.len() / 256 + 1).map(|row| rows.wide_row(row));
     let sample: Vec<_> = sample.map(|row| (geometry.weight(&row).0, row)).collect();
     let median = |column: usize| {

@@ -1,12 +1,7 @@
-//! How rows, codes and edges lie in host memory.
+//! The codes that the CPU walks by.
 
-mod append_only;
 mod codes;
-mod pages;
 mod simd;
-mod stored;
 
 pub(crate) use codes::{Codes, Scale, encode};
-pub(crate) use pages::huge_pages;
-pub(crate) use simd::{dots, prefetch};
-pub(crate) use stored::Stored;
+pub(crate) use simd::dots;

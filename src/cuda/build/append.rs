@@ -6,11 +6,11 @@ use std::sync::Arc;
 use bytemuck::cast_slice;
 
 use super::insert::Inserter;
-use crate::cuda::kernels::{CopyColumns, DeviceCodes, DeviceRows, EncodeRows};
+use crate::cuda::kernels::{CopyColumns, DeviceCodes, DeviceRows, FACTORS_BYTES};
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
-use crate::cuda::storage::{DeviceIndex, borrow_arena};
+use crate::cuda::storage::{DeviceIndex, Incoming, RowBuffer, RowStore, borrow_arena};
 use crate::graph::EdgePool;
-use crate::types::{Result, Vectors};
+use crate::types::{Result, Stage};
 
 /// When the room runs out, it grows by one slot in this many.
 const GROWTH: usize = 4;
@@ -22,7 +22,8 @@ impl DeviceIndex {
         stream: &BuildStream,
         edge_pool: &mut EdgePool<DeviceBuffer>,
         ids: &[u64],
-        rows: Vectors<'_>,
+        rows: Incoming<'_>,
+        stage: Stage<'_>,
     ) -> Result<(Self, Vec<u32>)> {
         let first = self.len();
         let mut next = self.clone();
@@ -33,22 +34,25 @@ impl DeviceIndex {
         }
         next.copy_edges(stream, edge_pool.take())?;
 
-        let index = next.descriptor;
-        let new = index.rows.slice(first, rows.len());
-        match &next.host_rows {
-            // SAFETY: no published snapshot has these slots, and writes take turns.
-            Some(pinned) => unsafe { pinned.write(first, rows) },
-            None => stream.upload_rows(new.data, new.stride as usize, rows.bytes(), rows.row_bytes())?,
+        match next.rows.clone() {
+            RowStore::Device(_) => rows.copy_to(stream, next.descriptor.rows.slice(first, rows.len()))?,
+            RowStore::Pinned(pinned) => rows.on_host(stream, self.row_type, |rows| {
+                // SAFETY: no published snapshot has these slots, and writes take turns.
+                unsafe { pinned.write(first, rows) };
+                Ok(())
+            })?,
+            RowStore::Unmapped(stored) => {
+                let longer = rows.on_host(stream, self.row_type, |rows| stored.followed_by(rows))?;
+                next.set_rows(RowStore::Unmapped(longer.into()));
+            }
         }
-        stream.upload(index.ids + (first * size_of::<u64>()) as u64, cast_slice(ids))?;
-        if next.scorer().code_bits().is_some() {
-            stream.launch(&EncodeRows::all(new, index.row_space, index.codes.starting_at(first)).launch())?;
-        }
-        let changed = Inserter::new(stream, &next, rows)?.insert(stream, &mut next)?;
+        let notes = next.fill_slots(stream, first..count, ids, stage.part(0.0, 0.05))?;
+        let changed =
+            Inserter::new(stream, &next, &notes)?.insert(stream, &mut next, stage.part(0.05, 0.95))?;
         next.enter_added_rows(stream, first)?;
-        next.enter_long_rows(stream, first)?;
-        next.enter_islands(stream, first, &Vec::from_iter(next.checked_slots(first)))?;
-        next.survey(stream, first)?;
+        next.enter_long_rows(stream, &notes)?;
+        next.enter_islands(stream, first, &Vec::from_iter(next.checked_slots(first)), stage.part(0.95, 1.0))?;
+        next.survey(stream, &notes)?;
         Ok((next, changed))
     }
 
@@ -64,20 +68,26 @@ impl DeviceIndex {
         let count = self.len();
         let old = self.descriptor;
         self.capacity = capacity;
-        self.host_rows = self
-            .host_rows
-            .as_ref()
-            .map(|rows| stream.repin_rows(rows, count, capacity).map(Arc::new))
-            .transpose()?;
-        self.allocate_rows(stream)?;
+        let stride = old.rows.stride as usize;
+        self.set_rows(match &self.rows {
+            RowStore::Device(_) => {
+                RowStore::Device(RowBuffer::Plain(stream.alloc(capacity * stride)?).into())
+            }
+            RowStore::Pinned(rows) => RowStore::Pinned(rows.grown(stream.shared(), count, capacity)?.into()),
+            RowStore::Unmapped(rows) => RowStore::Unmapped(rows.clone()),
+        });
         self.allocate_codes(stream)?;
         let new = self.descriptor;
-        let on_device = if self.host_rows.is_some() { 0 } else { count };
-        let coded = if self.scorer().code_bits().is_some() { count } else { 0 };
+        let on_device = if let RowStore::Device(_) = self.rows { count } else { 0 };
+        let copy_codes = |old: DeviceCodes, new: DeviceCodes, is_kept: bool| {
+            let count = if is_kept { count } else { 0 };
+            let factors = CopyColumns::bytes(old.factors, new.factors, count * FACTORS_BYTES);
+            [CopyColumns::rows(old.data, new.data, old.stride, count), factors]
+        };
+        let walked = copy_codes(old.codes, new.codes, old.codes.data != 0);
+        let scanned = copy_codes(old.scan_codes, new.scan_codes, self.has_two_codes());
         [
             CopyColumns::rows(old.rows.data, new.rows.data, old.rows.stride, on_device),
-            CopyColumns::rows(old.codes.data, new.codes.data, old.codes.stride, coded),
-            CopyColumns::bytes(old.codes.factors, new.codes.factors, coded * DeviceCodes::FACTORS_BYTES),
             CopyColumns::bytes(old.spacings, new.spacings, count * size_of::<f32>()),
             CopyColumns::bytes(
                 old.lengths,
@@ -87,6 +97,8 @@ impl DeviceIndex {
             CopyColumns::bytes(old.ids, new.ids, count * size_of::<u64>()),
         ]
         .iter()
+        .chain(&walked)
+        .chain(&scanned)
         .try_for_each(|copy| stream.launch(&copy.launch()))
     }
 

@@ -9,10 +9,13 @@ use crate::cuda::kernels::{
 };
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{ArenaLayout, allocate_arena, arena_bytes};
-use crate::types::Result;
+use crate::types::{Result, Stage};
 
 const SAMPLE_A_CELL: usize = 64;
 const ROUNDS: usize = 5;
+
+/// The points that are given their cells at one time.
+const STRETCH: usize = 1 << 20;
 
 /// Cells are ordered by grouping their centres in turn, this many to a group.
 const CELLS_A_GROUP: usize = 6;
@@ -68,7 +71,7 @@ impl Cells {
 
     /// Drops empty cells and cuts crowded ones into even pieces. Without the cut, data that
     /// k-means cannot split, such as copies of one row, would take quadratic time.
-    pub fn bounded(self) -> Self {
+    fn bounded(self) -> Self {
         let most = (4 * self.members.len().div_ceil(self.len())).min(LONGEST_RUN) as u64;
         let mut starts = vec![0];
         for cell in self.starts.windows(2) {
@@ -106,7 +109,7 @@ fn arrays(arena: &mut ArenaLayout, points: &DeviceCodes, count: usize, cells: us
     Arrays {
         sample: arena.codes_like(sample, points),
         centres: arena.codes_like(cells, points),
-        nearest: arena.array::<u64>(count),
+        nearest: arena.array::<u64>(count.min(STRETCH)),
         members: arena.array::<u32>(sample),
         starts: arena.array::<u32>(sample + 1),
     }
@@ -116,14 +119,27 @@ pub(crate) fn working_bytes(points: &DeviceCodes, count: usize) -> usize {
     arena_bytes(|arena| arrays(arena, points, count, cell_count(count)))
 }
 
-/// Splits `count` coded points into `cells` cells, of which some may be empty.
+/// Splits `count` coded points into cells, none empty and none crowded.
 pub(crate) fn partition(
+    stream: &BuildStream,
+    space: CodingSpace,
+    points: DeviceCodes,
+    count: usize,
+    seed: u64,
+    stage: Stage<'_>,
+) -> Result<Cells> {
+    k_means(stream, space, points, count, cell_count(count), seed, stage).map(Cells::bounded)
+}
+
+/// Some of the `cells` may be empty.
+fn k_means(
     stream: &BuildStream,
     space: CodingSpace,
     points: DeviceCodes,
     count: usize,
     cells: usize,
     seed: u64,
+    stage: Stage<'_>,
 ) -> Result<Cells> {
     if cells <= 1 {
         return Ok(Cells { members: (0..count as u32).collect(), starts: vec![0, count as u32] });
@@ -138,21 +154,22 @@ pub(crate) fn partition(
         stream
             .launch(&AverageCells { space, points, centres, members, cell_starts, cells, unused: 0 }.launch())
     };
-    let homes_of = |points: DeviceCodes, count: usize| -> Result<Vec<u32>> {
-        stream.fill(at.nearest, 0xff, count * size_of::<u64>())?;
-        let job = NearestCentres {
-            nearest: at.nearest,
-            ..NearestCentres::new(points, 0..count, at.centres, cells)
-        };
-        stream.launch(&job.launch(cells.div_ceil(LONGEST_RUN)))?;
-        // The low word of each key holds the cell, above a flag.
+    let homes_of = |points: DeviceCodes, count: usize, stage: Stage<'_>| -> Result<Vec<u32>> {
         let mut homes = vec![0u32; count];
-        stream.download_rows(
-            at.nearest,
-            size_of::<u64>(),
-            bytemuck::cast_slice_mut(&mut homes),
-            size_of::<u32>(),
-        )?;
+        for (first, homes) in (0..).step_by(STRETCH).zip(homes.chunks_mut(STRETCH)) {
+            stream.fill(at.nearest, 0xff, homes.len() * size_of::<u64>())?;
+            let job = NearestCentres::new(points, first..first + homes.len(), at.centres, cells);
+            stream
+                .launch(&NearestCentres { nearest: at.nearest, ..job }.launch(cells.div_ceil(LONGEST_RUN)))?;
+            // The low word of each key holds the cell, above a flag.
+            stream.download_rows(
+                at.nearest,
+                size_of::<u64>(),
+                bytemuck::cast_slice_mut(homes),
+                size_of::<u32>(),
+            )?;
+            stage.report_count(first + homes.len(), count)?;
+        }
         homes.iter_mut().for_each(|home| *home = (*home >> 1).min(cells as u32 - 1));
         Ok(homes)
     };
@@ -163,13 +180,18 @@ pub(crate) fn partition(
     average(points, &Cells::singletons((0..sampled).map(|i| order.row(i, count)).collect()), at.sample)?;
     average(at.sample, &Cells::singletons((0..cells as u32).collect()), at.centres)?;
     for _ in 0..ROUNDS {
-        average(at.sample, &Cells::from_homes(&homes_of(at.sample, sampled)?, cells), at.centres)?;
+        average(
+            at.sample,
+            &Cells::from_homes(&homes_of(at.sample, sampled, stage.part(0.0, 0.0))?, cells),
+            at.centres,
+        )?;
     }
 
     let mut places = vec![0; cells];
-    let groups = partition(stream, space, at.centres, cells, cells / CELLS_A_GROUP, seed)?;
+    let groups =
+        k_means(stream, space, at.centres, cells, cells / CELLS_A_GROUP, seed, stage.part(0.0, 0.0))?;
     groups.members.iter().zip(0..).for_each(|(&cell, place)| places[cell as usize] = place);
-    let mut homes = homes_of(points, count)?;
+    let mut homes = homes_of(points, count, stage)?;
     homes.iter_mut().for_each(|home| *home = places[*home as usize]);
     Ok(Cells::from_homes(&homes, cells))
 }

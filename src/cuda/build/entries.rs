@@ -1,12 +1,13 @@
 //! Gives entries to what a walk from the evenly spread ones misses: clusters that lie apart, and long rows.
 
 use super::self_search::Scope;
-use crate::cuda::kernels::Shuffle;
+use crate::cuda::kernels::{RowNote, Shuffle};
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{DeviceIndex, EdgeLists};
+use crate::distance::Geometry;
 use crate::graph::{MAX_ENTRIES, filled, islands, spread_entries};
 use crate::search::{Effort, Request};
-use crate::types::{Metric, Plan, Result};
+use crate::types::{Metric, Plan, Result, Stage};
 
 /// Shorter than a default search, so that what this walk finds, a search finds too.
 const SHORT_WALK: Request = Request { k: 4, effort: Effort::Fixed(0.6), plan: Some(Plan::Graph) };
@@ -37,16 +38,14 @@ pub(crate) struct Missed {
 
 impl DeviceIndex {
     /// Under the inner product, a row far longer than the rest answers queries from all sides, but gets
-    /// edges only from its own. So the longest rows in the slots from `first` on become entries.
-    pub fn enter_long_rows(&mut self, stream: &BuildStream, first: usize) -> Result<()> {
+    /// edges only from its own. So the longest of the last rows, which have these `notes`, become entries.
+    pub fn enter_long_rows(&mut self, stream: &BuildStream, notes: &[RowNote]) -> Result<()> {
         if self.metric != Metric::InnerProduct {
             return Ok(());
         }
-        let slots = Vec::from_iter(first as u32..self.len() as u32);
-        let bar = -self.frame.long.powi(2) as f32;
-        let own = self.search_own_rows(stream, &slots, &NEAREST, Scope::Itself)?.distances;
-        let mut long: Vec<(f32, u32)> = own.into_iter().zip(slots).filter(|&(own, _)| own < bar).collect();
-        long.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let lengths = notes.iter().map(|note| note.length).zip((self.len() - notes.len()) as u32..);
+        let mut long = Vec::from_iter(lengths.filter(|&(length, _)| f64::from(length) > self.frame.long));
+        long.sort_by(|a, b| b.0.total_cmp(&a.0));
         long.truncate(MOST_LONG_ENTRIES.saturating_sub(self.entries.len()).min(LONG_ENTRIES_AT_ONCE));
         self.add_entries(stream, long.into_iter().map(|(_, slot)| slot).collect())
     }
@@ -65,9 +64,11 @@ impl DeviceIndex {
         stream: &BuildStream,
         first: usize,
         suspects: &[u32],
+        stage: Stage<'_>,
     ) -> Result<Vec<Missed>> {
         let slots_of = |missed: &[Missed]| Vec::from_iter(missed.iter().map(|missed| missed.slot));
-        let (mut missed, usual) = self.find_missed(stream, suspects)?;
+        let (mut missed, usual) = self.find_missed(stream, suspects, stage.part(0.0, 0.9))?;
+        let stage = stage.part(0.9, 0.9);
         let few = Vec::from_iter(suspects.iter().copied().step_by(suspects.len() / 1024 + 1));
         let to_entry = self.search_own_rows(stream, &few, &NEAREST, Scope::Entries)?.distances;
         let signs = [
@@ -77,8 +78,8 @@ impl DeviceIndex {
         let shown =
             |(far, distances): &(f32, Vec<f32>)| distances.iter().filter(|&to| to > far).count() >= ISLAND;
         if let Some((far, _)) = signs.into_iter().find(shown).filter(|_| usual > 0.0) {
-            self.enter_far_clusters(stream, first, far)?;
-            missed = self.find_missed(stream, &slots_of(&missed))?.0;
+            self.enter_far_clusters(stream, first, far, stage)?;
+            missed = self.find_missed(stream, &slots_of(&missed), stage)?.0;
         }
         // Islands that have a neighbour in common pass for one, until that one is entered.
         for _ in 0..3 {
@@ -87,18 +88,24 @@ impl DeviceIndex {
             if !self.enter_groups(stream, islands(&slots, neighbours, ISLAND))? {
                 break;
             }
-            missed = self.find_missed(stream, &slots_of(&missed))?.0;
+            missed = self.find_missed(stream, &slots_of(&missed), stage)?.0;
         }
         Ok(missed)
     }
 
     /// Where clusters lie far apart, the edges between them lead nowhere in particular, and a sample would
     /// pass those that it finds by luck. So every cluster that is `far` from all entries gets one.
-    fn enter_far_clusters(&mut self, stream: &BuildStream, first: usize, far: f32) -> Result<()> {
+    fn enter_far_clusters(
+        &mut self,
+        stream: &BuildStream,
+        first: usize,
+        far: f32,
+        stage: Stage<'_>,
+    ) -> Result<()> {
         let mut apart = Vec::from_iter(first as u32..self.len() as u32);
         // Each round samples the clusters that the last has left.
         for _ in 0..8 {
-            let to_entry = self.search_own_rows(stream, &apart, &NEAREST, Scope::Entries)?.distances;
+            let to_entry = self.search_watched(stream, &apart, &NEAREST, Scope::Entries, stage)?.distances;
             apart =
                 apart.into_iter().zip(to_entry).filter(|&(_, to)| to > far).map(|(slot, _)| slot).collect();
             let order = Shuffle::new(apart.len(), 0);
@@ -121,18 +128,18 @@ impl DeviceIndex {
     }
 
     /// Also gives the median distance from a row that was found to its last hit.
-    fn find_missed(&self, stream: &BuildStream, slots: &[u32]) -> Result<(Vec<Missed>, f32)> {
-        let hits = self.search_own_rows(stream, slots, &SHORT_WALK, Scope::All)?;
+    fn find_missed(
+        &self,
+        stream: &BuildStream,
+        slots: &[u32],
+        stage: Stage<'_>,
+    ) -> Result<(Vec<Missed>, f32)> {
+        let hits = self.search_watched(stream, slots, &SHORT_WALK, Scope::All, stage)?;
         let (found, absent): (Vec<usize>, Vec<usize>) =
             (0..slots.len()).partition(|&at| hits.of(at).any(|(slot, _)| slot == slots[at]));
-        let own = self.search_own_rows(
-            stream,
-            &Vec::from_iter(absent.iter().map(|&at| slots[at])),
-            &NEAREST,
-            Scope::Itself,
-        )?;
+        let own = self.own_distances(stream, &Vec::from_iter(absent.iter().map(|&at| slots[at])))?;
         // A copy of the row is as good as the row, and so is a larger product.
-        let missed = absent.into_iter().zip(own.distances).filter_map(|(at, own)| {
+        let missed = absent.into_iter().zip(own).filter_map(|(at, own)| {
             let distance =
                 hits.of(at).next().map(|(_, distance)| distance).filter(|&distance| distance > own)?;
             Some(Missed { slot: slots[at], ends: hits.of(at).map(|(end, _)| end).collect(), distance })
@@ -142,5 +149,19 @@ impl DeviceIndex {
         let usual =
             if last.is_empty() { 0.0 } else { *last.select_nth_unstable_by(middle, f32::total_cmp).1 };
         Ok((missed.collect(), usual))
+    }
+
+    /// Each row's distance from itself, with room for a kernel's rounding.
+    fn own_distances(&self, stream: &BuildStream, slots: &[u32]) -> Result<Vec<f32>> {
+        let geometry = Geometry::for_search(self.metric);
+        let rounding = if self.metric == Metric::Cosine { 1e-12 } else { 0.0 };
+        let mut distances = Vec::with_capacity(slots.len());
+        for slots in slots.chunks(self.self_search_room()) {
+            let rows = self.fetched(stream, slots)?;
+            let own =
+                (0..slots.len()).map(|at| rows.view().wide_row(at)).map(|row| geometry.distance(&row, &row));
+            distances.extend(own.map(|own| (own + 1e-6 * own.abs() + rounding) as f32));
+        }
+        Ok(distances)
     }
 }

@@ -9,16 +9,19 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
-use super::coding::{FAR, NEAR, sensitivity};
-use super::self_search::{Hits, Scope};
+use super::coding::{FAR, Gap, NEAR};
+use super::self_search::Scope;
 use crate::cuda::kernels::{
-    AddReverseEdges, CodingSpace, DEGREE, Descriptor, EncodeRows, Kernel, Launch, Prune, ReverseEdge, TILE,
+    AddReverseEdges, CodingSpace, DEGREE, Descriptor, Kernel, Launch, Prune, ReverseEdge, RowNote, TILE,
 };
+use crate::cuda::offload::Hits;
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
-use crate::cuda::storage::{DeviceIndex, Precision, allocate_arena, borrow_arena};
+use crate::cuda::storage::{
+    ArenaLayout, Chosen, Coder, DeviceIndex, FRAME_SAMPLE, Precision, allocate_arena, padded_dim,
+};
 use crate::graph::{CELLS_ALPHA, List, NO_EDGE, padded};
 use crate::search::{Effort, Request};
-use crate::types::{Result, Vectors};
+use crate::types::{Metric, Result, Stage};
 
 const STEP: usize = 16_384;
 const AMONG_OLD: Request = Request { k: 80, effort: Effort::Fixed(1.0), plan: None };
@@ -39,10 +42,11 @@ struct Arrays {
     new_edges: u64,
     offers: u64,
     starts: u64,
+    codes: u64,
 }
 
 pub(crate) struct Inserter<'a> {
-    rows: Vectors<'a>,
+    notes: &'a [RowNote],
     step: usize,
     space: CodingSpace,
     at: Arrays,
@@ -50,34 +54,44 @@ pub(crate) struct Inserter<'a> {
 }
 
 impl<'a> Inserter<'a> {
-    /// `rows` are stored in `index` after its last slot.
-    pub fn new(stream: &BuildStream, index: &DeviceIndex, rows: Vectors<'a>) -> Result<Self> {
-        let (centre, space) = index.linking_space(stream, rows)?;
-        let step = STEP.min(index.self_search_room()).min(rows.len());
+    /// For the rows with these `notes`, which are stored in `index` after its last slot.
+    pub fn new(stream: &BuildStream, index: &DeviceIndex, notes: &'a [RowNote]) -> Result<Self> {
+        let sampled = if index.metric == Metric::InnerProduct { notes.len().min(FRAME_SAMPLE) } else { 0 };
+        let sample = index.fetched(stream, &Vec::from_iter((index.len() as u32..).take(sampled)))?;
+        let (centre, space) = index.linking_space(stream, sample.view())?;
+        let step = STEP.min(index.self_search_room()).min(notes.len());
+        let float_codes = step * TILE * padded_dim(index.row_type.dim) * size_of::<f32>();
         let (memory, at) = allocate_arena(stream, |arena| Arrays {
             descriptor: arena.array::<Descriptor>(1),
             candidates: arena.array::<Candidates>(step),
             new_edges: arena.array::<List>(step),
             offers: arena.array::<ReverseEdge>(step * DEGREE),
             starts: arena.array::<u32>(step * DEGREE + 1),
+            // With their factors, of which there are at most a sixteenth as many bytes.
+            codes: arena.array::<u8>(float_codes.min(CODES_BYTES) * 17 / 16),
         })?;
         stream.upload(at.descriptor, bytemuck::bytes_of(&index.descriptor))?;
-        Ok(Self { rows, step, space, at, _memory: (memory, centre) })
+        Ok(Self { notes, step, space, at, _memory: (memory, centre) })
     }
 
     /// Raises the index's count over the rows. Gives the slots whose edges changed.
-    pub fn insert(&self, stream: &BuildStream, index: &mut DeviceIndex) -> Result<Vec<u32>> {
+    pub fn insert(
+        &self,
+        stream: &BuildStream,
+        index: &mut DeviceIndex,
+        stage: Stage<'_>,
+    ) -> Result<Vec<u32>> {
         let mut changed = Vec::new();
-        for done in (0..self.rows.len()).step_by(self.step) {
-            let rows = self.rows.slice(done..self.rows.len().min(done + self.step));
-            let new = index.len() as u32..(index.len() + rows.len()) as u32;
+        for (at, notes) in self.notes.chunks(self.step).enumerate() {
+            stage.report_count(at * self.step, self.notes.len())?;
+            let new = index.len() as u32..(index.len() + notes.len()) as u32;
             let slots: Vec<u32> = new.clone().collect();
             let old = index.search_own_rows(stream, &slots, &AMONG_OLD, Scope::All)?;
             let in_step =
                 index.search_own_rows(stream, &slots, &AMONG_NEW, Scope::Latest(LATEST.min(index.len())))?;
-            let needs: Vec<Precision> = (0..rows.len())
+            let needs: Vec<Precision> = (0..notes.len())
                 .into_par_iter()
-                .map(|at| precision_needed(index, rows, at, [&old, &in_step]))
+                .map(|at| precision_needed(index, notes[at], at, [&old, &in_step]))
                 .collect();
             let found =
                 |at: usize| candidates(slots[at], old.of(at).chain(in_step.of(at)).map(|(slot, _)| slot));
@@ -86,10 +100,13 @@ impl<'a> Inserter<'a> {
             let both = |at: usize| candidates(slots[at], lists[at].iter().chain(&incoming[at]).copied());
             let lists = self.prune(stream, index, &needs, both)?;
             stream.upload(self.at.new_edges, cast_slice(&lists))?;
-            stream.upload(index.edge_rows().slice(index.len(), rows.len()).data, cast_slice(&lists))?;
+            stream.upload(index.edge_rows().slice(index.len(), notes.len()).data, cast_slice(&lists))?;
             changed.extend(self.offer(stream, index, &new, &lists, &old)?);
             changed.extend(slots);
-            index.coarse_rows += needs.iter().filter(|&&needed| needed > index.precision).count();
+            let is_coarse = |(&needed, note): (&Precision, &RowNote)| {
+                needed > index.precision || note.tail > index.longest_tail * note.from_centre
+            };
+            index.coarse_rows += needs.iter().zip(notes).filter(|&row| is_coarse(row)).count();
             index.descriptor.rows.count = new.end;
         }
         Ok(changed)
@@ -122,18 +139,16 @@ impl<'a> Inserter<'a> {
         precision: Precision,
         all: &[Candidates],
     ) -> Result<Vec<List>> {
-        let (values, bits) = precision.linking_code(self.rows.dim());
+        let (values, bits) = precision.linking_code(index.row_type.dim);
         let at_once = all.len().min(CODES_BYTES / (TILE * values * bits as usize / 8)).max(1);
-        let codes = borrow_arena(stream, |arena| arena.codes(at_once * TILE, values, bits))?;
+        let codes = ArenaLayout::at(self.at.codes).codes(at_once * TILE, values, bits);
         let edges = self.at.new_edges;
         stream.upload(self.at.candidates, cast_slice(all))?;
         for first in (0..all.len()).step_by(at_once) {
             let count = at_once.min(all.len() - first);
             let candidates = self.at.candidates + (first * size_of::<Candidates>()) as u64;
-            let encode = EncodeRows::all(index.descriptor.rows, self.space, codes);
-            stream.launch(
-                &EncodeRows { chosen: candidates, count: (count * TILE) as u32, ..encode }.launch(),
-            )?;
+            let chosen = Chosen::Slots(all[first..first + count].as_flattened());
+            index.encode(stream, chosen, &[Coder::whole(self.space, codes)], Stage::unwatched())?;
             let first_row = first as u32;
             let most_edges = DEGREE as u32 - 1;
             let prune = Prune {
@@ -142,6 +157,7 @@ impl<'a> Inserter<'a> {
                 edges,
                 first_row,
                 most_edges,
+                coded_by_place: 1,
                 alpha: CELLS_ALPHA,
                 ..Prune::default()
             };
@@ -218,7 +234,7 @@ fn incoming(new: &Range<u32>, lists: &[List]) -> Vec<Vec<u32>> {
 }
 
 /// The shortest code, from the index's own up, that tells apart the neighbours that row `at` has found.
-fn precision_needed(index: &DeviceIndex, rows: Vectors<'_>, at: usize, hits: [&Hits; 2]) -> Precision {
+fn precision_needed(index: &DeviceIndex, note: RowNote, at: usize, hits: [&Hits; 2]) -> Precision {
     let mut distances = [f32::INFINITY; 2 * FAR];
     for (hits, half) in hits.iter().zip(distances.chunks_mut(FAR)) {
         half.iter_mut().zip(hits.of(at)).for_each(|(place, (_, distance))| *place = distance);
@@ -226,6 +242,7 @@ fn precision_needed(index: &DeviceIndex, rows: Vectors<'_>, at: usize, hits: [&H
     distances.sort_unstable_by(f32::total_cmp);
     let near = distances[NEAR - 1];
     let far = distances[FAR - 1];
-    let sensitivity = if far.is_finite() { sensitivity(index, rows, at, near, far) } else { 0.0 };
+    let sensitivity =
+        if far.is_finite() { index.sensitivity(note, Gap::new(index.metric, near, far)) } else { 0.0 };
     Precision::tolerating(sensitivity).max(index.precision)
 }

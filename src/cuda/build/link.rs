@@ -3,22 +3,31 @@
 //! Each row probes its nearest cells, takes its nearest rows there as candidates, and prunes those
 //! to edges. A second prune, over each row's edges and the rows that link to it, ends the build.
 
-use super::cells::Cells;
+use super::cells::{Cells, cell_count};
 use crate::cuda::kernels::{
     AverageCells, CodingSpace, DEGREE, DISTANCES_STRIDE, DeviceCodes, FINALISTS, INCOMING, Kernel,
-    LONGEST_RUN, Launch, NearestCentres, NearestInCells, Operands, Probes, Prune, SelectNearest, TILE,
-    TILE_THREADS,
+    LONGEST_RUN, Launch, NearestCentres, NearestInCells, Operands, Probes, Prune, RecordIncoming,
+    SelectNearest, TILE, TILE_THREADS,
 };
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{ArenaLayout, allocate_arena, arena_bytes};
 use crate::graph::CELLS_ALPHA;
-use crate::types::Result;
+use crate::types::{Result, Stage};
 
 /// Cells that a row probes, at most 64. More of them help at high recall, and slow the build.
 const PROBES: usize = 48;
 
-/// Rows whose candidates are held at once.
-const BATCH: usize = 1 << 17;
+/// Rows whose candidates are held at once, as far as memory allows. The graph is the same for any number.
+const MOST_BATCH: usize = 1 << 16;
+const LEAST_BATCH: usize = 1 << 10;
+
+/// What a batch leaves of the spare memory, for the driver's rounding.
+const LEFT_SPARE: usize = 4 << 20;
+
+/// The second prune takes the rows in parts, each of which costs a pass over all edges. Later parts see the
+/// edges that earlier ones have ended with, so their size follows the rows alone.
+const LEAST_PART: usize = 1 << 18;
+const MOST_PARTS: usize = 64;
 
 /// The distances between all of a row's candidates.
 const PRUNE_SHARED_BYTES: usize = TILE * DISTANCES_STRIDE * size_of::<f32>();
@@ -43,7 +52,6 @@ struct Linker {
     home_cells: u64,
     finalists: u64,
     candidates: u64,
-    incoming: u64,
     first_copies: u64,
     probes: Probes,
     probes_a_row: usize,
@@ -52,8 +60,7 @@ struct Linker {
 }
 
 impl Linker {
-    fn lay_out(arena: &mut ArenaLayout, codes: DeviceCodes, rows: usize, cells: usize) -> Self {
-        let batch = rows.min(BATCH);
+    fn lay_out(arena: &mut ArenaLayout, codes: DeviceCodes, batch: usize, cells: usize) -> Self {
         let probes_a_row = cells.min(PROBES);
         let centre_parts = cells.div_ceil(LONGEST_RUN).max(8);
         let [probed, places, sorted] = [(); 3].map(|()| arena.array::<u32>(batch * probes_a_row));
@@ -62,11 +69,10 @@ impl Linker {
             codes,
             centres: arena.codes_like(cells, &codes),
             cell_starts,
-            home_cells: arena.array::<u32>(rows),
+            home_cells: arena.array::<u32>(batch),
             finalists: arena.array::<f32>(batch * probes_a_row.max(centre_parts) * FINALISTS),
             candidates: arena.array::<u32>(batch * TILE),
-            incoming: arena.array::<u64>(rows * INCOMING),
-            first_copies: arena.array::<u32>(rows),
+            first_copies: arena.array::<u32>(batch),
             probes: Probes {
                 cells: probed,
                 places,
@@ -136,23 +142,69 @@ impl Linker {
     }
 }
 
-pub(crate) fn working_bytes(codes: &DeviceCodes, rows: usize, cells: usize) -> usize {
-    arena_bytes(|arena| Linker::lay_out(arena, *codes, rows, cells))
+/// With the largest batch.
+pub(crate) fn working_bytes(codes: &DeviceCodes, rows: usize) -> usize {
+    let first = arena_bytes(|arena| Linker::lay_out(arena, *codes, rows.min(MOST_BATCH), cell_count(rows)));
+    first.max(part_len(rows) * INCOMING * size_of::<u32>())
 }
 
-/// Fills `edges`, and calls `progress` with the share of the work that is done. Gives each slot the
-/// least one among the other copies of its row that it met, if any.
+fn part_len(rows: usize) -> usize {
+    rows.div_ceil(MOST_PARTS).max(LEAST_PART).min(rows)
+}
+
+/// Fills `edges`. Gives each slot the least one among the other copies of its row that it met, if any.
 pub(crate) fn link(
     stream: &BuildStream,
     space: CodingSpace,
     codes: DeviceCodes,
     cells: &Cells,
     edges: u64,
-    progress: impl Fn(f32) -> Result<()>,
+    stage: Stage<'_>,
 ) -> Result<Vec<u32>> {
     let rows = cells.members.len();
-    let (_memory, linker) = allocate_arena(stream, |arena| Linker::lay_out(arena, codes, rows, cells.len()))?;
-    let Linker { centres, cell_starts, incoming, candidates, first_copies, .. } = linker;
+    let prune = Prune { codes, edges, most_edges: DEGREE as u32, alpha: CELLS_ALPHA, ..Prune::default() };
+    let first_copies = prune_candidates(stream, space, prune, cells, stage.part(0.0, 0.85))?;
+
+    let part = part_len(rows);
+    let (tables, incoming) = allocate_arena(stream, |arena| arena.array::<u32>(part * INCOMING))?;
+    for first in (0..rows).step_by(part) {
+        let count = part.min(rows - first);
+        let job = RecordIncoming {
+            edges,
+            incoming,
+            rows: rows as u32,
+            first: first as u32,
+            count: count as u32,
+            unused: 0,
+        };
+        stream.fill(incoming, 0xff, tables.len())?;
+        stream.launch(&Launch::threads(Kernel::RecordIncoming, rows * DEGREE, &job))?;
+        stream.launch(&Prune { incoming, first_row: job.first, ..prune }.launch(count))?;
+        stream.finish()?;
+        stage.part(0.85, 1.0).report_count(first + count, rows)?;
+    }
+    Ok(first_copies)
+}
+
+fn prune_candidates(
+    stream: &BuildStream,
+    space: CodingSpace,
+    prune: Prune,
+    cells: &Cells,
+    stage: Stage<'_>,
+) -> Result<Vec<u32>> {
+    let rows = cells.members.len();
+    let codes = prune.codes;
+    let spare = stream.spare_bytes()?.saturating_sub(LEFT_SPARE);
+    let mut batch = rows.min(MOST_BATCH);
+    while batch > LEAST_BATCH
+        && arena_bytes(|arena| Linker::lay_out(arena, codes, batch, cells.len())) > spare
+    {
+        batch /= 2;
+    }
+    let (_memory, linker) =
+        allocate_arena(stream, |arena| Linker::lay_out(arena, codes, batch, cells.len()))?;
+    let Linker { centres, cell_starts, candidates, first_copies, .. } = linker;
     stream.upload(cell_starts, bytemuck::cast_slice(&cells.starts))?;
     let average = AverageCells {
         space,
@@ -164,26 +216,17 @@ pub(crate) fn link(
         unused: 0,
     };
     stream.launch(&average.launch())?;
-    stream.fill(incoming, 0xff, rows * INCOMING * size_of::<u64>())?;
-    stream.upload(linker.home_cells, bytemuck::cast_slice(&cells.homes()))?;
 
-    let prune = Prune {
-        codes,
-        candidates,
-        edges,
-        incoming,
-        most_edges: DEGREE as u32,
-        alpha: CELLS_ALPHA,
-        ..Prune::default()
-    };
-    for first in (0..rows).step_by(BATCH) {
-        let count = BATCH.min(rows - first);
-        linker.find_candidates(stream, first, count)?;
-        stream.launch(&Prune { first_row: first as u32, first_copies, ..prune }.launch(count))?;
-        stream.finish()?;
-        progress(0.85 * (first + count) as f32 / rows as f32)?;
+    // Each row's home cell gives way to its first copy.
+    let mut firsts = cells.homes();
+    for (first, firsts) in (0..).step_by(batch).zip(firsts.chunks_mut(batch)) {
+        stream.upload(linker.home_cells, bytemuck::cast_slice(firsts))?;
+        linker.find_candidates(stream, first, firsts.len())?;
+        stream.launch(
+            &Prune { first_row: first as u32, candidates, first_copies, ..prune }.launch(firsts.len()),
+        )?;
+        stream.download(first_copies, bytemuck::cast_slice_mut(firsts))?;
+        stage.report_count(first + firsts.len(), rows)?;
     }
-    stream.launch(&Prune { candidates: 0, ..prune }.launch(rows))?;
-    let mut firsts = vec![0; rows];
-    stream.download(first_copies, bytemuck::cast_slice_mut(&mut firsts)).map(|()| firsts)
+    Ok(firsts)
 }

@@ -1,14 +1,19 @@
 //! Builds, loads and extends an index on the device.
 
 mod append;
+mod axes;
 mod cells;
 mod coding;
 mod entries;
+mod footprint;
 mod insert;
 mod link;
+mod load;
 mod repair;
 mod self_search;
+mod spool;
 mod stages;
 mod survey;
 
-pub(crate) use stages::peak_build_bytes;
+pub(crate) use footprint::Footprint;
+pub(crate) use spool::Spool;

@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 
 use super::entries::Missed;
-use crate::cuda::kernels::{BfsLevel, DEGREE, Descriptor, Kernel, Launch};
+use crate::cuda::kernels::{BfsLevel, DEGREE, Descriptor, Kernel, Launch, RowNote};
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{DeviceIndex, EdgeLists, allocate_arena};
 use crate::graph::{Adjacency, MissedRowLinker, NO_EDGE, detours, splice};
-use crate::types::Result;
+use crate::types::{Result, Stage};
 
 /// One slot in this many is searched for. A cluster too large for any edge to leave it has several.
 const CHECKED: usize = 16;
@@ -47,15 +47,15 @@ impl DeviceIndex {
     }
 
     /// The last step of a build. Afterwards every slot can be reached from the entries.
-    pub fn repair(&mut self, stream: &BuildStream) -> Result<()> {
-        self.enter_long_rows(stream, 0)?;
+    pub fn repair(&mut self, stream: &BuildStream, notes: &[RowNote], stage: Stage<'_>) -> Result<()> {
+        self.enter_long_rows(stream, notes)?;
         let visits = self.count_visits(stream)?;
         let weak: Vec<u32> = slots_where(&visits, |visits| visits < WELL_LINKED);
         let weak = weak.iter().copied().step_by(weak.len().div_ceil(self.len().div_ceil(CHECKED)).max(1));
         let mut suspects: Vec<u32> = self.checked_slots(0).chain(weak).collect();
         suspects.par_sort_unstable();
         suspects.dedup();
-        let missed = self.enter_islands(stream, 0, &suspects)?;
+        let missed = self.enter_islands(stream, 0, &suspects, stage.part(0.1, 0.9))?;
 
         let mut lists = EdgeLists::download(
             stream,
@@ -85,7 +85,8 @@ impl DeviceIndex {
 
     /// How many edges lead to each slot from those that the entries reach.
     fn count_visits(&self, stream: &BuildStream) -> Result<Vec<u32>> {
-        let count = self.descriptor.rows.count as usize;
+        let count = self.len();
+        stream.drop_scratch();
         let (memory, mut job) = allocate_arena(stream, |arena| {
             let [levels, visits, deepest] = [count, count, 1].map(|len| arena.array::<u32>(len));
             BfsLevel {

@@ -1,117 +1,51 @@
-//! Builds a snapshot on the device: upload, code, partition into cells, reorder, link, repair.
-
-use std::sync::Arc;
+//! Builds a snapshot on the device: fit codes, partition into cells, reorder, link, repair.
 
 use rayon::prelude::*;
 
 use super::cells;
-use super::cells::Cells;
+use super::coding::Fit;
 use super::link;
-use crate::cuda::kernels::{CodingSpace, CopyColumns, DEGREE, DeviceCodes, DeviceRows, EncodeRows};
+use crate::cuda::kernels::{CodingSpace, CopyColumns, DeviceCodes, RowNote};
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
-use crate::cuda::storage::{
-    ArenaLayout, COPY_PIECE, DeviceIndex, Frame, Precision, allocate_arena, arena_bytes, borrow_arena,
-    row_stride,
-};
+use crate::cuda::storage::{COPY_PIECE, Chosen, Coder, DeviceIndex, Frame, RowStore, allocate_arena};
 use crate::graph::spread_entries;
-use crate::types::{BuildOptions, ElementType, Metric, Result, Vectors};
-
-/// The shares of a typical build that are done when the rows are uploaded, and when they are in order.
-const UPLOADED: f32 = 0.25;
-const ORDERED: f32 = 0.35;
-
-struct Arrays {
-    codes: DeviceCodes,
-    order: u64,
-    first_bad_row: u64,
-}
-
-fn arrays(arena: &mut ArenaLayout, rows: usize, dim: usize, precision: Precision) -> Arrays {
-    let (values, bits) = precision.linking_code(dim);
-    let codes = arena.codes(rows, values, bits);
-    Arrays { codes, order: arena.array::<u32>(rows), first_bad_row: arena.array::<u32>(1) }
-}
-
-/// The most device memory that a build holds at once, unless its data needs float codes.
-pub(crate) fn peak_build_bytes(rows: usize, dim: usize, element: ElementType) -> usize {
-    /// The stream's scratch, which an exact scan needs most of, and the driver's rounding of each allocation.
-    const ALLOWANCE: usize = 64 << 20;
-    let codes = arrays(&mut ArenaLayout::at(0), rows, dim, Precision::Bytes).codes;
-    let kept = rows * (row_stride(dim, element, Metric::SquaredL2) + DEGREE * size_of::<u32>());
-    let linking = link::working_bytes(&codes, rows, cells::cell_count(rows));
-    let working = linking.max(cells::working_bytes(&codes, rows));
-    kept + arena_bytes(|arena| arrays(arena, rows, dim, Precision::Bytes)) + working + ALLOWANCE
-}
+use crate::types::{BuildOptions, Metric, Result, Stage, Vectors};
 
 impl DeviceIndex {
-    /// The device memory that a build of `rows` rows like these needs.
-    pub fn bytes_to_build(&self, rows: usize) -> usize {
-        let DeviceRows { dim, stride, .. } = self.descriptor.rows;
-        let on_host = if self.host_rows.is_some() { stride as usize } else { 0 };
-        let float_codes = if self.precision == Precision::Floats { 3 * dim as usize } else { 0 };
-        (peak_build_bytes(rows, dim as usize, self.element) + rows * float_codes)
-            .saturating_sub(rows * on_host)
-    }
-
+    /// Makes an index of its valid rows. Without `ids`, each row's is its number.
     pub fn build(
-        stream: &BuildStream,
-        ids: Option<&[u64]>,
-        rows: Vectors<'_>,
-        options: &BuildOptions,
-    ) -> Result<Self> {
-        let index = Self::with_rows(stream, rows, options.metric, options.placement.rows_on_host)?;
-        index.index_rows(stream, ids, Some(rows), options)
-    }
-
-    /// A build on the rows in the slots `kept`, which are on the device, and then the valid `rows`.
-    pub fn rebuild(
-        &self,
-        stream: &BuildStream,
-        kept: &[u32],
-        ids: &[u64],
-        rows: Vectors<'_>,
-        options: &BuildOptions,
-    ) -> Result<Self> {
-        let index = Self::with_room(stream, rows, ids.len(), self.metric, None)?;
-        let old = self.descriptor.rows;
-        let new = index.descriptor.rows;
-        let sources = borrow_arena(stream, |arena| arena.array::<u32>(kept.len()))?;
-        stream.upload(sources, bytemuck::cast_slice(kept))?;
-        stream.launch(
-            &CopyColumns { sources, ..CopyColumns::rows(old.data, new.data, new.stride, kept.len()) }
-                .launch(),
-        )?;
-        stream.upload_rows(
-            new.slice(kept.len(), rows.len()).data,
-            new.stride as usize,
-            rows.bytes(),
-            rows.row_bytes(),
-        )?;
-        index.index_rows(stream, Some(ids), None, options)
-    }
-
-    /// Makes an index of the stored rows. Unless they are known to be valid, `given` has them too.
-    fn index_rows(
         mut self,
         stream: &BuildStream,
         ids: Option<&[u64]>,
-        given: Option<Vectors<'_>>,
         options: &BuildOptions,
+        stage: Stage<'_>,
     ) -> Result<Self> {
-        self.fit_coding(stream)?;
-        options.progress.report(UPLOADED)?;
-        let order = if self.len() == 0 { Vec::new() } else { self.order_and_link(stream, given, options)? };
-        self.fit_coding(stream)?;
-        let id_of = |&row: &u32| ids.map_or(row.into(), |ids| ids[row as usize]);
-        self.complete(
-            stream,
-            &order.par_iter().map(id_of).collect::<Vec<u64>>(),
-            spread_entries(self.len()),
-        )?;
+        let fit = self.fit_coding(stream, ids, stage.part(0.0, 0.05))?;
+        let order = match self.len() {
+            0 => Vec::new(),
+            _ => self.order_and_link(stream, fit, options, stage.part(0.05, 0.85))?,
+        };
+        let ids: Vec<u64> =
+            order.into_par_iter().map(|row| ids.map_or(row.into(), |ids| ids[row as usize])).collect();
+        let notes = self.complete(stream, &ids, spread_entries(self.len()), stage.part(0.85, 0.9))?;
         if self.len() > 0 {
-            self.repair(stream)?;
+            self.repair(stream, &notes, stage.part(0.9, 1.0))?;
         }
-        self.survey(stream, 0).map(|()| self)
+        self.survey(stream, &notes).map(|()| self)
+    }
+
+    /// Adds what depends on the final order of the rows.
+    pub fn complete(
+        &mut self,
+        stream: &BuildStream,
+        ids: &[u64],
+        entries: Vec<u32>,
+        stage: Stage<'_>,
+    ) -> Result<Vec<RowNote>> {
+        self.allocate_codes(stream)?;
+        let notes = self.fill_slots(stream, 0..self.len(), ids, stage)?;
+        self.set_entries(stream, entries)?;
+        self.pin_rows(stream).map(|()| notes)
     }
 
     /// The space in which edges are chosen for rows like `sample`. It holds for as long as the buffer lives.
@@ -130,64 +64,71 @@ impl DeviceIndex {
     fn order_and_link(
         &mut self,
         stream: &BuildStream,
-        given: Option<Vectors<'_>>,
+        fit: Fit,
         options: &BuildOptions,
+        stage: Stage<'_>,
     ) -> Result<Vec<u32>> {
         let count = self.len();
-        let index = self.descriptor;
-        let (_centre, space) = self.linking_space(stream, self.sample(stream)?.1.view())?;
-        let (_memory, at) =
-            allocate_arena(stream, |arena| arrays(arena, count, index.rows.dim as usize, self.precision))?;
-        let encode = EncodeRows::all(index.rows, space, at.codes);
+        let (_centre, space) = self.linking_space(stream, fit.sample.view())?;
+        let axes = fit.for_edges.map(|(principal, code)| principal.projection(stream, code)).transpose()?;
+        let whole = self.precision.linking_code(self.row_type.dim);
+        let (values, bits) = axes.as_ref().map_or(whole, |axes| (axes.code.values(), axes.code.bits()));
+        stream.drop_scratch();
+        let (_memory, codes) = allocate_arena(stream, |arena| arena.codes(count, values, bits))?;
+        let coder = [Coder { axes: axes.as_ref(), ..Coder::whole(space, codes) }];
+        let coded =
+            CodingSpace { padded_dim: axes.as_ref().map_or(space.padded_dim, |_| values as u32), ..space };
 
-        let mut first_bad_row = u32::MAX;
-        stream.fill(at.first_bad_row, 0xff, size_of::<u32>())?;
-        stream.launch(&EncodeRows { first_bad_row: at.first_bad_row, ..encode }.launch())?;
-        stream.download(at.first_bad_row, bytemuck::bytes_of_mut(&mut first_bad_row))?;
-        if let Some(rows) = given.filter(|_| first_bad_row != u32::MAX) {
-            rows.check_values("row")?;
-        }
-
-        let cells = cells::partition(stream, space, at.codes, count, cells::cell_count(count), options.seed)?
-            .bounded();
-        match self.host_rows.as_mut().zip(given) {
-            Some((pinned, rows)) => {
-                Arc::get_mut(pinned).expect("the rows are not shared yet").reorder(rows, &cells.members)?
+        self.encode(stream, Chosen::Range(0..count), &coder, stage.part(0.0, 0.06))?;
+        stream.drop_scratch();
+        let cells = cells::partition(stream, coded, codes, count, options.seed, stage.part(0.06, 0.22))?;
+        match self.take_host_rows() {
+            Some(mut rows) => {
+                rows.reorder(&cells.members, &options.placement, stage.part(0.22, 0.28))?;
+                self.set_rows(RowStore::Unmapped(rows.into()));
             }
-            None => reorder(stream, &index.rows, &cells, &at)?,
+            None => self.reorder(stream, &cells.members, codes)?,
         }
-        stream.launch(&encode.launch())?;
-        options.progress.report(ORDERED)?;
-        let progress = |share: f32| options.progress.report(ORDERED + (1.0 - ORDERED) * share);
-        let first_copies = link::link(stream, space, at.codes, &cells, index.edges, progress)?;
+        self.encode(stream, Chosen::Range(0..count), &coder, stage.part(0.28, 0.34))?;
+        stream.drop_scratch();
+        let first_copies =
+            link::link(stream, coded, codes, &cells, self.descriptor.edges, stage.part(0.34, 1.0))?;
         self.link_copies(stream, &first_copies)?;
         Ok(cells.members)
     }
-}
 
-/// Puts the rows in cell order, in place. A band of columns at a time passes through the room of
-/// the codes, so the rows are never held twice.
-fn reorder(stream: &BuildStream, rows: &DeviceRows, cells: &Cells, at: &Arrays) -> Result<()> {
-    stream.upload(at.order, bytemuck::cast_slice(&cells.members))?;
-    let stride = rows.stride / COPY_PIECE;
-    let band = at.codes.stride / COPY_PIECE;
-    for first in (0..stride).step_by(band as usize) {
-        let home = rows.data + u64::from(first * COPY_PIECE);
-        let spare = at.codes.data;
-        let columns = band.min(stride - first);
-        let out = CopyColumns {
-            from: home,
-            to: spare,
-            sources: at.order,
-            targets: 0,
-            from_stride: stride,
-            to_stride: band,
-            columns,
-            rows: rows.count,
-        };
-        let back =
-            CopyColumns { from: spare, to: home, sources: 0, from_stride: band, to_stride: stride, ..out };
-        [out, back].iter().try_for_each(|copy| stream.launch(&copy.launch()))?;
+    /// Puts rows on the device in `order`, in place. A band of columns at a time passes through the room of
+    /// the codes, so the rows are never held twice.
+    fn reorder(&self, stream: &BuildStream, order: &[u32], codes: DeviceCodes) -> Result<()> {
+        let rows = self.descriptor.rows;
+        let (_memory, sources) = allocate_arena(stream, |arena| arena.array::<u32>(order.len()))?;
+        stream.upload(sources, bytemuck::cast_slice(order))?;
+        let stride = rows.stride / COPY_PIECE;
+        let band = codes.stride / COPY_PIECE;
+        for first in (0..stride).step_by(band as usize) {
+            let home = rows.data + u64::from(first * COPY_PIECE);
+            let spare = codes.data;
+            let columns = band.min(stride - first);
+            let out = CopyColumns {
+                from: home,
+                to: spare,
+                sources,
+                targets: 0,
+                from_stride: stride,
+                to_stride: band,
+                columns,
+                rows: rows.count,
+            };
+            let back = CopyColumns {
+                from: spare,
+                to: home,
+                sources: 0,
+                from_stride: band,
+                to_stride: stride,
+                ..out
+            };
+            [out, back].iter().try_for_each(|copy| stream.launch(&copy.launch()))?;
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -1,34 +1,36 @@
 //! Derives from a finished graph what a search needs to know of each row: its spacing, and whether it is a hub.
 
-use bytemuck::{bytes_of, cast_slice_mut};
+use bytemuck::bytes_of;
 
-use crate::cuda::kernels::{Descriptor, Kernel, Launch, SurveyRows};
+use crate::cuda::kernels::{Descriptor, Kernel, Launch, RowNote, SURVEYED_EDGES, Survey};
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{DeviceIndex, borrow_arena};
 use crate::graph::Hubs;
 use crate::types::{Metric, Result};
 
-/// Bounds the scratch memory.
-const ROWS_A_LAUNCH: usize = 1 << 20;
-
 impl DeviceIndex {
-    /// Surveys the slots from `first` on. Those before keep what they have, though their edges change a little.
-    pub fn survey(&mut self, stream: &BuildStream, first: usize) -> Result<()> {
-        let mut from_centre = vec![0f32; self.len() - first];
-        let (index, room) = borrow_arena(stream, |arena| {
-            (arena.array::<Descriptor>(1), arena.array::<f32>(from_centre.len().min(ROWS_A_LAUNCH)))
-        })?;
+    /// Surveys the last slots, which have these `notes`. Those before keep what they have, though their edges
+    /// change a little.
+    pub fn survey(&mut self, stream: &BuildStream, notes: &[RowNote]) -> Result<()> {
+        let first = self.len() - notes.len();
+        let index = borrow_arena(stream, |arena| arena.array::<Descriptor>(1))?;
         stream.upload(index, bytes_of(&self.descriptor))?;
-        for (first, part) in (first..).step_by(ROWS_A_LAUNCH).zip(from_centre.chunks_mut(ROWS_A_LAUNCH)) {
-            let job = SurveyRows { index, from_centre: room, first: first as u32, count: part.len() as u32 };
-            let padded_dim = self.descriptor.row_space.padded_dim as usize;
-            stream.launch(&Launch::warps(Kernel::SurveyRows, part.len(), padded_dim, &job))?;
-            stream.download(room, cast_slice_mut(part))?;
-        }
+        let job = Survey { index, first: first as u32, count: notes.len() as u32 };
+        // A walk holds spacings against the distances that it sees, and short codes put rows nearer.
+        let by_codes = self.axes.is_some() || (self.has_far_rows() && self.scorer().code_bits().is_some());
+        stream.launch(&match by_codes {
+            true => Launch::threads(Kernel::SurveyCodes, notes.len() * SURVEYED_EDGES, &job),
+            false => Launch::warps(
+                Kernel::SurveyRows,
+                notes.len(),
+                self.descriptor.row_space.padded_dim as usize,
+                &job,
+            ),
+        })?;
         if self.metric == Metric::InnerProduct {
             return Ok(());
         }
-        let from_centre = from_centre.iter().copied();
+        let from_centre = notes.iter().map(|note| note.from_centre);
         let hubs =
             if first == 0 { Hubs::among(from_centre) } else { self.hubs.and_among(first, from_centre) };
         let unchanged = hubs.slots().eq(self.hubs.slots());

@@ -40,6 +40,10 @@ pub(crate) type RawStream = Handle<sys::CUstream_st>;
 pub(crate) type RawUserObject = Handle<sys::CUuserObject_st>;
 pub(crate) type Destructor = unsafe extern "C" fn(*mut c_void);
 
+/// Whether a GPU has virtual memory management. Later headers call it by another name too.
+pub(crate) const MAPS_MEMORY: sys::CUdevice_attribute =
+    sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED;
+
 /// `CUmemPoolProps`, whose fields in cudarc change with the CUDA version that a program picks.
 #[repr(C)]
 pub(crate) struct PoolProperties {
@@ -51,6 +55,27 @@ pub(crate) struct PoolProperties {
 }
 
 const _: () = assert!(size_of::<PoolProperties>() == size_of::<sys::CUmemPoolProps>());
+
+/// `CUmemAllocationProp`, for the same reason.
+#[repr(C)]
+pub(crate) struct AllocationProperties {
+    pub allocation_type: u32,
+    pub handle_types: u32,
+    pub location_type: u32,
+    pub device: i32,
+    pub unused: [u64; 2],
+}
+
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub(crate) struct Access {
+    pub location_type: u32,
+    pub device: i32,
+    pub flags: u32,
+}
+
+const _: () = assert!(size_of::<AllocationProperties>() == size_of::<sys::CUmemAllocationProp>());
+const _: () = assert!(size_of::<Access>() == size_of::<sys::CUmemAccessDesc>());
 
 macro_rules! calls {
     ($($name:ident $($version:literal)? ($($argument:ident: $type:ty),*);)*) => {
@@ -129,6 +154,17 @@ calls! {
     cuMemFree "_v2" (address: u64);
     cuMemHostAlloc(pointer: &mut *mut u8, bytes: usize, flags: u32);
     cuMemFreeHost(pointer: *mut u8);
+    cuMemHostRegister "_v2" (pointer: *mut u8, bytes: usize, flags: u32);
+    cuMemHostGetDevicePointer "_v2" (address: &mut u64, pointer: *mut u8, flags: u32);
+    cuMemHostUnregister(pointer: *mut u8);
+    cuMemGetAllocationGranularity(bytes: &mut usize, properties: &AllocationProperties, option: u32);
+    cuMemAddressReserve(address: &mut u64, bytes: usize, alignment: usize, wanted: u64, flags: u64);
+    cuMemAddressFree(address: u64, bytes: usize);
+    cuMemCreate(memory: &mut u64, bytes: usize, properties: &AllocationProperties, flags: u64);
+    cuMemRelease(memory: u64);
+    cuMemMap(address: u64, bytes: usize, offset: usize, memory: u64, flags: u64);
+    cuMemUnmap(address: u64, bytes: usize);
+    cuMemSetAccess(address: u64, bytes: usize, access: &Access, count: usize);
     cuMemPoolCreate(pool: &mut RawPool, properties: &PoolProperties);
     cuMemPoolDestroy(pool: RawPool);
     cuMemPoolTrimTo(pool: RawPool, kept_bytes: usize);

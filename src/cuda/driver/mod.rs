@@ -11,8 +11,8 @@ mod verdict;
 #[cfg(test)]
 pub(crate) use calls::Destructor;
 pub(crate) use calls::{
-    Driver, Handle, PoolProperties, RawContext, RawEvent, RawFunction, RawModule, RawPool, RawStream,
-    RawUserObject,
+    Access, AllocationProperties, Driver, Handle, MAPS_MEMORY, PoolProperties, RawContext, RawEvent,
+    RawFunction, RawModule, RawPool, RawStream, RawUserObject,
 };
 
 pub(crate) use host::Host;

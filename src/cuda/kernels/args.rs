@@ -1,7 +1,7 @@
 //! What the host works out about the records that several kernels read.
 
 use super::generated;
-use super::generated::{BatchArgs, DeviceCodes, DeviceRows, ElementTag, MetricTag, Shuffle};
+use super::generated::{BatchArgs, DeviceCodes, DeviceRows, ElementTag, FACTORS_BYTES, MetricTag, Shuffle};
 use crate::graph::{DEGREE, NO_EDGE};
 use crate::search::patience;
 use crate::types::{ElementType, MAX_MAGNITUDE, Metric};
@@ -60,12 +60,15 @@ impl BatchArgs {
 }
 
 impl DeviceCodes {
-    pub const FACTORS_BYTES: usize = size_of::<[f32; 2]>();
+    /// How many a code has.
+    pub fn values(self) -> usize {
+        (self.stride * 8 / self.bits) as usize
+    }
 
     /// The codes from `first` on.
     pub fn starting_at(self, first: usize) -> Self {
         let data = self.data + first as u64 * u64::from(self.stride);
-        Self { data, factors: self.factors + (first * Self::FACTORS_BYTES) as u64, ..self }
+        Self { data, factors: self.factors + (first * FACTORS_BYTES) as u64, ..self }
     }
 }
 

@@ -2,6 +2,42 @@
 
 use bytemuck::{Pod, Zeroable};
 
+// kernels/build/axes.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Strided {
+    pub data: u64,
+    pub count: u32,
+    pub apart: u32,
+    pub step: u32,
+    pub unused: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Multiply {
+    pub a: Strided,
+    pub b: Strided,
+    pub product: u64,
+    pub len: u32,
+    pub diagonal: f32,
+}
+
+pub(crate) const PRODUCT_TILE: usize = 64;
+
+pub(crate) const PRODUCT_THREADS: usize = 256;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct DenseVectors {
+    pub data: u64,
+    pub count: u32,
+    pub len: u32,
+    pub first: u32,
+    pub unused: u32,
+}
+
 // kernels/build/candidates.cu
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -85,11 +121,22 @@ pub(crate) struct Prune {
     pub first_copies: u64,
     pub first_row: u32,
     pub most_edges: u32,
-    pub unused: u32,
+    pub coded_by_place: u32,
     pub alpha: f32,
 }
 
 pub(crate) const DISTANCES_STRIDE: usize = TILE + 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct RecordIncoming {
+    pub edges: u64,
+    pub incoming: u64,
+    pub rows: u32,
+    pub first: u32,
+    pub count: u32,
+    pub unused: u32,
+}
 
 // kernels/build/reach.cu
 
@@ -128,11 +175,12 @@ pub(crate) struct AddReverseEdges {
 
 // kernels/build/survey.cu
 
+pub(crate) const SURVEYED_EDGES: usize = 4;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct SurveyRows {
+pub(crate) struct Survey {
     pub index: u64,
-    pub from_centre: u64,
     pub first: u32,
     pub count: u32,
 }
@@ -150,6 +198,21 @@ pub(crate) const NONE: u32 = 0xffffffff;
 pub(crate) const FINALISTS: usize = 32;
 
 pub(crate) const LONGEST_RUN: usize = 1 << 14;
+
+// kernels/distance/project.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Project {
+    pub projection: u64,
+    pub space: CodingSpace,
+    pub whole: DeviceCodes,
+    pub codes: DeviceCodes,
+    pub points: u64,
+    pub notes: u64,
+    pub count: u32,
+    pub ends_in_factors: u32,
+}
 
 // kernels/distance/row_sums.cuh
 
@@ -189,7 +252,6 @@ pub(crate) struct FilterArgs {
     pub deny_bits: u64,
     pub listed: u64,
     pub spans: u64,
-    pub excluded: u64,
     pub deny_words: u32,
     pub count: u32,
 }
@@ -218,6 +280,8 @@ pub(crate) struct BatchArgs {
     pub width: u32,
     pub watched: u32,
     pub first_query: u32,
+    pub by_codes: u32,
+    pub unused: u32,
     pub filter: FilterArgs,
 }
 
@@ -242,6 +306,8 @@ pub(crate) struct ScanCodes {
     pub queries: GivenUp,
     pub group: u32,
     pub mark: u32,
+    pub may_abandon: u32,
+    pub unused: u32,
 }
 
 // kernels/search/encode.cu
@@ -308,6 +374,8 @@ pub(crate) struct GivenUp {
     pub terms: u64,
     pub best: u64,
     pub known: u64,
+    pub sigmas: f32,
+    pub unused: u32,
 }
 
 // kernels/search/patience.cuh
@@ -336,6 +404,16 @@ pub(crate) struct PatienceArgs {
     pub first_beam: u32,
     pub scan_beam: u32,
 }
+
+// kernels/search/rerank.cuh
+
+pub(crate) const FEWEST_RERANKED: usize = 12;
+
+pub(crate) const DEVIATION_A_MEAN: f32 = 1.25;
+
+pub(crate) const TIE_SHARE: f32 = 1e-5;
+
+pub(crate) const SIGMAS_FORGIVEN: f32 = 0.7;
 
 // kernels/search/scan.cu
 
@@ -385,7 +463,9 @@ pub(crate) struct WalkArgs {
     pub floor: u32,
     pub reach: f32,
     pub rerank_sigmas: f32,
-    pub most_relative_error: f32,
+    pub tail_sigmas: f32,
+    pub unused: u32,
+    pub seed_step: u32,
     pub visited_bits: u32,
     pub code_at: u32,
     pub visited_at: u32,
@@ -417,6 +497,25 @@ pub(crate) struct DistanceKind(u32);
 impl DistanceKind {
     pub const ESTIMATE: Self = Self(0);
     pub const LOWER_BOUND: Self = Self(1);
+    pub const TO_PROJECT: Self = Self(2);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct RowNote {
+    pub length: f32,
+    pub from_centre: f32,
+    pub tail: f32,
+}
+
+// kernels/storage/convert.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct ConvertRows {
+    pub from: DeviceRows,
+    pub to: DeviceRows,
+    pub first_bad_row: u64,
 }
 
 // kernels/storage/copy.cu
@@ -500,6 +599,15 @@ pub(crate) struct DeviceCodes {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
+pub(crate) struct Projection {
+    pub axes: DeviceCodes,
+    pub tail_axis: u64,
+    pub values: u32,
+    pub unused: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Shuffle {
     pub first: u32,
     pub step: u32,
@@ -511,8 +619,10 @@ pub(crate) struct Descriptor {
     pub rows: DeviceRows,
     pub row_space: CodingSpace,
     pub query_space: CodingSpace,
+    pub projection: Projection,
     pub codes: DeviceCodes,
     pub entry_codes: DeviceCodes,
+    pub scan_codes: DeviceCodes,
     pub edges: u64,
     pub ids: u64,
     pub spacings: u64,
@@ -520,6 +630,8 @@ pub(crate) struct Descriptor {
     pub entries: u64,
     pub entry_count: u32,
     pub metric: MetricTag,
+    pub rows_on_host: u32,
+    pub most_shift: f32,
 }
 
 // kernels/storage/encode.cu
@@ -531,7 +643,11 @@ pub(crate) struct EncodeRows {
     pub space: CodingSpace,
     pub codes: DeviceCodes,
     pub chosen: u64,
-    pub first_bad_row: u64,
+    pub notes: u64,
     pub count: u32,
-    pub unused: u32,
+    pub kind: DistanceKind,
 }
+
+// kernels/storage/projection.cuh
+
+pub(crate) const FACTORS_BYTES: usize = 8;

@@ -2,10 +2,10 @@
 
 use bytemuck::Pod;
 
-use super::generated::{DeviceCodes, SLICE, STAGES, TILE, TILE_THREADS, WARP};
+use super::generated::{DeviceCodes, FACTORS_BYTES, SLICE, STAGES, TILE, TILE_THREADS, WARP};
 use super::image::Kernel;
 
-const MAX_ARGUMENT_WORDS: usize = 40;
+const MAX_ARGUMENT_WORDS: usize = 44;
 
 /// One launch. Every kernel takes a single struct by value.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +41,7 @@ impl Launch {
     /// A block for each of `tiles` tiles of `queries`, for the kernels built on `kernels/distance/sweep.cuh`.
     pub fn sweep<T: Pod>(kernel: Kernel, tiles: usize, queries: &DeviceCodes, argument: &T) -> Self {
         let slabs = STAGES + STAGES.min(queries.stride as usize / SLICE);
-        let shared = STAGES * TILE * DeviceCodes::FACTORS_BYTES + slabs * TILE * SLICE;
+        let shared = STAGES * TILE * FACTORS_BYTES + slabs * TILE * SLICE;
         Self::new(kernel, tiles, TILE_THREADS, argument).with_shared(shared)
     }
 

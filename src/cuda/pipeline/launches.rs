@@ -1,13 +1,13 @@
 //! Chooses between a walk and a scan, and joins their launches.
 
-use super::code_scan::CodeScan;
+use super::code_scan::{CodeScan, EXACT_SIGMAS};
 use super::filter::DeviceFilter;
 use super::scan::Scan;
 use super::walk::GraphWalk;
 use crate::cuda::kernels::{BatchArgs, DeviceRows, FilterArgs, Kernel, Launch, RESCORE_THREADS};
 use crate::cuda::storage::{DeviceIndex, Scorer};
 use crate::search::{Request, ScanSpeed};
-use crate::types::{ElementType, Plan};
+use crate::types::{ElementType, Plan, RowHome};
 
 /// Rows that the exact scan gets through in the time of one step of a walk: for a lone query, and in a batch.
 /// A filter is planned for batches, since its walk may have to be followed by the scan anyway.
@@ -17,8 +17,19 @@ const BATCH_ROWS_A_STEP: usize = 512;
 /// The same, for the scan of the codes beside the steps of a long walk, which are slower.
 const CODES_A_STEP: usize = 4000;
 
-/// Set in the count of a query that the scan of the codes answered, if the host reads the counts.
-pub(crate) const SCANNED: u32 = 1 << 30;
+/// An exact search of more rows on the host than this rules most of them out by their codes.
+const FEW_HOST_ROWS: usize = 256;
+
+/// What the kernels of a search read of the rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reads {
+    /// As few as their codes allow.
+    Few,
+    /// An exact search reads every one.
+    All,
+    /// None. An answer has slots, and the distances that their codes give, for the host to rerank.
+    None,
+}
 
 /// Where one search reads its queries and writes its answers, as the GPU addresses them. Any of it may be
 /// mapped host memory.
@@ -44,6 +55,7 @@ pub(crate) struct Pipeline {
     queries: DeviceRows,
     k: usize,
     filter: DeviceFilter,
+    reads: Reads,
     code_scan: Option<CodeScan>,
     /// With both, the scan answers the queries that the walk flags.
     walk: Option<GraphWalk>,
@@ -58,17 +70,17 @@ impl Pipeline {
         filter: DeviceFilter,
         queries: usize,
         element: ElementType,
+        reads: Reads,
     ) -> Self {
         let rows = index.len();
-        let dim = index.descriptor.rows.dim as usize;
+        let dim = index.row_type.dim;
         let k = request.k.min(filter.allowed);
         let scorer = match index.scorer() {
             // Rounding a query to the rows' type would change its ranking.
-            Scorer::Raw if element != index.element => Scorer::Rows,
+            Scorer::Raw if element != index.row_type.element => Scorer::Rows,
             scorer => scorer,
         };
-        let code_scan =
-            CodeScan::new(scorer, index.descriptor.row_space.padded_dim as usize, k, index.limits);
+        let mut code_scan = CodeScan::new(index, scorer, k).filter(|_| reads != Reads::All);
         let speed = ScanSpeed {
             planned: if filter.filtered { BATCH_ROWS_A_STEP } else { ROWS_A_STEP },
             fallback: if code_scan.is_some() { CODES_A_STEP } else { BATCH_ROWS_A_STEP },
@@ -78,25 +90,38 @@ impl Pipeline {
             FilterArgs { deny_bits: 0, .. } => None,
             _ => request.filtered_walk(index.metric, rows, filter.allowed, speed),
         };
-        let walk = walk.map(|walk| GraphWalk::new(index, walk, scorer, queries));
+        let mut walk = walk.map(|walk| GraphWalk::new(index, walk, scorer, queries));
+        let FilterArgs { count, spans, .. } = filter.args;
+        let spares_rows =
+            reads == Reads::None || (index.home == RowHome::Host && count as usize > FEW_HOST_ROWS);
+        if let Some(scan) =
+            code_scan.as_mut().filter(|_| walk.is_none() && spares_rows && spans == 0 && k > 0)
+        {
+            scan.sigmas = if reads == Reads::None { 0.0 } else { EXACT_SIGMAS };
+            walk = Some(GraphWalk::seeds(index, k, count as usize, scorer, queries));
+        }
         let queries = DeviceRows::new(0, queries, dim, dim * element.bytes(), element);
-        let mut pipeline = Self { queries, k, filter, code_scan, walk, scan: None };
+        let mut pipeline = Self { queries, k, filter, reads, code_scan, walk, scan: None };
         pipeline.scan = pipeline.walk.is_none().then(|| pipeline.scan(index, filter.args.spans != 0));
         pipeline
     }
 
     fn may_give_up(&self) -> bool {
-        self.walk.as_ref().is_some_and(|walk| walk.is_patient() || self.filter.args.deny_bits != 0)
+        self.walk
+            .as_ref()
+            .is_some_and(|walk| walk.is_patient() || walk.only_seeds() || self.filter.args.deny_bits != 0)
     }
 
     pub fn can_scan_codes(&self) -> bool {
         self.code_scan.is_some()
     }
 
-    /// Adds the scan of the codes, if that can serve. It adds `mark` to the counts of the queries that it answers.
-    pub fn with_code_scan(mut self, mark: u32) -> Self {
-        let scan = self.code_scan.filter(|_| self.may_give_up());
-        self.walk.iter_mut().for_each(|walk| walk.scan = scan.map(|scan| CodeScan { mark, ..scan }));
+    /// Adds the scan of the codes, if that can serve. If the host reads the counts, it `is_watched`.
+    pub fn with_code_scan(mut self, is_watched: bool) -> Self {
+        let scan = self
+            .code_scan
+            .filter(|_| self.may_give_up() && (self.reads != Reads::None || self.plan() == Plan::Exact));
+        self.walk.iter_mut().for_each(|walk| walk.scan = scan.map(|scan| scan.watched(is_watched)));
         self
     }
 
@@ -107,7 +132,7 @@ impl Pipeline {
             let scan = self.scan(index, false);
             self.scan.insert(scan).only_flagged = true;
         }
-        self.with_code_scan(0)
+        self.with_code_scan(false)
     }
 
     /// Whether work may still be queued when every count is written.
@@ -127,13 +152,21 @@ impl Pipeline {
     }
 
     pub fn plan(&self) -> Plan {
-        if self.walk.is_some() { Plan::Graph } else { Plan::Exact }
+        if self.walk.as_ref().is_some_and(|walk| !walk.only_seeds()) { Plan::Graph } else { Plan::Exact }
+    }
+
+    /// Whether it is an exact scan that reads every allowed row.
+    pub fn reads_all_rows(&self) -> bool {
+        self.walk.is_none()
     }
 
     /// The most queries that one launch may hold, with each answered exactly as it is alone. Such a launch
     /// needs no scratch.
     pub fn most_combined(&self) -> usize {
-        self.walk.as_ref().map_or(0, |walk| GraphWalk::most_block_walks(walk.limits))
+        self.walk
+            .as_ref()
+            .filter(|walk| !walk.only_seeds())
+            .map_or(0, |walk| GraphWalk::most_block_walks(walk.limits))
     }
 
     /// Bounded however many queries there are: a large batch goes in slices.
@@ -158,6 +191,8 @@ impl Pipeline {
             width: width as u32,
             watched: watched.into(),
             first_query: 0,
+            by_codes: (self.reads == Reads::None).into(),
+            unused: 0,
             filter: self.filter.args,
         };
         let mut launches = self.walk.as_ref().map_or_else(Vec::new, |walk| walk.launches(&batch, scratch));

@@ -6,5 +6,7 @@ mod launches;
 mod scan;
 mod walk;
 
+pub(crate) use code_scan::SCANNED;
 pub(crate) use filter::DeviceFilter;
-pub(crate) use launches::{BatchAddresses, Pipeline, SCANNED};
+pub(crate) use launches::{BatchAddresses, Pipeline, Reads};
+pub(crate) use walk::{GraphWalk, tail_sigmas};

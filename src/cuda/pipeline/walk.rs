@@ -2,25 +2,28 @@
 
 use super::code_scan::CodeScan;
 use crate::cuda::kernels::{
-    BatchArgs, ChooseEntries, DEFERRED_HEAD, DeviceCodes, DistanceKind, EncodeQueries, FINALISTS, GivenUp,
-    Kernel, LINE, LONGEST_RUN, Launch, MOST_WALK_THREADS, ORDER_BINS, OrderQueries, PatienceArgs, TILE, WARP,
-    WalkArgs, WarpWalk,
+    BatchArgs, ChooseEntries, CodingSpace, DEFERRED_HEAD, Descriptor, DeviceCodes, DistanceKind,
+    EncodeQueries, FINALISTS, GivenUp, Kernel, LINE, LONGEST_RUN, Launch, MOST_WALK_THREADS, ORDER_BINS,
+    OrderQueries, PatienceArgs, Project, TILE, WARP, WalkArgs, WarpWalk,
 };
 use crate::cuda::runtime::Limits;
 use crate::cuda::storage::{ArenaLayout, DeviceIndex, Scorer, arena_bytes};
 use crate::graph::MAX_ENTRIES;
 use crate::search::patience::HEAD_START;
-use crate::search::{MAX_BEAM, WalkPlan};
+use crate::search::{MAX_BEAM, Walk, WalkPlan};
 use crate::types::Metric;
 
 const KEY: usize = size_of::<u64>();
 
 /// A bound on the scratch memory for a slice of queries.
-const SLICE_BYTES: usize = 64 << 20;
+const SLICE_BYTES: usize = 128 << 20;
 
-/// The block walk expands 16 rows a step, so it sees more than a warp walk with the same beam.
-/// With a beam shorter by this much, the two reach about the same recall.
+/// A block expands a row for each of its warps in a step, so it sees more than a warp walk with the same beam.
+/// With a beam shorter by this much, a whole block reaches about the same recall.
 const BLOCK_HEAD_START: usize = 20;
+
+/// A batch that is too large for whole blocks, and would leave most warps idle, gets blocks of this many threads.
+const SMALL_BLOCK: usize = 128;
 
 /// A warp has room for at least this beam. Longer walks would end well after the rest of their batch, so they are
 /// left to blocks, unless a scan is cheaper.
@@ -36,14 +39,27 @@ const _: () = assert!(2 * MAX_ENTRIES <= MOST_ENTRY_PARTS * LONGEST_RUN);
 const RERANK_SIGMAS: f32 = 2.7;
 const SIGMAS_A_FACTOR: f32 = 0.45;
 
-/// Codes whose standard error is this share of a distance cannot steer a walk.
-const MOST_RELATIVE_ERROR: f32 = 0.08;
+/// Short codes need this many fewer, since their rows are held against an exact distance.
+const SIGMAS_SAVED: f32 = 0.5;
+
+/// About how many rows the queries of a scan look at between them, for a first distance to beat.
+const SEEDS: usize = 1 << 22;
+const SEEDS_A_QUERY: [usize; 2] = [1024, 16_384];
 
 /// The table of visited rows of a warp that goes on over the rows themselves.
 const SECOND_TABLE_BYTES: usize = 1024;
 
 /// No less than the shared memory that the block walk declares for itself.
-const BLOCK_STATIC_BYTES: usize = 5632;
+const BLOCK_STATIC_BYTES: usize = 7680;
+
+fn rerank_sigmas(factor: f32) -> f32 {
+    RERANK_SIGMAS.max(SIGMAS_A_FACTOR * factor)
+}
+
+/// How many deviations a rerank looks past the k-th, for a walk whose patience has that `factor`.
+pub(crate) fn tail_sigmas(factor: f32) -> f32 {
+    rerank_sigmas(factor) - SIGMAS_SAVED
+}
 
 pub(crate) struct GraphWalk {
     plan: WalkPlan,
@@ -52,6 +68,12 @@ pub(crate) struct GraphWalk {
     /// The bytes that a walk reads of a row.
     stride: usize,
     padded_dim: usize,
+    /// Of a query's code.
+    values: usize,
+    /// If that is short.
+    projected: Option<CodingSpace>,
+    /// If not 0, there is no walk: each query looks at one in this many of the rows to be scanned, and gives up.
+    seed_step: usize,
     pub limits: Limits,
     queries: usize,
     entry_parts: usize,
@@ -61,9 +83,10 @@ pub(crate) struct GraphWalk {
     pub scan: Option<CodeScan>,
 }
 
-/// For a slice of the queries. Only warps need the first six.
+/// For a slice of the queries. Only warps need all but the last.
 struct Arrays {
     codes: DeviceCodes,
+    project: Option<Project>,
     finalists: u64,
     nearest_entry: u64,
     order: u64,
@@ -73,16 +96,23 @@ struct Arrays {
 }
 
 impl GraphWalk {
-    pub fn new(index: &DeviceIndex, plan: WalkPlan, scorer: Scorer, queries: usize) -> Self {
+    pub fn new(index: &DeviceIndex, mut plan: WalkPlan, scorer: Scorer, queries: usize) -> Self {
+        if index.axes.is_some() && plan.patience.is_some() {
+            // The hits may lie this deep in the order of short codes.
+            plan.rule.beam = plan.rule.beam.max(5 * plan.k / 2).min(MAX_BEAM);
+        }
         let limits = index.limits;
         let shape = &index.descriptor;
         let stride = if scorer == Scorer::Raw { shape.rows.stride } else { shape.codes.stride } as usize;
         Self {
             plan,
             scorer,
-            kernels: scorer.kernels(index.element, stride),
+            kernels: scorer.kernels(index.row_type.element, stride),
             stride,
             padded_dim: shape.row_space.padded_dim as usize,
+            values: index.code_values(),
+            projected: index.axes.as_ref().map(|_| shape.query_space),
+            seed_step: 0,
             limits,
             queries,
             entry_parts: (shape.entry_count as usize).div_ceil(ENTRIES_A_PART).clamp(1, MOST_ENTRY_PARTS),
@@ -93,13 +123,39 @@ impl GraphWalk {
         }
     }
 
+    /// Only starts a scan of `rows` rows by their codes.
+    pub fn seeds(index: &DeviceIndex, k: usize, rows: usize, scorer: Scorer, queries: usize) -> Self {
+        let plan = WalkPlan { rule: Walk::whole(k), patience: None, k, depth: k };
+        let seeds = (SEEDS / queries).clamp(SEEDS_A_QUERY[0], SEEDS_A_QUERY[1]);
+        Self { seed_step: (rows / seeds).max(1), ..Self::new(index, plan, scorer, queries) }
+    }
+
+    pub fn only_seeds(&self) -> bool {
+        self.seed_step > 0
+    }
+
     /// The largest batch in which each query gets a whole block.
     pub fn most_block_walks(limits: Limits) -> usize {
         4 * limits.multiprocessors
     }
 
-    pub fn is_for_few(&self) -> bool {
-        self.queries <= Self::most_block_walks(self.limits)
+    /// The largest in which each gets a small one.
+    pub fn most_small_block_walks(limits: Limits) -> usize {
+        8 * limits.multiprocessors
+    }
+
+    fn is_for_few(&self) -> bool {
+        self.only_seeds() || self.queries <= Self::most_block_walks(self.limits) || self.has_small_blocks()
+    }
+
+    /// A patient walk's rule is made for whole blocks, and for warps.
+    fn has_small_blocks(&self) -> bool {
+        let sizes = Self::most_block_walks(self.limits) + 1..=Self::most_small_block_walks(self.limits);
+        sizes.contains(&self.queries) && !self.only_seeds() && !self.is_patient()
+    }
+
+    fn block_threads(&self) -> usize {
+        if self.has_small_blocks() { SMALL_BLOCK } else { MOST_WALK_THREADS }
     }
 
     pub fn is_patient(&self) -> bool {
@@ -127,14 +183,21 @@ impl GraphWalk {
     }
 
     fn slice_queries(&self) -> usize {
-        let for_warps = self.padded_dim + self.entry_parts * FINALISTS * size_of::<f32>();
-        self.queries.min(SLICE_BYTES / (for_warps + self.scan.as_ref().map_or(0, CodeScan::bytes_a_query)))
+        let projecting = self.projected.map_or(0, |_| self.values * (1 + size_of::<f32>()));
+        let for_warps = self.padded_dim + projecting + self.entry_parts * FINALISTS * size_of::<f32>();
+        let most = SLICE_BYTES / (for_warps + self.scan.as_ref().map_or(0, CodeScan::bytes_a_query));
+        // Each slice ends in a wait for its longest walk, so they are as few and even as can be.
+        self.queries.div_ceil(self.queries.div_ceil(most))
     }
 
     fn arrays(&self, arena: &mut ArenaLayout) -> Arrays {
         let warps = if self.is_for_few() { 0 } else { self.slice_queries() };
         Arrays {
-            codes: arena.codes(warps, self.padded_dim, 8),
+            codes: arena.codes(warps, self.values, 8),
+            project: self.projected.map(|space| Project {
+                space,
+                ..Project::lay_out(arena, warps, self.padded_dim, self.values)
+            }),
             finalists: arena.array::<f32>(warps * self.entry_parts * FINALISTS),
             nearest_entry: arena.array::<u64>(warps),
             order: arena.array::<u32>(warps),
@@ -158,7 +221,8 @@ impl GraphWalk {
             let slice = batch.slice(first, count);
             let WalkPlan { rule, depth, .. } = self.plan;
             if self.is_for_few() {
-                let shorter = rule.beam.saturating_sub(BLOCK_HEAD_START).max(depth);
+                let head_start = BLOCK_HEAD_START * self.block_threads() / MOST_WALK_THREADS;
+                let shorter = rule.beam.saturating_sub(head_start).max(depth);
                 let beam = if self.is_patient() { rule.beam } else { shorter };
                 launches.push(self.block_walk(&slice, &at, beam, count));
             } else {
@@ -203,13 +267,14 @@ impl GraphWalk {
             depth: depth as u32,
             floor: if self.is_patient() { most_beam } else { rule.floor } as u32,
             reach: rule.reach,
-            rerank_sigmas: RERANK_SIGMAS.max(SIGMAS_A_FACTOR * patience.factor),
-            most_relative_error: MOST_RELATIVE_ERROR,
+            rerank_sigmas: rerank_sigmas(patience.factor),
+            tail_sigmas: tail_sigmas(patience.factor),
+            seed_step: self.seed_step as u32,
             ..WalkArgs::default()
         }
     }
 
-    /// Lays out shared memory: `list_bytes`, the query's code, the visited table, the query's values.
+    /// Lays out shared memory: `list_bytes`, the query's code and factors, the visited table, the query's values.
     /// Gives the bytes in all.
     fn lay_out(
         &self,
@@ -219,7 +284,7 @@ impl GraphWalk {
         values_over_visited: bool,
     ) -> usize {
         let code_at = list_bytes.next_multiple_of(16);
-        let visited_at = code_at + self.padded_dim;
+        let visited_at = code_at + self.padded_dim + 16;
         let visited_end = visited_at + (size_of::<u32>() << visited_bits);
         let values_at = if values_over_visited { visited_at } else { visited_end };
         walk.visited_bits = visited_bits;
@@ -231,15 +296,19 @@ impl GraphWalk {
     }
 
     fn block_walk(&self, batch: &BatchArgs, at: &Arrays, beam: usize, blocks: usize) -> Launch {
+        let threads = self.block_threads();
         let most_beam = self.block_room().max(beam);
         // Its wide steps make up for the head start, except for an outlier.
         let mut walk = self.args(batch, at, beam, most_beam, HEAD_START);
-        let list_bytes = ((2 * most_beam + MOST_WALK_THREADS) * KEY).max(self.padded_dim * size_of::<f32>());
-        let mut shared = self.lay_out(&mut walk, list_bytes, 13, false);
-        if shared + BLOCK_STATIC_BYTES > self.limits.shared_per_block {
-            shared = self.lay_out(&mut walk, list_bytes, 12, false);
+        let list_bytes = ((2 * most_beam + threads) * KEY).max(self.padded_dim * size_of::<f32>());
+        let mut shared = 0;
+        for visited_bits in (11..=(16 * threads).ilog2()).rev() {
+            shared = self.lay_out(&mut walk, list_bytes, visited_bits, false);
+            if shared + BLOCK_STATIC_BYTES <= self.limits.shared_per_block {
+                break;
+            }
         }
-        Launch::new(self.kernels.1, blocks, MOST_WALK_THREADS, &walk).with_shared(shared)
+        Launch::new(self.kernels.1, blocks, threads, &walk).with_shared(shared)
     }
 
     fn warp_walk(&self, batch: &BatchArgs, at: &Arrays, launches: &mut Vec<Launch>) {
@@ -250,10 +319,18 @@ impl GraphWalk {
         let ordered = count > 12 * self.limits.multiprocessors;
         let (nearest_entry, order) = if ordered { (at.nearest_entry, at.order) } else { (0, 0) };
         let kind = DistanceKind::ESTIMATE;
-        launches.push(
-            EncodeQueries { index, queries, codes, nearest_entry, deferred, gauges, kind, unused: 0 }
-                .launch(),
-        );
+        let encode =
+            EncodeQueries { index, queries, codes, nearest_entry, deferred, gauges, kind, unused: 0 };
+        match at.project {
+            None => launches.push(encode.launch()),
+            Some(room) => {
+                let projection = index + std::mem::offset_of!(Descriptor, projection) as u64;
+                launches.push(
+                    EncodeQueries { codes: room.whole, kind: DistanceKind::TO_PROJECT, ..encode }.launch(),
+                );
+                launches.extend(Project { projection, codes, count: queries.count, ..room }.launches());
+            }
+        }
 
         let choose =
             ChooseEntries { index, queries: codes, finalists, nearest_entry, count: count as u32, unused: 0 };

@@ -3,20 +3,21 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use super::budget::Budget;
 use super::context::Entered;
 use super::gpu::{Gpu, Limits};
-use super::host_rows::HostRows;
 use super::in_flight::{InFlightOp, Operation};
-use super::memory::DeviceBuffer;
-use super::staging::StagingRing;
+use super::memory::{DeviceBuffer, free_and_total};
+use super::staging::{StagingRing, pad_in_place, restride};
 use super::stream::{OwnedStream, StreamRef};
 use crate::cuda::kernels::Launch;
-use crate::types::{Result, Vectors};
+use crate::types::Result;
 
 /// Everything happens in the order asked. Dropping it waits for what is queued.
 pub(crate) struct BuildStream<'a> {
-    gpu: &'a Gpu,
+    pub gpu: &'a Gpu,
     stream: Arc<OwnedStream>,
+    budget: RefCell<Option<Budget>>,
     ring: RefCell<StagingRing>,
     scratch: RefCell<Option<DeviceBuffer>>,
     in_flight: InFlightOp,
@@ -33,6 +34,7 @@ impl<'a> BuildStream<'a> {
         Ok(Self {
             gpu,
             stream,
+            budget: RefCell::default(),
             ring: RefCell::new(gpu.spare_ring.pop().unwrap_or_default()),
             scratch: RefCell::default(),
             in_flight,
@@ -44,13 +46,33 @@ impl<'a> BuildStream<'a> {
         self.stream.get()
     }
 
+    /// For memory whose drop is to wait for this stream.
+    pub fn shared(&self) -> &Arc<OwnedStream> {
+        &self.stream
+    }
+
+    /// Later allocations fail unless they fit `budget`.
+    pub fn set_budget(&self, budget: Option<Budget>) {
+        self.budget.replace(budget);
+    }
+
+    /// What can still be allocated.
+    pub fn spare_bytes(&self) -> Result<usize> {
+        let [free, _] = free_and_total(&self.gpu.context)?;
+        Ok(self.budget.borrow().as_ref().map_or(free, |budget| budget.spare().min(free)))
+    }
+
     pub fn limits(&self) -> Limits {
         self.gpu.limits()
     }
 
     /// Uninitialised memory. Dropping it waits for this stream, so drop buffers between phases.
     pub fn alloc(&self, bytes: usize) -> Result<DeviceBuffer> {
-        DeviceBuffer::new(&self.stream, bytes)
+        let mut budget = self.budget.borrow_mut();
+        budget.iter().try_for_each(|budget| budget.admit(bytes))?;
+        let buffer = DeviceBuffer::new(&self.stream, bytes)?;
+        budget.iter_mut().for_each(|budget| budget.count(&buffer));
+        Ok(buffer)
     }
 
     /// Uninitialised memory for one short step, which the next call of this takes back. Allocating for
@@ -64,19 +86,14 @@ impl<'a> BuildStream<'a> {
         Ok(scratch.as_ref().map_or(0, DeviceBuffer::address))
     }
 
+    /// Frees the scratch, for a phase that needs the room.
+    pub fn drop_scratch(&self) {
+        self.scratch.take();
+    }
+
     /// An idle buffer of an earlier stream's, as if it had been allocated here.
     pub fn take_over(&self, buffer: DeviceBuffer) -> DeviceBuffer {
         buffer.moved_to(&self.stream)
-    }
-
-    /// A copy of the first `count` of `rows`, with room for `capacity`.
-    pub fn repin_rows(&self, rows: &HostRows, count: usize, capacity: usize) -> Result<HostRows> {
-        rows.grown(&self.stream, count, capacity)
-    }
-
-    /// A copy of `rows` that kernels can read, each padded with zeros to `stride`.
-    pub fn pin_rows(&self, rows: Vectors<'_>, stride: usize) -> Result<HostRows> {
-        HostRows::new(&self.stream, rows, stride)
     }
 
     pub fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
@@ -90,7 +107,33 @@ impl<'a> BuildStream<'a> {
 
     /// Pads each row with zeros to `stride`. The source may be reused on return.
     pub fn upload_rows(&self, address: u64, stride: usize, bytes: &[u8], row_bytes: usize) -> Result<()> {
-        self.ring.borrow_mut().upload(self.stream.get(), address, stride, bytes, row_bytes)
+        self.ring.borrow_mut().upload(
+            self.get(),
+            address,
+            stride,
+            bytes.len() / row_bytes,
+            |first, staged| {
+                let part = &bytes[first * row_bytes..][..staged.len() / stride * row_bytes];
+                restride(staged, stride, part, row_bytes);
+                Ok(())
+            },
+        )
+    }
+
+    /// The same, for `count` rows that `read` puts straight into page-locked memory. It is given the number of
+    /// the first row that is wanted, and may not use this stream.
+    pub fn upload_from(
+        &self,
+        address: u64,
+        stride: usize,
+        count: usize,
+        row_bytes: usize,
+        mut read: impl FnMut(usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.ring.borrow_mut().upload(self.get(), address, stride, count, |first, staged| {
+            let dense = staged.len() / stride * row_bytes;
+            read(first, &mut staged[..dense]).map(|()| pad_in_place(staged, row_bytes, stride))
+        })
     }
 
     /// Waits for the bytes.

@@ -8,12 +8,13 @@ use cudarc::driver::sys::CUdevice_attribute::{
 };
 
 use super::completion::CompletionPool;
-use super::context::{Context, call};
+use super::context::Context;
+use super::memory::free_and_total;
 use super::module::Module;
 use super::pool::MemoryPool;
 use super::staging::StagingRing;
 use super::stream_pool::StreamPool;
-use crate::cuda::driver::Driver;
+use crate::cuda::driver::{Driver, MAPS_MEMORY};
 use crate::types::Result;
 use crate::util::sync::{ArrayQueue, SegQueue};
 
@@ -23,17 +24,26 @@ pub(crate) struct Limits {
     pub multiprocessors: usize,
     /// The most shared memory that a block may opt in to, static and dynamic together.
     pub shared_per_block: usize,
+    /// The card's own, in bytes.
+    pub memory: usize,
+    /// The most pinned host memory that kernels read well at random.
+    pub near_host_bytes: usize,
 }
 
 /// Those of an A2, the least of the cards that the kernels are built for.
-const SMALL: Limits = Limits { multiprocessors: 10, shared_per_block: 99 << 10 };
+const SMALL_MULTIPROCESSORS: usize = 10;
+const SMALL_SHARED_PER_BLOCK: usize = 99 << 10;
+
+/// Past some gigabytes, nearly every read misses the tables that translate its address. An H200 read rows ten
+/// times as fast from 1 GiB as from 48.
+const NEAR_HOST_BYTES: usize = 4 << 30;
 
 /// For debugging and testing.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Switches {
     /// Waits for each launch, so that a fault names its kernel.
     pub sync_launches: bool,
-    /// Holds any GPU to the limits of a small one, and uses no memory pool.
+    /// Holds any GPU to the limits of a small one, with no memory pool or virtual memory, and takes all host rows for far.
     pub small_gpu: bool,
 }
 
@@ -54,6 +64,7 @@ pub(crate) struct Gpu {
     pub orphans: SegQueue<Arc<dyn Send + Sync>>,
     /// Locking pages is slow, so one ring is kept for the next build.
     pub spare_ring: ArrayQueue<StagingRing>,
+    pub maps_memory: bool,
     limits: Limits,
 }
 
@@ -64,10 +75,12 @@ impl Gpu {
         let mut limits = Limits {
             multiprocessors: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_per_block: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            memory: free_and_total(&context)?[1],
+            near_host_bytes: if switches.small_gpu { 0 } else { NEAR_HOST_BYTES },
         };
         if switches.small_gpu {
-            limits.multiprocessors = limits.multiprocessors.min(SMALL.multiprocessors);
-            limits.shared_per_block = limits.shared_per_block.min(SMALL.shared_per_block);
+            limits.multiprocessors = limits.multiprocessors.min(SMALL_MULTIPROCESSORS);
+            limits.shared_per_block = limits.shared_per_block.min(SMALL_SHARED_PER_BLOCK);
         }
         let has_pools =
             !switches.small_gpu && context.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
@@ -79,6 +92,7 @@ impl Gpu {
             pool: MemoryPool::new(&context, has_pools)?,
             orphans: SegQueue::new(),
             spare_ring: ArrayQueue::new(1),
+            maps_memory: !switches.small_gpu && context.attribute(MAPS_MEMORY)? != 0,
             limits,
         })
     }
@@ -94,10 +108,6 @@ impl Gpu {
 
     pub fn free_bytes(&self) -> Result<usize> {
         let _entered = self.context.enter()?;
-        let mut free = 0;
-        let mut total = 0;
-        // SAFETY: the call only writes the two counts.
-        unsafe { call!(self.context, cuMemGetInfo(&mut free, &mut total)) }?;
-        Ok(free)
+        free_and_total(&self.context).map(|[free, _]| free)
     }
 }

@@ -1,6 +1,6 @@
 //! Device memory and page-locked host memory. Allocating needs the context entered.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
 
@@ -9,16 +9,21 @@ use super::stream::{OwnedStream, StreamRef};
 use crate::cuda::driver::Handle;
 use crate::types::{Error, ErrorKind, Result, Shortfall};
 
+pub(crate) fn free_and_total(context: &Context) -> Result<[usize; 2]> {
+    let mut free = 0;
+    let mut total = 0;
+    // SAFETY: the call only writes the two counts.
+    unsafe { call!(context, cuMemGetInfo(&mut free, &mut total)) }?;
+    Ok([free, total])
+}
+
 /// Adds the bytes wanted and free to a failed allocation of device memory.
 pub(crate) fn explain_shortfall(context: &Context, wanted: usize, error: Error) -> Error {
     if error.kind() != ErrorKind::OutOfMemory {
         return error;
     }
-    let mut free = 0;
-    let mut total = 0;
-    // SAFETY: the call only writes the two counts.
-    match unsafe { call!(context, cuMemGetInfo(&mut free, &mut total)) } {
-        Ok(()) => error
+    match free_and_total(context) {
+        Ok([free, _]) => error
             .noting(format_args!("{wanted} bytes were wanted on cuda:{}, with {free} free", context.ordinal))
             .with_shortfall(Shortfall { wanted, free }),
         Err(_) => error.noting(format_args!("{wanted} bytes were wanted on cuda:{}", context.ordinal)),
@@ -31,6 +36,7 @@ pub(crate) struct DeviceBuffer {
     stream: Arc<OwnedStream>,
     address: u64,
     len: usize,
+    life: Arc<()>,
 }
 
 impl DeviceBuffer {
@@ -42,13 +48,18 @@ impl DeviceBuffer {
             unsafe { call!(context, cuMemAlloc(&mut address, len)) }
                 .map_err(|error| explain_shortfall(context, len, error))?;
         }
-        Ok(Self { stream: stream.clone(), address, len })
+        Ok(Self { stream: stream.clone(), address, len, life: Arc::default() })
     }
 
     /// No other stream uses it any more.
     pub fn moved_to(mut self, stream: &Arc<OwnedStream>) -> Self {
         self.stream = stream.clone();
         self
+    }
+
+    /// Tells whether the buffer still lives.
+    pub fn watch(&self) -> Weak<()> {
+        Arc::downgrade(&self.life)
     }
 
     pub fn stream(&self) -> StreamRef<'_> {

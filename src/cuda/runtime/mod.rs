@@ -1,15 +1,17 @@
 //! Owners of the driver's resources: contexts, streams, events and memory. None leaks when a call fails.
 
+mod budget;
 mod build_stream;
 pub(crate) mod capture;
 mod completion;
 mod completion_guard;
 mod context;
 mod gpu;
-mod host_rows;
 mod in_flight;
+mod mapped_buffer;
 mod memory;
 mod module;
+mod pinned_rows;
 mod pool;
 mod recycler;
 mod staging;
@@ -18,6 +20,7 @@ mod stream_guard;
 mod stream_pool;
 mod system;
 
+pub(crate) use budget::Budget;
 pub(crate) use build_stream::BuildStream;
 pub(crate) use capture::GraphOwned;
 pub(crate) use completion_guard::CompletionGuard;
@@ -25,9 +28,10 @@ pub(crate) use context::{Context, call};
 #[cfg(test)]
 pub(crate) use gpu::Switches;
 pub(crate) use gpu::{Gpu, Limits};
-pub(crate) use host_rows::HostRows;
 pub(crate) use in_flight::Operation;
+pub(crate) use mapped_buffer::MappedBuffer;
 pub(crate) use memory::{DeviceBuffer, Pinned};
+pub(crate) use pinned_rows::PinnedRows;
 pub(crate) use pool::{MemoryPool, PoolBuffer};
 pub(crate) use stream::{Event, OwnedStream, StreamRef};
 pub(crate) use stream_guard::StreamGuard;

@@ -31,20 +31,21 @@ pub(crate) struct StagingRing {
 }
 
 impl StagingRing {
-    /// Pads each `row_bytes` of `rows` with zeros to `stride`.
+    /// Sends `count` rows of `stride` bytes. `fill` is given room for some, after the number of the first.
     pub fn upload(
         &mut self,
         stream: StreamRef<'_>,
         mut address: u64,
         stride: usize,
-        rows: &[u8],
-        row_bytes: usize,
+        count: usize,
+        mut fill: impl FnMut(usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        for part in rows.chunks(CHUNK_BYTES / stride * row_bytes) {
+        let step = CHUNK_BYTES / stride;
+        for first in (0..count).step_by(step) {
             let chunk = self.next(stream)?;
             // SAFETY: `next` waited for the chunk's last copy.
-            let staged = unsafe { &mut chunk.memory.bytes_mut()[..part.len() / row_bytes * stride] };
-            restride(staged, stride, part, row_bytes);
+            let staged = unsafe { &mut chunk.memory.bytes_mut()[..step.min(count - first) * stride] };
+            fill(first, staged)?;
             // SAFETY: the chunk is not touched again until `sent`, or the stream, has been waited for.
             unsafe { stream.copy_in(address, staged) }?;
             address += staged.len() as u64;
@@ -113,4 +114,12 @@ pub(crate) fn restride(to: &mut [u8], to_stride: usize, from: &[u8], from_stride
         return copy((to, from));
     }
     to.par_chunks_mut(rows * to_stride).zip(from.par_chunks(rows * from_stride)).for_each(copy);
+}
+
+/// Spreads the rows that `room` starts with over all of it, and pads each with zeros.
+pub(crate) fn pad_in_place(room: &mut [u8], row_bytes: usize, stride: usize) {
+    for row in (0..room.len() / stride).rev().take_while(|_| row_bytes < stride) {
+        room.copy_within(row * row_bytes..(row + 1) * row_bytes, row * stride);
+        room[row * stride + row_bytes..(row + 1) * stride].fill(0);
+    }
 }

@@ -1,18 +1,19 @@
-//! A search from host memory to host memory.
+//! One round of launches, from host memory to host memory.
 
 use std::sync::Arc;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::combiner::CallKind;
 use super::layout::BatchLayout;
 use super::pinned_batch::PinnedBatch;
 use super::searcher::Searcher;
-use crate::cuda::kernels::NEEDS_SCAN;
-use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Pipeline, SCANNED};
+use crate::cuda::kernels::{CopyColumns, NEEDS_SCAN};
+use crate::cuda::offload::Queries;
+use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Pipeline, Reads, SCANNED};
 use crate::cuda::runtime::{PINNED_BYTES, StreamGuard};
 use crate::search::{Request, Selection};
-use crate::types::{Answers, Neighbors, Plan, Result, Rows, Vectors};
+use crate::types::{Answers, Neighbors, Result, Vectors};
 use crate::util::sync::Poller;
 
 /// The most device memory that the queries and answers of one slice of a batch take.
@@ -21,44 +22,37 @@ const SLICE_BYTES: usize = if cfg!(test) { 2 * PINNED_BYTES } else { 64 << 20 };
 /// A call is combined with others if one launch has room for this many like it.
 const CALLS_IN_A_LAUNCH: usize = 4;
 
+/// What one round does with all of its queries.
+#[derive(Clone, Copy)]
+pub(crate) struct Round<'a> {
+    pub request: &'a Request,
+    pub filter: DeviceFilter,
+    pub reads: Reads,
+    /// The places of an answer.
+    pub width: usize,
+}
+
 impl Searcher {
-    /// The caller has checked the queries' values, so the status word is never read.
-    pub fn search(
+    /// Shares a launch with other calls, if it is small enough. The walks of such a launch have no scratch, and
+    /// so no scan: a query that gives up is left as [`NEEDS_SCAN`]. Also says whether it did.
+    pub fn launch_or_combine(
         &self,
         queries: Vectors<'_>,
-        request: &Request,
+        round: Round<'_>,
         selection: Option<&Arc<Selection>>,
-    ) -> Result<Neighbors> {
-        // A forked child must not wait in the combiner for threads that it does not have.
-        self.gpu.context.usable()?;
-        let filter = self.filter(selection.map(Arc::as_ref))?;
+    ) -> Result<(Neighbors, bool)> {
+        let Round { request, filter, reads, width } = round;
         let element = queries.element();
-        let (lone, _) = self.plan("host", request, filter, 1, element);
-        let mut found =
-            Neighbors::unfilled(queries.len(), request.k.min(filter.allowed), self.backend(), lone.plan())?;
+        let (lone, _) = self.plan("host", request, filter, 1, element, reads);
+        let mut found = Neighbors::unfilled(queries.len(), width, self.backend(), lone.plan())?;
         let room =
-            lone.most_combined().min(BatchLayout::queries_in(PINNED_BYTES, queries.row_bytes(), found.width));
-        if (1..=room / CALLS_IN_A_LAUNCH).contains(&queries.len()) {
-            let kind = CallKind {
-                request: *request,
-                element,
-                selection: selection.map_or(0, |selection| Arc::as_ptr(selection).addr()),
-                room,
-            };
-            self.search_combined(queries, kind, filter, &mut found)?;
-        } else {
-            self.search_in_slices(queries, request, filter, &mut found)?;
+            lone.most_combined().min(BatchLayout::queries_in(PINNED_BYTES, queries.row_bytes(), width));
+        if !(1..=room / CALLS_IN_A_LAUNCH).contains(&queries.len()) {
+            return self.search_in_slices(Queries::Host(queries), round, &mut found).map(|()| (found, false));
         }
-        if found.counts.contains(&NEEDS_SCAN) {
-            let flagged: Vec<usize> =
-                (0..queries.len()).filter(|&query| found.counts[query] == NEEDS_SCAN).collect();
-            // A combined launch has no scratch for the scan of the codes, so its walks are made again with some.
-            let request = if lone.can_scan_codes() { *request } else { Request::exact(request.k) };
-            let mut scanned = Neighbors::unfilled(flagged.len(), found.width, self.backend(), Plan::Exact)?;
-            self.search_in_slices(Rows::gather(queries, &flagged)?.view(), &request, filter, &mut scanned)?;
-            found.scatter(&flagged, &scanned);
-        }
-        Ok(found)
+        let selection = selection.map_or(0, |selection| Arc::as_ptr(selection).addr());
+        let kind = CallKind { request: *request, element, selection, room };
+        self.search_combined(queries, kind, round, &mut found).map(|()| (found, true))
     }
 
     /// Once warm, this is at most one launch, and no other call that takes the driver's lock.
@@ -66,7 +60,7 @@ impl Searcher {
         &self,
         queries: Vectors<'_>,
         kind: CallKind,
-        filter: DeviceFilter,
+        Round { filter, reads, .. }: Round<'_>,
         found: &mut Neighbors,
     ) -> Result<()> {
         let row_bytes = queries.row_bytes();
@@ -74,7 +68,7 @@ impl Searcher {
         let launch = |calls: &[&[u8]]| {
             let _entered = self.gpu.context.enter()?;
             let count = calls.iter().map(|call| call.len()).sum::<usize>() / row_bytes;
-            let (pipeline, operation) = self.plan("host", &kind.request, filter, count, kind.element);
+            let (pipeline, operation) = self.plan("host", &kind.request, filter, count, kind.element, reads);
             let pooled = self.gpu.borrow_stream(operation)?;
             let batch = PinnedBatch::new(pooled, BatchLayout::new(count, row_bytes, width), calls, count);
             // It needs no scratch, and its callers keep the index until it ends, so it needs no workspace.
@@ -93,34 +87,30 @@ impl Searcher {
         self.combiner.search(queries, kind, launch, collect).map(|()| self.descriptor.mark_seen())
     }
 
+    /// A query that not even the scan of the codes can serve is left as [`NEEDS_SCAN`].
     pub fn search_in_slices(
         &self,
-        queries: Vectors<'_>,
-        request: &Request,
-        filter: DeviceFilter,
+        queries: Queries<'_>,
+        Round { request, filter, reads, .. }: Round<'_>,
         found: &mut Neighbors,
     ) -> Result<()> {
         let _entered = self.gpu.context.enter()?;
-        let count = queries.len();
-        let row_bytes = queries.row_bytes();
+        let (count, element, row_bytes) = queries.shape(&self.device);
         let width = found.width;
         let step = BatchLayout::queries_in(SLICE_BYTES, row_bytes, width).max(1);
         for slice in (0..count).step_by(step).map(|start| start..count.min(start + step)) {
             let filter = filter.starting_at(slice.start);
-            let (pipeline, operation) = self.plan("host", request, filter, slice.len(), queries.element());
-            let pipeline = pipeline.with_code_scan(SCANNED);
+            let (pipeline, operation) = self.plan("host", request, filter, slice.len(), element, reads);
+            let pipeline = pipeline.with_code_scan(true).with_query_stride(row_bytes as u32);
             let pooled = self.gpu.borrow_stream(operation)?;
             let layout = BatchLayout::new(slice.len(), row_bytes, width);
-            let bytes = queries.slice(slice.clone()).bytes();
             let answers = found.answers(slice.clone());
-            if layout.bytes <= PINNED_BYTES {
-                self.search_in_pinned(
-                    &pipeline,
-                    &PinnedBatch::new(pooled, layout, &[bytes], slice.len()),
-                    answers,
-                )?;
-            } else {
-                self.search_in_scratch(&pipeline, &pooled, &layout, bytes, answers)?;
+            match queries.slice(slice) {
+                Queries::Host(rows) if layout.bytes <= PINNED_BYTES => {
+                    let batch = PinnedBatch::new(pooled, layout, &[rows.bytes()], rows.len());
+                    self.search_in_pinned(&pipeline, &batch, answers)?;
+                }
+                queries => self.search_in_scratch(&pipeline, &pooled, &layout, queries, answers)?,
             }
         }
         for (count, scanned) in found.counts.iter_mut().zip(&mut found.scanned) {
@@ -151,15 +141,25 @@ impl Searcher {
         pipeline: &Pipeline,
         pooled: &StreamGuard,
         layout: &BatchLayout,
-        queries: &[u8],
+        queries: Queries<'_>,
         answers: Answers<'_>,
     ) -> Result<()> {
         let stream = pooled.stream.get();
         let (mut lease, descriptor) =
             self.admit(stream, pooled.stream_id, layout.bytes + pipeline.scratch_bytes())?;
         let io = BatchAddresses { status: pooled.pinned.address(), ..layout.at(lease.scratch()) };
+        // The room of the counts is free until the search, and has a word for each slot.
+        let (room, bytes) = match queries {
+            Queries::Host(rows) => (io.queries, rows.bytes()),
+            Queries::Stored(slots) => (io.counts, cast_slice(slots)),
+        };
         // SAFETY: the stream is waited for before `search` returns, however it does.
-        unsafe { stream.copy_in(io.queries, queries) }?;
+        unsafe { stream.copy_in(room, bytes) }?;
+        if let Queries::Stored(slots) = queries {
+            let rows = self.device.descriptor.rows;
+            let all = CopyColumns::rows(rows.data, io.queries, rows.stride, slots.len());
+            self.gpu.module.launch(stream, &CopyColumns { sources: room, ..all }.launch())?;
+        }
         let scratch = lease.scratch() + layout.bytes as u64;
         self.gpu.module.launch_all(stream, &pipeline.launches(descriptor, scratch, &io))?;
         let Answers { ids, distances, counts } = answers;

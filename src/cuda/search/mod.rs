@@ -9,6 +9,7 @@ mod on_stream;
 mod pinned_batch;
 mod pointers;
 mod prepared;
+mod rounds;
 mod searcher;
 mod short_lists;
 mod workspaces;

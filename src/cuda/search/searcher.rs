@@ -7,11 +7,11 @@ use super::descriptor::LazyDescriptor;
 use super::pinned_batch::PinnedBatch;
 use super::pointers::DeviceQueries;
 use super::workspaces::{WorkspaceLease, Workspaces};
-use crate::cuda::pipeline::{DeviceFilter, Pipeline};
+use crate::cuda::pipeline::{DeviceFilter, Pipeline, Reads};
 use crate::cuda::runtime::{BuildStream, Gpu, Operation, StreamRef};
 use crate::cuda::storage::DeviceIndex;
 use crate::search::{Request, Selection};
-use crate::types::{Backend, ElementType, Result};
+use crate::types::{Backend, ElementType, Error, Result};
 
 /// Dropping it waits for every search of it.
 pub(crate) struct Searcher {
@@ -48,8 +48,9 @@ impl Searcher {
         filter: DeviceFilter,
         queries: usize,
         element: ElementType,
+        reads: Reads,
     ) -> (Pipeline, Operation) {
-        let pipeline = Pipeline::new(&self.device, request, filter, queries.max(1), element);
+        let pipeline = Pipeline::new(&self.device, request, filter, queries.max(1), element, reads);
         let operation = Operation::Search { kind, queries, k: request.k, plan: pipeline.plan() };
         (pipeline, operation)
     }
@@ -62,8 +63,14 @@ impl Searcher {
         selection: Option<&Selection>,
         queries: DeviceQueries,
     ) -> Result<(Pipeline, Operation)> {
+        if self.device.disk_rows().is_some() {
+            let message =
+                format!("an index with rows_on_disk takes no {kind} search: search from host memory");
+            return Err(Error::invalid(message));
+        }
+        let filter = self.filter(selection)?;
         let (pipeline, operation) =
-            self.plan(kind, request, self.filter(selection)?, queries.len, queries.element);
+            self.plan(kind, request, filter, queries.len, queries.element, Reads::Few);
         Ok((pipeline.with_any_scan(&self.device), operation))
     }
 

@@ -1,8 +1,10 @@
 //! Scans for many queries at once, each of which may return only a short list of slots of its own.
 
 use super::filter_upload::UploadedWords;
+use super::from_host::Round;
 use super::searcher::Searcher;
-use crate::cuda::pipeline::DeviceFilter;
+use crate::cuda::offload::Queries;
+use crate::cuda::pipeline::{DeviceFilter, Reads};
 use crate::search::{DeviceCopy, FilterGroup, Request};
 use crate::types::{Neighbors, Plan, Result, Rows, Vectors};
 
@@ -55,7 +57,8 @@ impl Searcher {
             uploaded.address() + size_of_val(&*spans) as u64,
             longest,
         );
-        self.search_in_slices(queries, &Request::exact(k), filter, &mut found)?;
+        let round = Round { request: &Request::exact(k), filter, reads: Reads::All, width: found.width };
+        self.search_in_slices(Queries::Host(queries), round, &mut found)?;
         Ok(found)
     }
 }

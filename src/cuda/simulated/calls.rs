@@ -16,6 +16,7 @@ const NOT_SUPPORTED: u32 = 801;
 const CONTEXT: usize = 1;
 const SHARED_PER_BLOCK: i32 = 227 << 10;
 const STATIC_SHARED: i32 = 16;
+const GRANULARITY: usize = 4096;
 
 fn handle<T>(number: usize) -> Handle<T> {
     Handle(std::ptr::without_provenance_mut(number))
@@ -55,7 +56,7 @@ simulate! { m;
     cuDeviceGetAttribute(value: &mut i32, attribute: CUdevice_attribute, _: i32) {
         *value = match attribute {
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => 4,
-            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED => i32::from(!m.lacks_pools),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED | MAPS_MEMORY => i32::from(!m.lacks_pools),
             _ => SHARED_PER_BLOCK,
         };
     }
@@ -144,7 +145,10 @@ simulate! { m;
         *milliseconds = 250.0;
     }
 
-    cuMemGetInfo(free: &mut usize, _: &mut usize) { *free = m.memory.free_bytes() }
+    cuMemGetInfo(free: &mut usize, total: &mut usize) {
+        *free = m.memory.free_bytes();
+        *total = *free + m.memory.held().0;
+    }
     cuMemAlloc(address: &mut u64, bytes: usize) {
         require(bytes > 0)?;
         *address = m.memory.allocate(Kind::Device, bytes, true)?;
@@ -157,6 +161,31 @@ simulate! { m;
         *pointer = std::ptr::with_exposed_provenance_mut(m.memory.allocate(Kind::Pinned, bytes, true)? as usize);
     }
     cuMemFreeHost(pointer: *mut u8) { m.memory.free(pointer.addr() as u64, &m.seen) }
+    cuMemHostRegister(pointer: *mut u8, bytes: usize, _: u32) {
+        require(bytes > 0 && m.memory.around(pointer.addr() as u64).is_none())?;
+        m.memory.adopt(pointer.expose_provenance() as u64, bytes);
+    }
+    cuMemHostGetDevicePointer(address: &mut u64, pointer: *mut u8, _: u32) {
+        *address = pointer.addr() as u64;
+        m.memory.around(*address).ok_or(INVALID_VALUE)?;
+    }
+    cuMemHostUnregister(pointer: *mut u8) { m.memory.disown(pointer.addr() as u64, &m.seen) }
+    cuMemGetAllocationGranularity(bytes: &mut usize, _: &AllocationProperties, _: u32) { *bytes = GRANULARITY }
+    cuMemAddressReserve(address: &mut u64, bytes: usize, _: usize, _: u64, _: u64) {
+        (!m.lacks_pools).then_some(()).ok_or(NOT_SUPPORTED)?;
+        require(bytes.is_multiple_of(GRANULARITY))?;
+        *address = m.memory.reserve(bytes);
+    }
+    cuMemAddressFree(address: u64, _: usize) { m.memory.free_reserved(address, &m.seen) }
+    cuMemCreate(memory: &mut u64, bytes: usize, _: &AllocationProperties, _: u64) {
+        require(bytes > 0 && bytes.is_multiple_of(GRANULARITY))?;
+        m.memory.check_room(bytes)?;
+        *memory = m.create(Object::Other("physical memory"), true) as u64;
+    }
+    cuMemRelease(memory: u64) { m.destroy(memory as usize)? }
+    cuMemMap(address: u64, bytes: usize, _: usize, _: u64, _: u64) { require(m.memory.map(address, bytes))? }
+    cuMemUnmap(address: u64, bytes: usize) { require(m.memory.unmap(address, bytes, &m.seen))? }
+    cuMemSetAccess(address: u64, bytes: usize, _: &Access, _: usize) { require(m.memory.grant(address, bytes))? }
     cuMemPoolCreate(pool: &mut RawPool, _: &PoolProperties) {
         (!m.lacks_pools).then_some(()).ok_or(NOT_SUPPORTED)?;
         *pool = handle(m.create(Object::Other("a pool"), true));

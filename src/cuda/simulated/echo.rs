@@ -20,7 +20,7 @@ pub fn run(memory: &mut Memory, kernel: Kernel, argument: &[u64]) {
     let stride = u64::from(stride_element as u32);
     let width = k_width >> 32;
     // A descriptor that was never filled gives no answers.
-    if width == 0 || memory.bytes(descriptor, 8) == [0; 8] {
+    if width == 0 || memory.bytes(descriptor, 16) == [0; 16] {
         return;
     }
     for row in 0..count {

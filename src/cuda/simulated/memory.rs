@@ -37,6 +37,8 @@ pub enum Use {
 pub struct Allocation {
     pub kind: Kind,
     pub len: usize,
+    /// Of a reserved range: the pieces that are mapped, of which only `len` bytes may be used.
+    pieces: Vec<usize>,
     /// The words of a descriptor: pool memory that one copy filled whole, or a block that stands in for it.
     pub record: Option<Vec<u64>>,
     ours: bool,
@@ -48,26 +50,91 @@ pub struct Allocation {
     _storage: Vec<u8>,
 }
 
+impl Allocation {
+    fn new(kind: Kind, len: usize, ours: bool, _storage: Vec<u8>) -> Self {
+        let (pieces, uses, visits) = Default::default();
+        Self { kind, len, pieces, record: None, ours, freed: false, uses, visits, _storage }
+    }
+}
+
 #[derive(Default)]
 pub struct Memory {
     allocations: BTreeMap<u64, Allocation>,
     pub capacity: Option<usize>,
+    /// The most device memory that warpwalk has held.
+    pub peak: usize,
     pub violations: Vec<String>,
 }
 
 impl Memory {
     pub fn allocate(&mut self, kind: Kind, len: usize, ours: bool) -> Result<u64, u32> {
-        if ours && kind != Kind::Pinned && len > self.free_bytes() {
+        if ours && kind != Kind::Pinned {
+            self.check_room(len)?;
+        }
+        Ok(self.back(kind, len, len, ours))
+    }
+
+    pub fn check_room(&mut self, len: usize) -> Result<(), u32> {
+        if len > self.free_bytes() {
             return Err(OUT_OF_MEMORY);
         }
-        let mut storage = vec![0u8; len + 2 * ALIGN];
+        self.peak = self.peak.max(self.held().0 + len);
+        Ok(())
+    }
+
+    fn back(&mut self, kind: Kind, room: usize, len: usize, ours: bool) -> u64 {
+        let mut storage = vec![0u8; room + 2 * ALIGN];
         let address = storage.as_mut_ptr().expose_provenance().next_multiple_of(ALIGN) as u64;
-        let uses = Vec::new();
-        let visits = Vec::new();
-        let allocation =
-            Allocation { kind, len, record: None, ours, freed: false, uses, visits, _storage: storage };
-        self.allocations.insert(address, allocation);
-        Ok(address)
+        self.allocations.insert(address, Allocation::new(kind, len, ours, storage));
+        address
+    }
+
+    /// Pins memory of the library's own.
+    pub fn adopt(&mut self, address: u64, len: usize) {
+        self.allocations.insert(address, Allocation::new(Kind::Pinned, len, true, Vec::new()));
+    }
+
+    /// Its address may then be used again.
+    pub fn disown(&mut self, address: u64, after: &Clock) {
+        self.free(address, after);
+        self.allocations.remove(&address);
+    }
+
+    pub fn reserve(&mut self, room: usize) -> u64 {
+        self.back(Kind::Device, room, 0, true)
+    }
+
+    /// The reserved range in which `address` lies, and its offset there.
+    fn reserved(&mut self, address: u64) -> Option<(usize, &mut Allocation)> {
+        let (&start, range) = self.allocations.range_mut(..=address).next_back()?;
+        Some(((address - start) as usize, range))
+    }
+
+    /// Pieces come and go only at the end.
+    pub fn map(&mut self, address: u64, len: usize) -> bool {
+        let at_end = self.reserved(address).filter(|(at, range)| *at == range.pieces.iter().sum());
+        at_end.map(|(_, range)| range.pieces.push(len)).is_some()
+    }
+
+    pub fn grant(&mut self, address: u64, len: usize) -> bool {
+        let mapped = self.reserved(address).filter(|(at, range)| at + len <= range.pieces.iter().sum());
+        mapped.filter(|(at, range)| *at <= range.len).map(|(at, range)| range.len = at + len).is_some()
+    }
+
+    pub fn unmap(&mut self, address: u64, len: usize, after: &Clock) -> bool {
+        let Some((at, range)) = self.reserved(address) else { return false };
+        let is_last = range.pieces.pop() == Some(len) && at == range.pieces.iter().sum();
+        range.len = range.len.min(at);
+        if !range.uses.iter().all(|&(stamp, _)| after.follows(stamp)) {
+            self.violations.push("memory was unmapped before its last use".to_owned());
+        }
+        is_last
+    }
+
+    pub fn free_reserved(&mut self, address: u64, after: &Clock) {
+        if self.reserved(address).is_some_and(|(_, range)| range.pieces.is_empty()) {
+            self.free(address, after);
+        }
     }
 
     pub fn around(&mut self, address: u64) -> Option<(u64, &mut Allocation)> {

@@ -193,6 +193,11 @@ impl Simulated {
         self.machine().memory.held()
     }
 
+    /// The most bytes of it that warpwalk has held since this was last called.
+    pub fn take_peak(&self) -> usize {
+        std::mem::take(&mut self.machine().memory.peak)
+    }
+
     pub fn set_capacity(&self, bytes: usize) {
         self.machine().memory.capacity = Some(bytes);
     }

@@ -26,7 +26,7 @@ impl ArenaLayout {
     }
 
     pub fn codes_like(&mut self, count: usize, model: &DeviceCodes) -> DeviceCodes {
-        self.codes(count, (model.stride * 8 / model.bits) as usize, model.bits)
+        self.codes(count, model.values(), model.bits)
     }
 }
 

@@ -1,192 +1,148 @@
-//! One snapshot of an index in device memory, and its way there from the host and back.
+//! One snapshot of an index in device memory.
 
 use std::sync::Arc;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 
 use super::arena::allocate_arena;
-use super::copy::gather;
-use super::frame::{FRAME_SAMPLE, Frame, padded_dim};
+use super::frame::Frame;
 use super::precision::Precision;
+use super::row_store::{RowStore, row_stride};
 use super::scorer::Scorer;
-use crate::cuda::kernels::{DEGREE, Descriptor, DeviceRows, EncodeRows, LINE, Shuffle, metric_tag};
-use crate::cuda::runtime::{BuildStream, DeviceBuffer, HostRows, Limits};
-use crate::graph::{Contents, Graph, Hubs, List};
-use crate::types::{ElementType, Metric, Result, Rows, Vectors};
+use super::short_code::Axes;
+use crate::cuda::kernels::{Descriptor, DeviceRows, metric_tag};
+use crate::cuda::runtime::{BuildStream, DeviceBuffer, Limits};
+use crate::graph::{Hubs, List};
+use crate::rows::AppendOnly;
+use crate::types::{Metric, Result, RowHome, RowType};
 
 /// Keeps the memory that its descriptor points to. What it can read there never changes once it is shared.
 #[derive(Clone)]
 pub(crate) struct DeviceIndex {
     pub descriptor: Descriptor,
-    pub element: ElementType,
+    pub row_type: RowType,
     pub metric: Metric,
+    pub home: RowHome,
+    pub rows: RowStore,
+    /// Of whole codes.
     pub precision: Precision,
+    /// If walks read short codes.
+    pub axes: Option<Arc<Axes>>,
+    /// A row whose tail is a larger share of its point than this lies off the axes.
+    pub longest_tail: f32,
     pub frame: Arc<Frame>,
     pub limits: Limits,
     /// The slots that the rows, ids, codes and edges have room for.
     pub capacity: usize,
-    /// About how many appended rows need wider codes than the index has.
+    /// About how many appended rows need other codes than the index has.
     pub coarse_rows: usize,
     /// The descriptor's entries are these and the hubs.
     pub entries: Arc<[u32]>,
     pub hubs: Hubs,
-    /// The rows, if they are not on the device.
-    pub host_rows: Option<Arc<HostRows>>,
+    /// Unless the rows are on the device, the host may be the one to finish an answer.
+    pub host_ids: Option<AppendOnly<u64>>,
     pub edges: Arc<DeviceBuffer>,
     pub centre: Option<Arc<DeviceBuffer>>,
-    memory: Memory,
-}
-
-#[derive(Clone, Default)]
-struct Memory {
-    rows: Option<Arc<DeviceBuffer>>,
     /// With the spacings and lengths.
     ids_and_codes: Option<Arc<DeviceBuffer>>,
-    entries: Option<Arc<DeviceBuffer>>,
-}
-
-/// Rows that are their own codes are padded to half lines, and others for 16-byte loads.
-pub(crate) fn row_stride(dim: usize, element: ElementType, metric: Metric) -> usize {
-    let unit = if Scorer::reads_raw_rows(element, metric) { LINE / 2 } else { 16 };
-    (dim * element.bytes()).next_multiple_of(unit)
+    pub entry_codes: Option<Arc<DeviceBuffer>>,
 }
 
 impl DeviceIndex {
-    /// The rows where kernels can read them, in the order given, with room for their edges.
-    pub fn with_rows(stream: &BuildStream, rows: Vectors<'_>, metric: Metric, on_host: bool) -> Result<Self> {
-        let stride = row_stride(rows.dim(), rows.element(), metric);
-        let host_rows = on_host.then(|| stream.pin_rows(rows, stride)).transpose()?;
-        let index = Self::with_room(stream, rows, rows.len(), metric, host_rows)?;
-        if !on_host {
-            stream.upload_rows(index.descriptor.rows.data, stride, rows.bytes(), rows.row_bytes())?;
-        }
-        Ok(index)
-    }
-
-    /// Room for `count` rows like `model`, and their edges.
-    pub fn with_room(
+    /// `count` rows, with room for their edges.
+    pub fn new(
         stream: &BuildStream,
-        model: Vectors<'_>,
+        rows: RowStore,
         count: usize,
+        row_type: RowType,
         metric: Metric,
-        host_rows: Option<HostRows>,
+        home: RowHome,
     ) -> Result<Self> {
-        let dim = model.dim();
-        let element = model.element();
         let edges = Arc::new(stream.alloc(count * size_of::<List>())?);
         let mut index = Self {
             descriptor: Descriptor {
-                rows: DeviceRows::new(0, count, dim, row_stride(dim, element, metric), element),
+                rows: DeviceRows::new(0, count, row_type.dim, row_stride(row_type, metric), row_type.element),
                 edges: edges.address(),
                 metric: metric_tag(metric),
                 ..Descriptor::default()
             },
-            element,
+            row_type,
             metric,
+            home,
+            rows: rows.clone(),
             precision: Precision::Floats,
+            axes: None,
+            longest_tail: 1.0,
             frame: Arc::default(),
             limits: stream.limits(),
             capacity: count,
             coarse_rows: 0,
             entries: Arc::default(),
             hubs: Hubs::default(),
-            host_rows: host_rows.map(Arc::new),
+            host_ids: (home != RowHome::Device).then(|| AppendOnly::copy_of(&[])).transpose()?,
             edges,
             centre: None,
-            memory: Memory::default(),
+            ids_and_codes: None,
+            entry_codes: None,
         };
-        index.allocate_rows(stream).map(|()| index)
+        index.set_rows(rows);
+        Ok(index)
     }
 
-    pub fn allocate_rows(&mut self, stream: &BuildStream) -> Result<()> {
-        let rows = &mut self.descriptor.rows;
-        rows.data = match &self.host_rows {
-            Some(pinned) => pinned.address(),
-            None => {
-                self.memory.rows.insert(stream.alloc(self.capacity * rows.stride as usize)?.into()).address()
+    /// What a walk reads to measure a row.
+    pub fn scorer(&self) -> Scorer {
+        match &self.axes {
+            Some(axes) => Scorer::of(axes.code.precision),
+            None if self.home == RowHome::Device
+                && Scorer::reads_raw_rows(self.row_type.element, self.metric) =>
+            {
+                Scorer::Raw
             }
-        };
-        Ok(())
+            None if self.home == RowHome::Disk => Scorer::of(self.precision.min(Precision::Bytes)),
+            None => Scorer::of(self.precision),
+        }
+    }
+
+    /// The queries that are scanned are those that short codes suit worst. So whole ones are kept for them too,
+    /// where they add little to the rows.
+    pub fn has_two_codes(&self) -> bool {
+        self.axes.is_some() && self.home == RowHome::Device && self.row_type.element.bytes() > 1
+    }
+
+    /// Those of a walk's codes.
+    pub fn code_values(&self) -> usize {
+        self.axes.as_ref().map_or(self.descriptor.row_space.padded_dim as usize, |axes| axes.code.values())
     }
 
     pub fn allocate_codes(&mut self, stream: &BuildStream) -> Result<()> {
-        let bits = self.scorer().code_bits();
-        let values = self.descriptor.row_space.padded_dim as usize;
-        let (memory, arrays) = allocate_arena(stream, |arena| {
-            let codes = bits.map(|bits| arena.codes(self.capacity, values, bits));
-            let lengths = (self.metric == Metric::InnerProduct).then(|| arena.array::<f32>(self.capacity));
-            let spacings = arena.array::<f32>(self.capacity);
-            (arena.array::<u64>(self.capacity), codes.unwrap_or_default(), spacings, lengths.unwrap_or(0))
+        let Self { capacity, .. } = *self;
+        let padded_dim = self.descriptor.row_space.padded_dim as usize;
+        let (memory, descriptor) = allocate_arena(stream, |arena| {
+            let codes = self.scorer().code_bits().map(|bits| arena.codes(capacity, self.code_values(), bits));
+            let whole_bits = self.precision.code_bits().filter(|_| self.has_two_codes());
+            let whole = whole_bits.map(|bits| arena.codes(capacity, padded_dim, bits));
+            Descriptor {
+                codes: codes.unwrap_or_default(),
+                scan_codes: whole.or(codes).unwrap_or_default(),
+                ids: arena.array::<u64>(capacity),
+                spacings: arena.array::<f32>(capacity),
+                lengths: if self.metric == Metric::InnerProduct { arena.array::<f32>(capacity) } else { 0 },
+                ..self.descriptor
+            }
         })?;
-        let index = &mut self.descriptor;
-        (index.ids, index.codes, index.spacings, index.lengths) = arrays;
-        self.memory.ids_and_codes = Some(memory.into());
+        self.descriptor = descriptor;
+        self.ids_and_codes = Some(memory.into());
         Ok(())
     }
 
-    /// Some slots from all over the index, and their rows.
-    pub fn sample(&self, stream: &BuildStream) -> Result<(Vec<u32>, Rows)> {
-        let order = Shuffle::new(self.len(), 0);
-        let slots: Vec<u32> = (0..self.len().min(FRAME_SAMPLE)).map(|at| order.row(at, self.len())).collect();
-        let mut rows = Rows::zeroed(slots.len(), self.descriptor.rows.dim as usize, self.element)?;
-        self.fetch(stream, &slots, rows.bytes_mut()).map(|()| (slots, rows))
-    }
-
-    /// Adds what depends on the final order of the rows.
-    pub fn complete(&mut self, stream: &BuildStream, ids: &[u64], entries: Vec<u32>) -> Result<()> {
-        self.allocate_codes(stream)?;
-        let index = self.descriptor;
-        if self.scorer().code_bits().is_some() {
-            stream.launch(&EncodeRows::all(index.rows, index.row_space, index.codes).launch())?;
-        }
-        stream.upload(index.ids, cast_slice(ids))?;
-        self.set_entries(stream, entries)
-    }
-
-    pub fn add_entries(&mut self, stream: &BuildStream, mut entries: Vec<u32>) -> Result<()> {
-        if entries.is_empty() {
-            return Ok(());
-        }
-        entries.extend(self.entries.iter());
-        entries.sort_unstable();
-        entries.dedup();
-        self.set_entries(stream, entries)
-    }
-
-    pub fn set_entries(&mut self, stream: &BuildStream, entries: Vec<u32>) -> Result<()> {
-        let hubs = self.hubs.slots().filter(|hub| entries.binary_search(hub).is_err());
-        let starts: Vec<u32> = entries.iter().copied().chain(hubs).collect();
-        let index = &mut self.descriptor;
-        let count = starts.len();
-        let (memory, arrays) = allocate_arena(stream, |arena| {
-            (arena.array::<u32>(count), arena.codes(count, padded_dim(index.rows.dim as usize), 8))
-        })?;
-        (index.entries, index.entry_codes) = arrays;
-        index.entry_count = count as u32;
-        self.memory.entries = Some(memory.into());
-        self.entries = entries.into();
-        stream.upload(index.entries, cast_slice(&starts))?;
-        let all = EncodeRows::all(index.rows, index.row_space, index.entry_codes);
-        stream.launch(&EncodeRows { chosen: index.entries, count: index.entry_count, ..all }.launch())
-    }
-
-    pub fn download(&self, stream: &BuildStream) -> Result<Contents> {
-        let index = &self.descriptor;
-        let count = self.len();
-        Contents::check_room(count, self.row_bytes())?;
-        let mut rows = Rows::zeroed(count, index.rows.dim as usize, self.element)?;
-        match &self.host_rows {
-            Some(pinned) => pinned.read(|row| row, rows.bytes_mut(), self.row_bytes()),
-            None => stream.download_rows(
-                index.rows.data,
-                index.rows.stride as usize,
-                rows.bytes_mut(),
-                self.row_bytes(),
-            )?,
-        }
-        let mut graph = Graph { edges: vec![0; count * DEGREE], entries: self.entries.to_vec() };
-        stream.download(index.edges, cast_slice_mut(&mut graph.edges))?;
-        Ok(Contents { rows, ids: self.ids(stream)?, graph })
+    pub fn set_rows(&mut self, rows: RowStore) {
+        self.descriptor.rows_on_host = matches!(rows, RowStore::Pinned(_)).into();
+        self.descriptor.rows.data = match &rows {
+            RowStore::Device(buffer) => buffer.address(),
+            RowStore::Pinned(pinned) => pinned.address(),
+            RowStore::Unmapped(_) => 0,
+        };
+        self.rows = rows;
     }
 
     pub fn ids(&self, stream: &BuildStream) -> Result<Vec<u64>> {
@@ -194,33 +150,13 @@ impl DeviceIndex {
         stream.download(self.descriptor.ids, cast_slice_mut(&mut ids)).map(|()| ids)
     }
 
-    pub fn fetch(&self, stream: &BuildStream, slots: &[u32], rows: &mut [u8]) -> Result<()> {
-        match &self.host_rows {
-            Some(pinned) => pinned.read(|row| slots[row] as usize, rows, self.row_bytes()),
-            None => gather(stream, self.descriptor.rows, slots, rows, self.row_bytes())?,
-        }
-        Ok(())
-    }
-
     /// The number of slots.
     pub fn len(&self) -> usize {
         self.descriptor.rows.count as usize
     }
 
-    pub fn entries(&self) -> &[u32] {
-        &self.entries
-    }
-
     /// The edges, as an array with a row for each slot.
     pub fn edge_rows(&self) -> DeviceRows {
         DeviceRows { data: self.descriptor.edges, stride: size_of::<List>() as u32, ..self.descriptor.rows }
-    }
-
-    pub fn scorer(&self) -> Scorer {
-        Scorer::choose(self.element, self.metric, self.precision, self.host_rows.is_some())
-    }
-
-    fn row_bytes(&self) -> usize {
-        self.descriptor.rows.dim as usize * self.element.bytes()
     }
 }

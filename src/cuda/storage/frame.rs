@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::arena::allocate_arena;
 use crate::cuda::kernels::{
-    CodingSpace, DeviceCodes, DeviceRows, EncodeQueries, EncodeRows, Kernel, Launch, Transform,
+    CodingSpace, DeviceCodes, DeviceRows, DistanceKind, EncodeQueries, EncodeRows, Kernel, Launch, Transform,
 };
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
 use crate::distance;
@@ -69,7 +69,7 @@ impl Frame {
     }
 
     /// The length of a row's point.
-    pub fn radius(&self, row: &[f32]) -> f64 {
+    fn radius(&self, row: &[f32]) -> f64 {
         distance::length(&self.point(row).collect::<Vec<f32>>())
     }
 
@@ -116,7 +116,7 @@ impl Frame {
 
 impl EncodeRows {
     pub fn all(rows: DeviceRows, space: CodingSpace, codes: DeviceCodes) -> Self {
-        Self { rows, space, codes, count: rows.count, ..Self::default() }
+        Self { rows, space, codes, count: rows.count, kind: DistanceKind::ESTIMATE, ..Self::default() }
     }
 
     pub fn launch(&self) -> Launch {

@@ -19,10 +19,24 @@ pub(crate) enum Precision {
 
 impl Precision {
     pub fn tolerating(sensitivity: f64) -> Self {
-        match sensitivity {
-            _ if sensitivity * NIBBLE_ERROR <= TOLERATED => Self::Nibbles,
-            _ if sensitivity * BYTE_ERROR <= TOLERATED => Self::Bytes,
-            _ => Self::Floats,
+        let codes = [Self::Nibbles, Self::Bytes];
+        codes.into_iter().find(|code| sensitivity * code.error() <= TOLERATED).unwrap_or(Self::Floats)
+    }
+
+    pub fn code_bits(self) -> Option<u32> {
+        match self {
+            Self::Nibbles => Some(4),
+            Self::Bytes => Some(8),
+            Self::Floats => None,
+        }
+    }
+
+    /// The rounding error, as a share of a point's length.
+    pub fn error(self) -> f64 {
+        match self {
+            Self::Nibbles => NIBBLE_ERROR,
+            Self::Bytes => BYTE_ERROR,
+            Self::Floats => 0.0,
         }
     }
 

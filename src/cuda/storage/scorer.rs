@@ -18,9 +18,8 @@ impl Scorer {
         element.bytes() == 1 && metric == Metric::SquaredL2
     }
 
-    pub fn choose(element: ElementType, metric: Metric, precision: Precision, rows_on_host: bool) -> Self {
+    pub fn of(precision: Precision) -> Self {
         match precision {
-            _ if Self::reads_raw_rows(element, metric) && !rows_on_host => Self::Raw,
             Precision::Nibbles => Self::Nibbles,
             Precision::Bytes => Self::Bytes,
             Precision::Floats => Self::Rows,
@@ -50,10 +49,9 @@ impl Scorer {
         let signed = element == ElementType::I8;
         let whole_lines = stride.is_multiple_of(LINE);
         match self {
-            Self::Raw if signed && whole_lines => (Kernel::WarpWalkSigned128, Kernel::BlockWalkSigned128),
-            Self::Raw if signed => (Kernel::WarpWalkSigned192, Kernel::BlockWalkSigned192),
-            Self::Raw if whole_lines => (Kernel::WarpWalkUnsigned128, Kernel::BlockWalkUnsigned128),
-            Self::Raw => (Kernel::WarpWalkUnsigned192, Kernel::BlockWalkUnsigned192),
+            Self::Raw if !whole_lines => (Kernel::WarpWalkRaw192, Kernel::BlockWalkRaw192),
+            Self::Raw if signed => (Kernel::WarpWalkRaw128, Kernel::BlockWalkRaw128),
+            Self::Raw => (Kernel::WarpWalkUnsigned128, Kernel::BlockWalkUnsigned128),
             Self::Nibbles if stride.is_multiple_of(3 * LINE) => {
                 (Kernel::WarpWalkNibbles384, Kernel::BlockWalkNibbles384)
             }

@@ -35,6 +35,7 @@ unsafe impl<T: Pod> Send for Buffer<T> {}
 unsafe impl<T: Pod> Sync for Buffer<T> {}
 
 /// Starts on a cache line.
+#[derive(Clone)]
 pub(crate) struct AppendOnly<T> {
     buffer: Arc<Buffer<T>>,
     len: usize,

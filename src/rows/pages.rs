@@ -21,3 +21,21 @@ pub(crate) fn huge_pages<T>(count: usize) -> Result<Vec<T>> {
     }
     Ok(values)
 }
+
+/// Starts to load the first lines of `values`; the processor follows on by itself.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T]) {
+    for line in 0..size_of_val(values).div_ceil(64).min(8) {
+        let line = values.as_ptr().cast::<i8>().wrapping_add(64 * line);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
+        }
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: a prefetch cannot fault, and changes nothing that a program can see.
+        unsafe {
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
+        }
+    }
+}
