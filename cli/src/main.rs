@@ -1,8 +1,10 @@
 //! The `warpwalk` command.
 
 mod commands;
+mod dataset;
 mod memory;
 mod output;
+mod progress;
 mod readers;
 mod writers;
 
@@ -20,7 +22,8 @@ fn main() -> ExitCode {
     match command.run(&mut out).and_then(|()| Ok(out.flush()?)) {
         Err(error) if !is_closed_pipe(&error) => {
             output::note(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
+            // As a shell reports Ctrl-C.
+            if progress::is_interrupted() { ExitCode::from(130) } else { ExitCode::FAILURE }
         }
         _ => ExitCode::SUCCESS,
     }

@@ -6,6 +6,7 @@
 #[allow(dead_code)]
 #[path = "../../cli/src/readers"]
 mod readers {
+    pub mod batches;
     pub mod bin;
     pub mod choice;
     pub mod ids;
@@ -27,10 +28,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let arrays = [npy::open(source()), vecs::open(source(), Scalar::U8), bin::open(source(), Scalar::F32)];
     for array in arrays.into_iter().chain([bin::open_truth(source())]).flatten() {
         let _ = array.ids();
-        if let Ok(matrix) = array.matrix()
-            && let Ok(vectors) = matrix.vectors()
+        let Ok(mut batches) = array.batches() else { continue };
+        let mut spare = None;
+        while batches.done < batches.rows
+            && let Ok(matrix) = batches.next(bytes.len() / 16 + 1, spare.take())
         {
-            assert_eq!(vectors.len(), matrix.rows);
+            assert_eq!(matrix.vectors().map(|vectors| vectors.len()).ok(), Some(matrix.rows));
+            spare = Some(matrix);
         }
     }
 

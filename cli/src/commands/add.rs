@@ -1,21 +1,27 @@
 //! `warpwalk add`: adds rows to an index file.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use warpwalk::Index;
 
 use super::change::ChangeArgs;
 use super::files::SourceArgs;
-use crate::readers::IdChoice;
+use crate::dataset::Batch;
+use crate::readers::{IdChoice, Rows};
+
+/// The values in one write. A large write costs less for each row.
+const BATCH_VALUES: usize = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The index file to change
     index: PathBuf,
-    /// The rows to add, in any format that `build` reads
-    vectors: PathBuf,
+    /// Files or folders with the rows to add, as for `build`
+    #[arg(required = true)]
+    vectors: Vec<PathBuf>,
     #[command(flatten)]
     source: SourceArgs,
     /// Let a row take the place of the one with its id, which is otherwise an error
@@ -26,17 +32,34 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    let mut dataset = args.source.open(&args.vectors, IdChoice::Usual)?;
     // Read before the index's draft is made, which a lack of memory here would leave behind.
-    let rows = args.source.read(&args.vectors, IdChoice::Usual)?;
+    let mut next = dataset.next(BATCH_VALUES, None)?;
     args.change.apply(&args.index, out, |index| {
         let before = index.info();
-        let name = args.vectors.display();
-        let rows = rows.settle(Some(before.dim))?;
-        let ids =
-            rows.ids.with_context(|| format!("the rows of {name} need ids: use --ids or --id-column"))?;
         let put = if args.replace { Index::upsert } else { Index::add };
-        put(index, &ids, rows.matrix.vectors()?).with_context(|| format!("cannot add {name}"))?;
+        let mut given = HashSet::new();
+        while let Some(Batch { rows, file, first_in_file, .. }) = next {
+            let name = file.display();
+            let Rows { matrix, ids, .. } = rows.settle(Some(before.dim))?;
+            let ids =
+                ids.with_context(|| format!("the rows of {name} need ids: use --ids or --id-column"))?;
+            if let Some(row) = ids.iter().position(|id| given.contains(id)) {
+                bail!(
+                    "cannot add {name}: row {} has id {}, as an earlier row has",
+                    first_in_file + row,
+                    ids[row]
+                );
+            }
+            put(index, &ids, matrix.vectors()?).with_context(|| match first_in_file {
+                0 => format!("cannot add {name}"),
+                _ => format!("cannot add {name}, counting from its row {first_in_file}"),
+            })?;
+            given.try_reserve(ids.len())?;
+            given.extend(ids);
+            next = dataset.next(BATCH_VALUES, Some(matrix))?;
+        }
         let added = index.info().len - before.len;
-        Ok(vec![("added", added), ("replaced", ids.len() - added)])
+        Ok(vec![("added", added), ("replaced", given.len() - added)])
     })
 }

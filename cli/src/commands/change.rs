@@ -28,9 +28,7 @@ impl ChangeArgs {
         out: &mut dyn Write,
         change: impl FnOnce(&Index) -> Result<Counts>,
     ) -> Result<()> {
-        let (counts, info) = Index::update_file(path, &self.placement.options(), |index| {
-            anyhow::Ok((change(index)?, index.info()))
-        })?;
+        let (counts, info) = self.placement.update(path, |index| Ok((change(index)?, index.info())))?;
         if self.json {
             let mut report = serde_json::Value::from_iter(counts);
             report["rows"] = info.len.into();

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use warpwalk::{Index, Info};
+use warpwalk::Info;
 
 use super::files;
 use super::placement::PlacementArgs;
@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     files::check_index_target(&args.file, [&args.index])?;
-    let index = Index::load(&args.index, &args.placement.options())?;
+    let index = args.placement.load(&args.index)?;
     index.export_hnswlib(&args.file)?;
     let name = args.file.display();
     let Info { len, dim, metric, .. } = index.info();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::dataset::Dataset;
 use crate::readers::{self, Choice, IdChoice, Rows};
 
 #[derive(clap::Args)]
@@ -28,25 +29,21 @@ pub struct SourceArgs {
     /// The column, array or tensor with the ids [default: the one called id or ids]
     #[arg(long, value_name = "NAME")]
     id_column: Option<String>,
-    /// A file with the rows' ids, one a line
+    /// A file with the ids of all the rows, one a line
     #[arg(long, value_name = "FILE", conflicts_with = "id_column")]
     pub ids: Option<PathBuf>,
 }
 
 impl SourceArgs {
     /// `unnamed` says which ids to take if no option names any.
-    pub fn read(&self, path: &Path, unnamed: IdChoice) -> Result<Rows> {
+    pub fn open<'a>(&'a self, paths: &[PathBuf], unnamed: IdChoice<'a>) -> Result<Dataset<'a>> {
         let ids = match (&self.id_column, &self.ids) {
             (Some(name), _) => IdChoice::Named(name),
             (None, Some(_)) => IdChoice::Unwanted,
             (None, None) => unnamed,
         };
         let choice = Choice { column: self.column.column.as_deref(), ids, queries: false };
-        let mut rows = readers::read_rows(path, &choice)?;
-        if let Some(path) = &self.ids {
-            rows.ids = Some(readers::read_row_ids(path, rows.matrix.rows)?);
-        }
-        Ok(rows)
+        Dataset::new(paths, choice, self.ids.as_deref())
     }
 }
 

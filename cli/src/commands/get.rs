@@ -4,9 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use warpwalk::{Index, LoadOptions};
 
-use super::placement::DeviceArg;
+use super::placement::PlacementArgs;
 use crate::{output, readers};
 
 /// Rows that are fetched at a time, to bound the memory beside the index.
@@ -20,7 +19,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     ids: Option<PathBuf>,
     #[command(flatten)]
-    device: DeviceArg,
+    placement: PlacementArgs,
 }
 
 #[derive(serde::Serialize)]
@@ -31,7 +30,7 @@ struct Line {
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let wanted = args.ids.as_deref().map(readers::read_ids).transpose()?;
-    let index = Index::load(&args.index, &LoadOptions::new().device(args.device.device))?;
+    let index = args.placement.load(&args.index)?;
     let mut absent = 0;
     let mut example = None;
     for ids in wanted.map_or_else(|| index.ids(), Ok)?.chunks(BATCH_ROWS) {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use warpwalk::{ImportOptions, Index, Info, Metric};
 
 use super::files;
-use super::placement::DeviceArg;
+use super::placement::{self, DeviceArg};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         options = options.metric(metric);
     }
     let index = Index::import(&args.file, &options)?;
-    index.save(&args.index)?;
+    placement::save(&index, &args.index)?;
     let Info { len, dim, element, metric, .. } = index.info();
     Ok(writeln!(
         out,

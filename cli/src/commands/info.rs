@@ -1,10 +1,10 @@
-//! `warpwalk info`: checks an index file and describes it.
+//! `warpwalk info`: describes an index file, from its head.
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use warpwalk::{Backend, BuildOptions, Device, Index, LoadOptions, Vectors};
+use warpwalk::{Index, LoadOptions};
 
 use super::placement::DeviceArg;
 use crate::output;
@@ -36,7 +36,7 @@ struct Description {
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let info = Index::load(&args.index, &LoadOptions::new().device(Device::Cpu))?.info();
+    let info = Index::info_of_file(&args.index, &LoadOptions::new().device(args.device.device))?;
     let description = Description {
         rows: info.len,
         removed: info.removed,
@@ -48,7 +48,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         effort: info.effort,
         seed: info.seed,
         built_on: info.built_on.to_string(),
-        backend: backend_of(args.device.device)?.to_string(),
+        backend: info.backend.to_string(),
     };
     if args.json {
         return Ok(output::json_line(out, &description)?);
@@ -69,10 +69,4 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
          built on {built_on}\n\
          backend  {backend}"
     )?)
-}
-
-/// An empty index lands where a full one would, with nothing to upload.
-fn backend_of(device: Device) -> warpwalk::Result<Backend> {
-    let no_rows = Vectors::new::<u8>(&[], 1)?;
-    Ok(Index::build(no_rows, &BuildOptions::default().device(device))?.info().backend)
 }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
-use warpwalk::Index;
 
 use super::placement::PlacementArgs;
 use super::search_args::SearchArgs;
@@ -30,7 +29,7 @@ pub struct Args {
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     args.search.check_out(&[&args.index])?;
     let options = args.search.options(args.k)?;
-    let index = Index::load(&args.index, &args.placement.options())?;
+    let index = args.placement.load(&args.index)?;
     let started = Instant::now();
     let (queries, found) = &index.knn_graph(&options, args.include_self)?;
     args.search.deliver(&Answers { found, queries, by_radius: false }, started.elapsed(), out)

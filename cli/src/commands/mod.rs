@@ -36,7 +36,7 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Index a file of vectors
+    /// Index files of vectors, or a folder of them
     Build(build::Args),
     /// Find the nearest rows to each query
     Search(search::Args),
@@ -52,9 +52,9 @@ pub enum Command {
     Get(get::Args),
     /// Fix an index's default effort at the least that gives your queries a recall
     Tune(tune::Args),
-    /// Check an index file and describe it
+    /// Describe an index file, from its head alone
     Info(info::Args),
-    /// Check an index file, and that a search can reach every row
+    /// Check all of an index file, and that a search can reach every row
     Verify(verify::Args),
     /// Read a cuVS CAGRA or hnswlib index, without a rebuild
     Import(import::Args),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use warpwalk::{Index, Plan};
+use warpwalk::Plan;
 
 use super::files::ColumnArg;
 use super::placement::PlacementArgs;
@@ -43,7 +43,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     args.search.check_out(&[&args.index, &args.queries])?;
     let k = args.k.unwrap_or(if args.radius.is_some() { DEFAULT_CAP } else { DEFAULT_K });
     let options = args.search.options(k)?;
-    let index = Index::load(&args.index, &args.placement.options())?;
+    let index = args.placement.load(&args.index)?;
     let rows = args.column.read_queries(&args.queries, args.id_column.as_deref())?;
     let rows = rows.settle(Some(index.info().dim))?;
     let vectors = rows.matrix.vectors()?;

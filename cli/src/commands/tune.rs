@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use warpwalk::{Index, Tuning};
+use warpwalk::Tuning;
 
 use super::files::ColumnArg;
 use super::placement::PlacementArgs;
@@ -43,11 +43,11 @@ struct Report {
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     // Read before the index's draft is made, which a lack of memory here would leave behind.
     let queries = args.column.read_queries(&args.queries, None)?;
-    let (tuning, backend) = Index::update_file(&args.index, &args.placement.options(), |index| {
+    let (tuning, backend) = args.placement.update(&args.index, |index| {
         let queries = queries.settle(Some(index.info().dim))?.matrix;
         let tuning = index.tune(queries.vectors()?, args.k, args.recall);
         let tuning = tuning.with_context(|| format!("cannot tune on {}", args.queries.display()))?;
-        anyhow::Ok((tuning, index.info().backend))
+        Ok((tuning, index.info().backend))
     })?;
     let Tuning { effort, recall, plan, .. } = tuning;
 

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::batches::Batches;
 use super::choice::{Choice, IdChoice, list, names_ids};
 use super::matrix::{Rows, check_shape};
 use super::packed::{Array, rows_and_dim};
@@ -18,7 +19,7 @@ pub fn read(
     outlines: &[Option<Outline>],
     choice: &Choice,
     mut open: impl FnMut(usize) -> Result<Array>,
-) -> Result<Rows> {
+) -> Result<Rows<Batches>> {
     let mut notes = Vec::new();
     let id_place = choice.ids_among(names, &mut notes)?;
     let others = || (0..names.len()).filter(|&at| Some(at) != id_place && !names_ids(&names[at]));
@@ -35,11 +36,12 @@ pub fn read(
 
     // Opening an array may unpack all of it, so its shape is checked first.
     let shape = |at: usize| outlines[at].as_ref().map(|outline| rows_and_dim(&outline.shape)).transpose();
-    let mut read_matrix = || {
+    let mut open_matrix = || {
         shape(place)?.map_or(Ok(()), |(rows, dim)| check_shape(rows, dim))?;
-        open(place)?.matrix()
+        open(place)?.batches()
     };
-    let matrix = read_matrix().with_context(|| format!("array {:?}", names[place]))?;
+    let array = format!("array {:?}", names[place]);
+    let matrix = open_matrix().context(array.clone())?.within(array);
     let mut read_ids = |at: usize| {
         let len = shape(at)?.map_or(matrix.rows, |(rows, dim)| rows.saturating_mul(dim));
         ensure!(len == matrix.rows, "it has {len} ids for {} rows", matrix.rows);

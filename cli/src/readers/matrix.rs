@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use anyhow::ensure;
+use bytemuck::{Pod, try_cast_vec};
 use warpwalk::{Result, Vectors, f16};
 
 /// An index's limit.
@@ -14,6 +15,18 @@ pub enum Values {
     F16(Vec<f16>),
     I8(Vec<i8>),
     U8(Vec<u8>),
+}
+
+impl Values {
+    /// Their memory, if it suits another type.
+    pub fn into_room<T: Pod>(self) -> Option<Vec<T>> {
+        match self {
+            Self::F32(values) => try_cast_vec(values).ok(),
+            Self::F16(values) => try_cast_vec(values).ok(),
+            Self::I8(values) => try_cast_vec(values).ok(),
+            Self::U8(values) => try_cast_vec(values).ok(),
+        }
+    }
 }
 
 /// `rows` rows of `dim` values each, one after another.
@@ -49,8 +62,8 @@ impl Matrix {
 }
 
 /// What a file of vectors gave.
-pub struct Rows {
-    pub matrix: Matrix,
+pub struct Rows<M = Matrix> {
+    pub matrix: M,
     pub ids: Option<Vec<u64>>,
     /// Choices that were made for the user, who should hear of them.
     pub notes: Vec<String>,
@@ -73,14 +86,15 @@ impl Rows {
 pub struct Lists<T> {
     pub values: Vec<T>,
     pub rows: usize,
-    dim: usize,
+    /// 0 until there has been a row.
+    pub dim: usize,
 }
 
 impl<T> Lists<T> {
     /// Makes a row of the values that were pushed since the last.
     pub fn end_row(&mut self) -> anyhow::Result<()> {
         let len = self.values.len() - self.rows * self.dim;
-        ensure!(self.rows == 0 || len == self.dim, "it has {len} values, but row 0 has {}", self.dim);
+        ensure!(self.dim == 0 || len == self.dim, "it has {len} values, but row 0 has {}", self.dim);
         check_shape(self.rows + 1, len)?;
         self.rows += 1;
         self.dim = len;

@@ -1,6 +1,7 @@
 //! The files that people hold their vectors and ids in, one format to a module.
 
 mod arrays;
+mod batches;
 mod bin;
 mod choice;
 mod hdf5;
@@ -24,10 +25,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use warpwalk::Metric;
 
-pub use self::choice::{Choice, IdChoice};
+pub use self::batches::Batches;
+pub use self::choice::{Choice, IdChoice, list};
 pub use self::matrix::{Matrix, Rows};
 use self::packed::Scalar::{F32, I8, I32, U8};
-use self::packed::Source;
+use self::packed::{Array, Source};
 use self::table::IdList;
 use crate::{memory, output};
 
@@ -37,22 +39,22 @@ const START_BYTES: u64 = 1 << 20;
 #[derive(Clone, Copy)]
 enum Format {
     /// One array, with no name.
-    Single(fn(File) -> Result<Matrix>),
+    Single(fn(File) -> Result<Array>),
     /// Named arrays or columns.
-    Named(fn(File, &Choice) -> Result<Rows>),
+    Named(fn(File, &Choice) -> Result<Rows<Batches>>),
     JsonLines,
     Table,
     Hdf5,
 }
 
 const FORMATS: &[(&str, Format)] = &[
-    ("npy", Format::Single(|file| npy::open(Source::File(file))?.matrix())),
-    ("fbin", Format::Single(|file| bin::open(Source::File(file), F32)?.matrix())),
-    ("u8bin", Format::Single(|file| bin::open(Source::File(file), U8)?.matrix())),
-    ("i8bin", Format::Single(|file| bin::open(Source::File(file), I8)?.matrix())),
-    ("fvecs", Format::Single(|file| vecs::open(Source::File(file), F32)?.matrix())),
-    ("bvecs", Format::Single(|file| vecs::open(Source::File(file), U8)?.matrix())),
-    ("ivecs", Format::Single(|file| vecs::open(Source::File(file), I32)?.matrix())),
+    ("npy", Format::Single(|file| npy::open(Source::File(file)))),
+    ("fbin", Format::Single(|file| bin::open(Source::File(file), F32))),
+    ("u8bin", Format::Single(|file| bin::open(Source::File(file), U8))),
+    ("i8bin", Format::Single(|file| bin::open(Source::File(file), I8))),
+    ("fvecs", Format::Single(|file| vecs::open(Source::File(file), F32))),
+    ("bvecs", Format::Single(|file| vecs::open(Source::File(file), U8))),
+    ("ivecs", Format::Single(|file| vecs::open(Source::File(file), I32))),
     ("npz", Format::Named(npz::read)),
     ("safetensors", Format::Named(safetensors::read)),
     ("parquet", Format::Named(parquet::read)),
@@ -69,30 +71,44 @@ const FORMATS: &[(&str, Format)] = &[
 
 /// Reads a file of vectors, in the format that its suffix names. The caller must [settle](Rows::settle) them.
 pub fn read_rows(path: &Path, choice: &Choice) -> Result<Rows> {
+    let Rows { mut matrix, ids, notes, doubt } = open_rows(path, choice)?;
+    notes.iter().for_each(|note| tell(path, note));
+    Ok(Rows { matrix: named(path, || matrix.next(usize::MAX, None))?, ids, notes, doubt })
+}
+
+/// The same, but leaves the rows unread where the format allows that.
+pub fn open_rows(path: &Path, choice: &Choice) -> Result<Rows<Batches>> {
+    let whole = |Rows { matrix, ids, notes, doubt }| Rows { matrix: Batches::of(matrix), ids, notes, doubt };
     named(path, || {
-        let suffixes: Vec<_> = FORMATS.iter().map(|(suffix, _)| format!(".{suffix}")).collect();
-        let unknown = || format!("a file of vectors must end in one of {}", suffixes.join(", "));
-        let format = format_of(path).with_context(unknown)?;
+        let format =
+            format_of(path).with_context(|| format!("a file of vectors must end in {}", suffixes()))?;
         let file = open(path)?;
         let mut rows = match format {
             Format::Single(read) => {
                 ensure!(!choice.names_any(), "it is one unnamed array: leave out --column and --id-column");
-                Rows { matrix: read(file)?, ids: None, notes: Vec::new(), doubt: None }
+                Rows { matrix: read(file)?.batches()?, ids: None, notes: Vec::new(), doubt: None }
             }
             Format::Named(read) => read(file, choice)?,
-            Format::JsonLines => with_text(path, |text| jsonl::parse(text, choice))?,
+            Format::JsonLines => whole(with_text(path, |text| jsonl::parse(text, choice))?),
             Format::Table => {
                 let mut start = Vec::new();
                 file.take(START_BYTES).read_to_end(&mut start)?;
                 table::check_header(&decode(&start), choice)?;
-                with_text(path, |text| table::parse(text, choice))?
+                whole(with_text(path, |text| table::parse(text, choice))?)
             }
             Format::Hdf5 => hdf5::read(path, choice)?,
         };
         rows.doubt = rows.doubt.map(|doubt| doubt.context(failure(path)));
-        rows.notes.iter().for_each(|note| output::note(format_args!("note: {}: {note}", path.display())));
         Ok(rows)
     })
+}
+
+pub fn tell(path: &Path, note: &str) {
+    output::note(format_args!("note: {}: {note}", path.display()));
+}
+
+pub fn suffixes() -> String {
+    format!("one of {}", Vec::from_iter(FORMATS.iter().map(|(suffix, _)| format!(".{suffix}"))).join(", "))
 }
 
 /// Whether `path` has the suffix of a file of vectors.
@@ -115,14 +131,12 @@ pub fn read_ids(path: &Path) -> Result<Vec<u64>> {
     })
 }
 
-/// Reads one id for each of `rows` rows.
-pub fn read_row_ids(path: &Path, rows: usize) -> Result<Vec<u64>> {
-    let ids = match has_suffix(path, "npy") {
-        true => read_ids(path)?,
-        false => named(path, || with_text(path, |text| IdList::new(text)?.distinct()))?,
-    };
-    ensure!(ids.len() == rows, "cannot use {}: it has {} ids for {rows} rows", path.display(), ids.len());
-    Ok(ids)
+/// Reads one id for each row.
+pub fn read_row_ids(path: &Path) -> Result<Vec<u64>> {
+    match has_suffix(path, "npy") {
+        true => read_ids(path),
+        false => named(path, || with_text(path, |text| IdList::new(text)?.distinct())),
+    }
 }
 
 /// Reads each query's true neighbours from an `.ibin`, `.ivecs` or ann-benchmarks file.
@@ -169,10 +183,10 @@ fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// Names the file in any error of `read`, even a lack of memory, which ends the command on the spot.
-fn named<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn named<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
     memory::or_exit(&failure(path), read).with_context(|| failure(path))
 }
 
-fn failure(path: &Path) -> String {
+pub fn failure(path: &Path) -> String {
     format!("cannot read {}", path.display())
 }

@@ -7,12 +7,13 @@ use anyhow::{Context, Result};
 use zip::ZipArchive;
 
 use super::arrays::Outline;
+use super::batches::Batches;
 use super::choice::Choice;
 use super::matrix::Rows;
 use super::packed::Source;
 use super::{arrays, npy};
 
-pub fn read(file: File, choice: &Choice) -> Result<Rows> {
+pub fn read(file: File, choice: &Choice) -> Result<Rows<Batches>> {
     let mut archive = ZipArchive::new(BufReader::new(file)).context("it is not a whole .npz archive")?;
     let names = archive.file_names().map(|name| Ok(name?.trim_end_matches(".npy").to_owned()));
     let names = names.collect::<Result<Vec<_>>>()?;

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,6 +10,7 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 use warpwalk::f16;
 
+use super::batches::Batches;
 use super::matrix::{Matrix, Values, check_shape, narrow};
 
 /// About how many values one thread decodes at a time: few enough to stay in its cache.
@@ -112,18 +114,25 @@ impl Array {
     }
 
     /// The rows, as `f32` unless an index can store their own type.
-    pub fn matrix(&self) -> Result<Matrix> {
+    pub fn batches(self) -> Result<Batches> {
         check_shape(self.rows, self.dim)?;
+        self.check_length()?;
+        Ok(Batches::new(self.rows, self.dim, move |rows, spare| self.matrix(rows, spare)))
+    }
+
+    fn matrix(&self, rows: Range<usize>, spare: Option<Matrix>) -> Result<Matrix> {
+        let count = rows.len();
+        let part = Part { array: self, rows, spare: spare.map(|matrix| matrix.values) };
         let values = match self.scalar {
-            Scalar::F16 => Values::F16(self.read(f16::from_le_bytes)?),
-            Scalar::I8 => Values::I8(self.read(i8::from_le_bytes)?),
-            Scalar::U8 => Values::U8(self.read(u8::from_le_bytes)?),
-            Scalar::F32 => Values::F32(self.read(f32::from_le_bytes)?),
-            Scalar::F64 => Values::F32(self.read(|bytes| narrow(f64::from_le_bytes(bytes)))?),
-            Scalar::Bf16 => Values::F32(self.read(|[low, high]| f32::from_le_bytes([0, 0, low, high]))?),
-            _ => Values::F32(self.read_integers(|value| value as f32)?),
+            Scalar::F16 => Values::F16(part.read(f16::from_le_bytes)?),
+            Scalar::I8 => Values::I8(part.read(i8::from_le_bytes)?),
+            Scalar::U8 => Values::U8(part.read(u8::from_le_bytes)?),
+            Scalar::F32 => Values::F32(part.read(f32::from_le_bytes)?),
+            Scalar::F64 => Values::F32(part.read(|bytes| narrow(f64::from_le_bytes(bytes)))?),
+            Scalar::Bf16 => Values::F32(part.read(|[low, high]| f32::from_le_bytes([0, 0, low, high]))?),
+            _ => Values::F32(part.read_integers(|value| value as f32)?),
         };
-        Ok(Matrix { values, rows: self.rows, dim: self.dim })
+        Ok(Matrix { values, rows: count, dim: self.dim })
     }
 
     /// Every value as an id, in row order.
@@ -132,65 +141,15 @@ impl Array {
             let row = if self.rows == 1 { at } else { at / self.dim };
             u64::try_from(value).map_err(|_| anyhow!("row {row} has the id {value}, which is below 0"))
         };
-        self.read_integers(|value| value)?.into_iter().enumerate().map(id).collect()
+        self.check_length()?;
+        let all = Part { array: self, rows: 0..self.rows, spare: None };
+        all.read_integers(|value| value)?.into_iter().enumerate().map(id).collect()
     }
 
     /// The ids of an array that has one row or one column.
     pub fn id_list(&self) -> Result<Vec<u64>> {
         ensure!(self.rows == 1 || self.dim == 1, "it is {} x {}, not a list of ids", self.rows, self.dim);
         self.ids()
-    }
-
-    fn read_integers<T: Pod + Send + Sync>(&self, convert: impl Fn(i128) -> T + Sync) -> Result<Vec<T>> {
-        match self.scalar {
-            Scalar::I64 => self.read(|bytes| convert(i64::from_le_bytes(bytes).into())),
-            Scalar::U64 => self.read(|bytes| convert(u64::from_le_bytes(bytes).into())),
-            Scalar::I32 => self.read(|bytes| convert(i32::from_le_bytes(bytes).into())),
-            Scalar::U32 => self.read(|bytes| convert(u32::from_le_bytes(bytes).into())),
-            Scalar::I16 => self.read(|bytes| convert(i16::from_le_bytes(bytes).into())),
-            Scalar::U16 => self.read(|bytes| convert(u16::from_le_bytes(bytes).into())),
-            Scalar::I8 => self.read(|bytes| convert(i8::from_le_bytes(bytes).into())),
-            Scalar::U8 => self.read(|bytes| convert(u8::from_le_bytes(bytes).into())),
-            _ => bail!("it holds floating-point numbers, but ids must be integers"),
-        }
-    }
-
-    /// Decodes each value from its `N` little-endian bytes. Nothing is allocated unless the claim is true.
-    fn read<const N: usize, T>(&self, decode: impl Fn([u8; N]) -> T + Sync) -> Result<Vec<T>>
-    where
-        T: Pod + Send + Sync,
-    {
-        self.check_length()?;
-        let Self { rows, dim, .. } = *self;
-        let mut values: Vec<T> = bytemuck::zeroed_vec(rows * dim);
-        if values.is_empty() {
-            return Ok(values);
-        }
-        let row_bytes = self.row_bytes() as usize;
-        let chunk_rows = CHUNK.div_ceil(dim);
-        let chunks = values.par_chunks_mut(chunk_rows * dim).enumerate();
-        let outcomes = chunks.map_init(Vec::new, |stored, (chunk, values)| {
-            let first = chunk * chunk_rows;
-            stored.resize(values.len() / dim * row_bytes, 0);
-            self.source.read_at(stored, self.offset + (first * row_bytes) as u64)?;
-            for (row, (values, stored)) in
-                (first..).zip(values.chunks_mut(dim).zip(stored.chunks_mut(row_bytes)))
-            {
-                let (count, stored) = stored.split_at_mut(row_bytes - dim * N);
-                if let Ok(count) = <[u8; 4]>::try_from(count).map(u32::from_le_bytes) {
-                    ensure!(count as usize == dim, "row {row} has dimension {count}, but row 0 has {dim}");
-                }
-                let stored = stored.as_chunks_mut::<N>().0;
-                if self.big_endian {
-                    stored.iter_mut().for_each(|bytes| bytes.reverse());
-                }
-                values.iter_mut().zip(stored).for_each(|(value, bytes)| *value = decode(*bytes));
-            }
-            Ok(())
-        });
-        // Every row after a short one looks wrong too, so only the first error tells the cause.
-        outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
-        Ok(if self.layout == Layout::Columns { transpose(&values, rows, dim) } else { values })
     }
 
     fn row_bytes(&self) -> u128 {
@@ -211,6 +170,75 @@ impl Array {
         );
         ensure!(has == wanted, "it holds {has} bytes of values, but {rows} rows of {dim} take {wanted}");
         Ok(())
+    }
+}
+
+/// Some rows of an array whose length is checked, and memory that they may take.
+struct Part<'a> {
+    array: &'a Array,
+    rows: Range<usize>,
+    spare: Option<Values>,
+}
+
+impl Part<'_> {
+    fn read_integers<T: Pod + Send + Sync>(self, convert: impl Fn(i128) -> T + Sync) -> Result<Vec<T>> {
+        match self.array.scalar {
+            Scalar::I64 => self.read(|bytes| convert(i64::from_le_bytes(bytes).into())),
+            Scalar::U64 => self.read(|bytes| convert(u64::from_le_bytes(bytes).into())),
+            Scalar::I32 => self.read(|bytes| convert(i32::from_le_bytes(bytes).into())),
+            Scalar::U32 => self.read(|bytes| convert(u32::from_le_bytes(bytes).into())),
+            Scalar::I16 => self.read(|bytes| convert(i16::from_le_bytes(bytes).into())),
+            Scalar::U16 => self.read(|bytes| convert(u16::from_le_bytes(bytes).into())),
+            Scalar::I8 => self.read(|bytes| convert(i8::from_le_bytes(bytes).into())),
+            Scalar::U8 => self.read(|bytes| convert(u8::from_le_bytes(bytes).into())),
+            _ => bail!("it holds floating-point numbers, but ids must be integers"),
+        }
+    }
+
+    /// Decodes each value from its `N` little-endian bytes.
+    fn read<const N: usize, T>(self, decode: impl Fn([u8; N]) -> T + Sync) -> Result<Vec<T>>
+    where
+        T: Pod + Send + Sync,
+    {
+        let Self { array, rows, spare } = self;
+        let Array { offset, dim, .. } = *array;
+        let len = rows.len() * dim;
+        // Fresh memory takes longer to touch than a cached file does to read.
+        let room = spare.and_then(Values::into_room).filter(|room| room.len() == len);
+        let mut values: Vec<T> = room.unwrap_or_else(|| bytemuck::zeroed_vec(len));
+        if values.is_empty() {
+            return Ok(values);
+        }
+        // A run is a row, or these rows' part of a column.
+        let by_column = array.layout == Layout::Columns;
+        let (run, run_bytes, chunk_runs) = match by_column {
+            true => (rows.len(), rows.len() * N, 1),
+            false => (dim, array.row_bytes() as usize, CHUNK.div_ceil(dim)),
+        };
+        let chunks = values.par_chunks_mut(chunk_runs * run).enumerate();
+        let outcomes = chunks.map_init(Vec::new, |stored, (chunk, values)| {
+            let first = rows.start + chunk * chunk_runs;
+            let start = if by_column { (chunk * array.rows + rows.start) * N } else { first * run_bytes };
+            stored.resize(values.len() / run * run_bytes, 0);
+            array.source.read_at(stored, offset + start as u64)?;
+            for (row, (values, stored)) in
+                (first..).zip(values.chunks_mut(run).zip(stored.chunks_mut(run_bytes)))
+            {
+                let (count, stored) = stored.split_at_mut(run_bytes - run * N);
+                if let Ok(count) = <[u8; 4]>::try_from(count).map(u32::from_le_bytes) {
+                    ensure!(count as usize == dim, "row {row} has dimension {count}, but row 0 has {dim}");
+                }
+                let stored = stored.as_chunks_mut::<N>().0;
+                if array.big_endian {
+                    stored.iter_mut().for_each(|bytes| bytes.reverse());
+                }
+                values.iter_mut().zip(stored).for_each(|(value, bytes)| *value = decode(*bytes));
+            }
+            Ok(())
+        });
+        // Every row after a short one looks wrong too, so only the first error tells the cause.
+        outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
+        Ok(if by_column { transpose(&values, rows.len(), dim) } else { values })
     }
 }
 

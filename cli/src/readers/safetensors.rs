@@ -7,11 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 
 use super::arrays::{self, Outline};
+use super::batches::Batches;
 use super::choice::Choice;
 use super::matrix::Rows;
 use super::packed::{Array, Scalar, Source};
 
-pub fn read(file: File, choice: &Choice) -> Result<Rows> {
+pub fn read(file: File, choice: &Choice) -> Result<Rows<Batches>> {
     // The library's own loader wants the whole file in memory, and a model's may be far larger than its rows.
     let mut reader = BufReader::new(&file);
     let mut len = [0; 8];

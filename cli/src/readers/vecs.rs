@@ -14,7 +14,10 @@ pub fn open(source: Source, scalar: Scalar) -> Result<Array> {
     let array = Array { layout: Layout::CountedRows, end: rows * row_bytes, ..array };
     if array.end < bytes {
         // An earlier row of another dimension would be the real cause.
-        array.matrix()?;
+        let mut batches = array.batches()?;
+        while batches.done < batches.rows {
+            batches.next(1 << 20, None)?;
+        }
         bail!("it is cut short at row {rows}, or that row's dimension is not {dim} (a partial download?)");
     }
     Ok(array)

@@ -2,8 +2,10 @@
 
 mod bench;
 mod commands;
+mod datasets;
 mod formats;
 mod ids;
+mod interrupts;
 mod memory;
 mod readers;
 mod searches;

@@ -72,10 +72,12 @@ fn a_file_that_does_not_fit_in_memory_is_an_error() {
         for command in
             ["build INPUT index", "add index INPUT", "search index INPUT", "tune index INPUT --recall 1"]
         {
+            // A build reads in batches, so it may be the index that has no room.
+            let message = if command.starts_with("build") { "no room" } else { &message };
             refuses_within_cap(
                 &folder,
                 &format!("{} --device cpu", command.replace("INPUT", input)),
-                &message,
+                message,
             );
         }
     }

@@ -130,6 +130,6 @@ fn bad_files_are_refused_by_name() {
         folder.refuses(&format!("build {name} index"), &format!("{name}: {message}"));
     }
     fs::create_dir(folder.path("folder.npy")).unwrap();
-    folder.refuses("build folder.npy index", "folder.npy: it is not a regular file");
+    folder.refuses("build folder.npy index", "folder.npy: no file in it ends in");
     folder.refuses("build missing.npy index", "cannot read missing.npy");
 }

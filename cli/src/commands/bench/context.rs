@@ -1,5 +1,7 @@
 //! What every mode measures, and where it reports.
 
+use warpwalk::BuildOptions;
+
 use super::build::Built;
 use super::report::Report;
 use super::set::Set;
@@ -8,6 +10,7 @@ use super::truth::Truth;
 
 pub struct Bench<'a> {
     pub set: &'a Set,
+    pub options: &'a BuildOptions,
     pub built: &'a Built,
     pub truth: &'a Truth,
     pub k: usize,

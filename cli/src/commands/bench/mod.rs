@@ -42,6 +42,10 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     }
     let writes = args.modes.iter().any(|mode| matches!(mode, Mode::Writes));
     ensure!(!(writes && args.placement.rows_on_host), "the writes mode does not take --rows-on-host");
+    ensure!(
+        !args.placement.rows_on_disk || args.modes.iter().all(|mode| mode.searches_only_from_the_host()),
+        "--rows-on-disk takes only the modes build, memory, single and threads"
+    );
     let stated = readers::read_metric(path)?;
     let metric = args.metric.or(stated).unwrap_or_default();
     if let Some(stated) = stated {
@@ -57,8 +61,16 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     report.build(built.seconds)?;
 
     let truth = &Truth::new(&set, &built.index, args.k)?;
-    let mut bench =
-        Bench { set: &set, built: &built, truth, k: args.k, efforts: &args.efforts, report, guesses };
+    let mut bench = Bench {
+        set: &set,
+        options: &options,
+        built: &built,
+        truth,
+        k: args.k,
+        efforts: &args.efforts,
+        report,
+        guesses,
+    };
     // One mode's failure does not cost the others their results. The last failure ends the command.
     let mut failure = None;
     for &mode in &args.modes {

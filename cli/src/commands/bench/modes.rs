@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::batch::{Batch, RUNS, Split};
+use super::build;
 use super::calls::Calls;
 use super::context::Bench;
 use super::point::Point;
@@ -16,7 +17,7 @@ const THREADS: [usize; 3] = [16, 64, 256];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Mode {
-    /// The build alone, which every mode reports
+    /// The build from host memory, which every mode reports, and one from GPU memory
     Build,
     /// The index's device memory, on a GPU
     Memory,
@@ -30,7 +31,7 @@ pub enum Mode {
     Threads,
     /// Batches of 1,000, 100 and 10
     Small,
-    /// One batch with k = 100
+    /// One batch with k = 100, and batches of 1,000
     K100,
     /// One batch under filters that allow 100% to 0.01%, and with a filter for each query
     Filter,
@@ -38,10 +39,18 @@ pub enum Mode {
     Writes,
 }
 
+impl Mode {
+    pub fn searches_only_from_the_host(self) -> bool {
+        matches!(self, Self::Build | Self::Memory | Self::Single | Self::Threads)
+    }
+}
+
 impl<'a> Bench<'a> {
     pub fn run(&mut self, mode: Mode) -> Result<()> {
         match mode {
-            Mode::Build => Ok(()),
+            Mode::Build => build::gpu_of(self.built.index.info().backend).map_or(Ok(()), |device| {
+                self.report.gpu_build(build::timed_from_gpu(&self.set.base, device, self.options)?)
+            }),
             Mode::Memory => self.built.bytes.map_or(Ok(()), |bytes| self.report.memory(bytes)),
             Mode::Batch => self.curve().map(drop),
             Mode::Asked => self.asked(),
@@ -55,7 +64,8 @@ impl<'a> Bench<'a> {
             Mode::Writes => self.writes(),
             Mode::K100 => {
                 let truth = Truth::new(self.set, &self.built.index, LARGE_K)?;
-                self.batches(&truth, LARGE_K, self.set.queries.rows)
+                self.batches(&truth, LARGE_K, self.set.queries.rows)?;
+                self.batches(&truth, LARGE_K, SMALL_BATCHES[0])
             }
         }
     }

@@ -39,6 +39,10 @@ enum Measurement {
         rows: usize,
         dim: usize,
     },
+    #[serde(rename = "gpu_build")]
+    GpuBuild {
+        seconds: f64,
+    },
     Memory {
         bytes: usize,
     },
@@ -135,6 +139,10 @@ impl<'a> Report<'a> {
         let set = self.set;
         let text = format!("{set}: {rows} x {dim} {element}, {metric}, built on {backend} in {seconds:.3} s");
         self.print(Measurement::Build { seconds, rows, dim }, &text)
+    }
+
+    pub fn gpu_build(&mut self, seconds: f64) -> Result<()> {
+        self.print(Measurement::GpuBuild { seconds }, &format!("built from GPU memory in {seconds:.3} s"))
     }
 
     pub fn memory(&mut self, bytes: usize) -> Result<()> {

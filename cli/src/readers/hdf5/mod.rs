@@ -11,6 +11,7 @@ use warpwalk::Metric;
 
 use self::datatype::Number;
 use super::arrays::{self, Outline};
+use super::batches::Batches;
 use super::choice::Choice;
 use super::matrix::Rows;
 use super::packed::{Array, Source};
@@ -18,7 +19,7 @@ use super::packed::{Array, Source};
 /// Links may lead a group back to itself.
 const MAX_GROUPS: usize = 1000;
 
-pub fn read(path: &Path, choice: &Choice) -> Result<Rows> {
+pub fn read(path: &Path, choice: &Choice) -> Result<Rows<Batches>> {
     let (names, datasets) = datasets(root(path)?)?;
     let is_benchmark = ["train", "test"].iter().all(|wanted| names.iter().any(|name| name == wanted));
     let usual = is_benchmark.then_some(if choice.queries { "test" } else { "train" });

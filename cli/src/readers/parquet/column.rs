@@ -1,10 +1,11 @@
 //! One column of a Parquet file, read as vectors or as ids.
 
 use std::fs::File;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use parquet::basic::{ConvertedType, LogicalType, Type};
-use parquet::column::reader::get_typed_column_reader;
+use parquet::column::reader::{ColumnReaderImpl, get_typed_column_reader};
 use parquet::data_type::{
     ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
 };
@@ -12,22 +13,24 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescPtr;
 use warpwalk::f16;
 
+use crate::readers::batches::Batches;
 use crate::readers::ids;
-use crate::readers::matrix::{Lists, Matrix, Values, check_shape, narrow};
+use crate::readers::matrix::{Lists, Values, check_shape, narrow};
 use crate::readers::packed::Scalar;
 
 const BATCH_ROWS: usize = 1024;
 
-pub struct Column<'a> {
-    reader: &'a SerializedFileReader<File>,
+#[derive(Clone)]
+pub struct Column {
+    reader: Rc<SerializedFileReader<File>>,
     place: usize,
-    schema: &'a ColumnDescPtr,
+    schema: ColumnDescPtr,
 }
 
-impl<'a> Column<'a> {
-    pub fn all(reader: &'a SerializedFileReader<File>) -> Vec<Self> {
-        let schemas = reader.metadata().file_metadata().schema_descr().columns();
-        schemas.iter().enumerate().map(|(place, schema)| Self { reader, place, schema }).collect()
+impl Column {
+    pub fn all(reader: &Rc<SerializedFileReader<File>>) -> Vec<Self> {
+        let schemas = reader.metadata().file_metadata().schema_descr().columns().iter().cloned();
+        schemas.enumerate().map(|(place, schema)| Self { reader: reader.clone(), place, schema }).collect()
     }
 
     /// Its path, without the levels that only spell out a list.
@@ -61,29 +64,29 @@ impl<'a> Column<'a> {
         self.scalar().filter(|_| self.schema.max_rep_level() == 1 && !is_map)
     }
 
-    pub fn matrix(&self) -> Result<Matrix> {
+    pub fn batches(&self) -> Result<Batches> {
         let scalar = self.list_scalar().context("it does not hold a list of numbers in each row")?;
         let (rows, dim) = self.promised_shape()?;
         check_shape(rows, dim)?;
         match scalar {
-            Scalar::F64 => self.read::<DoubleType, _>(|&x| Ok(narrow(x)))?.into_matrix(Values::F32),
-            Scalar::F32 => self.read::<FloatType, _>(|&x| Ok(x))?.into_matrix(Values::F32),
+            Scalar::F64 => self.read::<DoubleType, _>(|&x| Ok(narrow(x))).map(batches(Values::F32)),
+            Scalar::F32 => self.read::<FloatType, _>(|&x| Ok(x)).map(batches(Values::F32)),
             Scalar::F16 => self
-                .read::<FixedLenByteArrayType, _>(|x| Ok(f16::from_le_bytes(x.data().try_into()?)))?
-                .into_matrix(Values::F16),
-            Scalar::I8 => self.read::<Int32Type, _>(|&x| Ok(x.try_into()?))?.into_matrix(Values::I8),
-            Scalar::U8 => self.read::<Int32Type, _>(|&x| Ok(x.try_into()?))?.into_matrix(Values::U8),
-            _ => self.integers(|x| Ok(x as f32))?.into_matrix(Values::F32),
+                .read::<FixedLenByteArrayType, _>(|x| Ok(f16::from_le_bytes(x.data().try_into()?)))
+                .map(batches(Values::F16)),
+            Scalar::I8 => self.read::<Int32Type, _>(|&x| Ok(x.try_into()?)).map(batches(Values::I8)),
+            Scalar::U8 => self.read::<Int32Type, _>(|&x| Ok(x.try_into()?)).map(batches(Values::U8)),
+            _ => self.integers(|x| Ok(x as f32)).map(batches(Values::F32)),
         }
     }
 
     pub fn ids(&self) -> Result<Vec<u64>> {
         ensure!(self.schema.max_rep_level() == 0, "it holds lists");
-        let ids = match self.schema.physical_type() {
+        let mut ids = match self.schema.physical_type() {
             Type::BYTE_ARRAY => self.read::<ByteArrayType, _>(|text| ids::parse(text.as_utf8()?)),
             _ => self.integers(|id| id.try_into().map_err(|_| anyhow!("the id {id} is below 0"))),
-        };
-        Ok(ids?.values)
+        }?;
+        Ok((ids.next)(ids.rows)?.values)
     }
 
     /// The rows, and their mean length, by the file's footer.
@@ -96,47 +99,97 @@ impl<'a> Column<'a> {
         Ok((rows, values.div_ceil(rows.max(1)).max(1)))
     }
 
-    fn integers<V: Default>(&self, convert: impl Fn(i128) -> Result<V>) -> Result<Lists<V>> {
+    fn integers<V: 'static>(&self, convert: impl Fn(i128) -> Result<V> + 'static) -> Result<Decoder<V>> {
         match self.scalar() {
-            Some(Scalar::I64) => self.read::<Int64Type, _>(|&x| convert(x.into())),
-            Some(Scalar::U64) => self.read::<Int64Type, _>(|&x| convert((x as u64).into())),
-            Some(Scalar::U32) => self.read::<Int32Type, _>(|&x| convert((x as u32).into())),
-            Some(Scalar::I32 | Scalar::I8 | Scalar::U8) => self.read::<Int32Type, _>(|&x| convert(x.into())),
+            Some(Scalar::I64) => self.read::<Int64Type, _>(move |&x| convert(x.into())),
+            Some(Scalar::U64) => self.read::<Int64Type, _>(move |&x| convert((x as u64).into())),
+            Some(Scalar::U32) => self.read::<Int32Type, _>(move |&x| convert((x as u32).into())),
+            Some(Scalar::I32 | Scalar::I8 | Scalar::U8) => {
+                self.read::<Int32Type, _>(move |&x| convert(x.into()))
+            }
             _ => bail!("it does not hold integers"),
         }
     }
 
-    fn read<T: DataType, V: Default>(&self, convert: impl Fn(&T::T) -> Result<V>) -> Result<Lists<V>> {
-        let (promised, dim) = self.promised_shape()?;
-        let mut lists = Lists::default();
-        lists.values.try_reserve_exact(promised.saturating_mul(dim))?;
-        self.fill::<T, V>(&mut lists, convert).with_context(|| format!("row {}", lists.rows))?;
-        ensure!(lists.rows == promised, "it has {} of the {promised} rows promised", lists.rows);
-        Ok(lists)
+    fn read<T: DataType, V>(&self, convert: impl Fn(&T::T) -> Result<V> + 'static) -> Result<Decoder<V>> {
+        let (rows, mean_dim) = self.promised_shape()?;
+        let mut cursor = Cursor::<T> { column: self.clone(), groups_begun: 0, group: None };
+        let mut done = 0;
+        let mut dim = 0;
+        let next = move |count: usize| {
+            let mut lists = Lists { values: Vec::new(), rows: 0, dim };
+            lists.values.try_reserve_exact(count.saturating_mul(mean_dim))?;
+            // The last batch also shows whether there are more rows than promised.
+            let most = count + usize::from(done + count == rows);
+            cursor.fill(&mut lists, most, &convert).with_context(|| format!("row {}", done + lists.rows))?;
+            done += lists.rows;
+            dim = lists.dim;
+            ensure!(lists.rows >= count, "it has {done} of the {rows} rows promised");
+            ensure!(lists.rows == count, "it has more than the {rows} rows promised");
+            Ok(lists)
+        };
+        Ok(Decoder { rows, dim: mean_dim, next: Box::new(next) })
     }
+}
 
-    fn fill<T: DataType, V>(&self, lists: &mut Lists<V>, convert: impl Fn(&T::T) -> Result<V>) -> Result<()> {
-        let present = self.schema.max_def_level();
-        for group in 0..self.reader.num_row_groups() {
-            let group = self.reader.get_row_group(group)?;
-            let mut reader = get_typed_column_reader::<T>(group.get_column_reader(self.place)?);
-            loop {
-                // A column without nulls has no definition levels, and one without lists no repetition levels.
-                let mut defined = Vec::new();
-                let mut repeated = Vec::new();
-                let mut values = Vec::new();
-                let (.., levels) =
-                    reader.read_records(BATCH_ROWS, Some(&mut defined), Some(&mut repeated), &mut values)?;
-                if levels == 0 {
+/// The shape that the footer promises, and a way to read that many more rows.
+struct Decoder<V> {
+    rows: usize,
+    dim: usize,
+    next: Box<dyn FnMut(usize) -> Result<Lists<V>>>,
+}
+
+fn batches<V: 'static>(typed: fn(Vec<V>) -> Values) -> impl FnOnce(Decoder<V>) -> Batches {
+    move |Decoder { rows, dim, mut next }| {
+        Batches::new(rows, dim, move |rows, spare| {
+            drop(spare);
+            next(rows.len())?.into_matrix(typed)
+        })
+    }
+}
+
+struct Cursor<T: DataType> {
+    column: Column,
+    groups_begun: usize,
+    group: Option<ColumnReaderImpl<T>>,
+}
+
+impl<T: DataType> Cursor<T> {
+    /// Reads on until there are `most` lists, or the column ends.
+    fn fill<V>(
+        &mut self,
+        lists: &mut Lists<V>,
+        most: usize,
+        convert: impl Fn(&T::T) -> Result<V>,
+    ) -> Result<()> {
+        let Column { reader, place, schema } = &self.column;
+        let present = schema.max_def_level();
+        while lists.rows < most {
+            let Some(group) = &mut self.group else {
+                if self.groups_begun == reader.num_row_groups() {
                     break;
                 }
-                for at in 0..levels {
-                    let is_present = defined.get(at).is_none_or(|&level| level == present);
-                    let value = values.get(at).filter(|_| is_present).context("it has a null or is empty")?;
-                    lists.values.push(convert(value)?);
-                    if repeated.get(at + 1).is_none_or(|&level| level == 0) {
-                        lists.end_row()?;
-                    }
+                let group = reader.get_row_group(self.groups_begun)?;
+                self.group = Some(get_typed_column_reader(group.get_column_reader(*place)?));
+                self.groups_begun += 1;
+                continue;
+            };
+            // A column without nulls has no definition levels, and one without lists no repetition levels.
+            let mut defined = Vec::new();
+            let mut repeated = Vec::new();
+            let mut values = Vec::new();
+            let count = BATCH_ROWS.min(most - lists.rows);
+            let (.., levels) =
+                group.read_records(count, Some(&mut defined), Some(&mut repeated), &mut values)?;
+            if levels == 0 {
+                self.group = None;
+            }
+            for at in 0..levels {
+                let is_present = defined.get(at).is_none_or(|&level| level == present);
+                let value = values.get(at).filter(|_| is_present).context("it has a null or is empty")?;
+                lists.values.push(convert(value)?);
+                if repeated.get(at + 1).is_none_or(|&level| level == 0) {
+                    lists.end_row()?;
                 }
             }
         }

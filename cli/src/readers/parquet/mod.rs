@@ -4,17 +4,19 @@ mod column;
 mod pandas;
 
 use std::fs::File;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use self::column::Column;
 use self::pandas::RangeIndex;
+use super::batches::Batches;
 use super::choice::{Choice, IdChoice, names_ids};
 use super::matrix::Rows;
 
-pub fn read(file: File, choice: &Choice) -> Result<Rows> {
-    let reader = SerializedFileReader::new(file).context("it is not a whole Parquet file")?;
+pub fn read(file: File, choice: &Choice) -> Result<Rows<Batches>> {
+    let reader = Rc::new(SerializedFileReader::new(file).context("it is not a whole Parquet file")?);
     let columns = Column::all(&reader);
     let mut names: Vec<_> = columns.iter().map(Column::name).collect();
     let holds_vectors = |&at: &usize| columns[at].list_scalar().is_some() && !names_ids(&names[at]);
@@ -32,7 +34,8 @@ pub fn read(file: File, choice: &Choice) -> Result<Rows> {
     names.extend(index.iter().map(RangeIndex::name));
     let id_place = choice.ids_among(&names, &mut notes)?;
 
-    let matrix = columns[place].matrix().with_context(|| format!("column {:?}", names[place]))?;
+    let column = format!("column {:?}", names[place]);
+    let matrix = columns[place].batches().context(column.clone())?.within(column);
     let read_ids = |at: usize| match &index {
         Some(index) if at == columns.len() => index.ids(matrix.rows),
         _ => columns[at].ids(),
