@@ -3,10 +3,13 @@
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use warpwalk::{BuildOptions, Element, ImportOptions, LoadOptions, Plan, SearchOptions, Vectors, f16};
+use warpwalk::gpu::DeviceVectors;
+use warpwalk::{
+    BuildOptions, Element, ImportOptions, LoadOptions, Metric, Plan, SearchOptions, Vectors, f16,
+};
 
 use crate::memory::{collect, reserve};
-use crate::work::{raise, run};
+use crate::work::{Stop, raise, run};
 
 pub type Ids<'py> = PyReadonlyArray1<'py, u64>;
 
@@ -41,31 +44,55 @@ impl Rows<'_> {
     }
 }
 
+/// Dense rows on a GPU. The Python object that this is read from keeps them, and the stream, alive.
+#[derive(FromPyObject)]
+pub struct GpuRows {
+    address: u64,
+    shape: (usize, usize),
+    element: String,
+    pub stream: usize,
+}
+
+impl GpuRows {
+    pub fn vectors(&self) -> warpwalk::Result<DeviceVectors> {
+        Ok(DeviceVectors::new(self.address, self.shape.0, self.shape.1, self.element.parse()?))
+    }
+}
+
 #[derive(FromPyObject)]
 pub struct Placement {
     device: String,
     keep_host_copy: bool,
     rows_on_host: bool,
+    rows_on_disk: bool,
+}
+
+/// The three kinds of options share these names.
+macro_rules! placed {
+    ($options:expr, $placement:expr) => {
+        $options
+            .device($placement.device.parse()?)
+            .keep_host_copy($placement.keep_host_copy)
+            .rows_on_host($placement.rows_on_host)
+            .rows_on_disk($placement.rows_on_disk)
+    };
 }
 
 impl Placement {
-    pub fn to_load(&self) -> PyResult<LoadOptions> {
-        let options = LoadOptions::new().device(self.device.parse().map_err(raise)?);
-        Ok(options.keep_host_copy(self.keep_host_copy).rows_on_host(self.rows_on_host))
+    pub fn to_load(&self, stop: Stop) -> warpwalk::Result<LoadOptions> {
+        Ok(placed!(LoadOptions::new(), self).cancel_when(stop))
     }
 
-    pub fn to_import(&self, metric: Option<&str>) -> PyResult<ImportOptions> {
-        let mut options = ImportOptions::new().device(self.device.parse().map_err(raise)?);
-        if let Some(metric) = metric {
-            options = options.metric(metric.parse().map_err(raise)?);
-        }
-        Ok(options.keep_host_copy(self.keep_host_copy).rows_on_host(self.rows_on_host))
+    pub fn to_import(&self, metric: Option<&str>) -> warpwalk::Result<ImportOptions> {
+        let options = placed!(ImportOptions::new(), self);
+        Ok(match metric {
+            Some(metric) => options.metric(metric.parse()?),
+            None => options,
+        })
     }
 
-    pub fn to_build(&self, metric: &str) -> PyResult<BuildOptions> {
-        let options = BuildOptions::new(metric.parse().map_err(raise)?);
-        let options = options.device(self.device.parse().map_err(raise)?);
-        Ok(options.keep_host_copy(self.keep_host_copy).rows_on_host(self.rows_on_host))
+    pub fn to_build(&self, metric: Metric) -> warpwalk::Result<BuildOptions> {
+        Ok(placed!(BuildOptions::new(metric), self))
     }
 }
 

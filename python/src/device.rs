@@ -149,7 +149,5 @@ pub fn free_bytes(py: Python<'_>, device: &str) -> PyResult<usize> {
 
 #[pyfunction]
 pub fn peak_build_bytes(rows: usize, dim: usize, element: &str) -> PyResult<usize> {
-    let known = ELEMENTS.iter().find(|(known, _)| known.to_string() == element);
-    let &(element, _) = known.ok_or_else(|| refuse(format!("unknown element type {element}")))?;
-    gpu::peak_build_bytes(rows, dim, element).map_err(raise)
+    element.parse().and_then(|element| gpu::peak_build_bytes(rows, dim, element)).map_err(raise)
 }

@@ -5,47 +5,27 @@ use std::path::PathBuf;
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
+use warpwalk::SaveOptions;
 
-use crate::arguments::{Ids, Placement, Rows, Search};
+use crate::arguments::{GpuRows, Ids, Placement, Rows, Search};
 use crate::device::{Capsules, Pending, Prepared};
 use crate::memory;
 use crate::results::{self, Array, Columns, columns};
-use crate::work::{Raised, run, run_build};
+use crate::work::{Raised, run, run_until_signal};
 
 #[pyclass(frozen, module = "warpwalk._native")]
-pub struct Index(warpwalk::Index);
+pub struct Index(pub warpwalk::Index);
 
 #[pymethods]
 impl Index {
     #[staticmethod]
-    fn build(
-        py: Python<'_>,
-        rows: Rows<'_>,
-        ids: Option<Ids<'_>>,
-        metric: &str,
-        seed: u64,
-        placement: Placement,
-        progress: Option<Py<PyAny>>,
-    ) -> PyResult<Self> {
-        let rows = rows.view()?;
-        let ids = ids.as_ref().map(Ids::as_slice).transpose()?;
-        let built = run_build(py, placement.to_build(metric)?.seed(seed), progress, |options| match ids {
-            Some(ids) => warpwalk::Index::build_with_ids(ids, rows, options),
-            None => warpwalk::Index::build(rows, options),
-        });
-        built.map(Self)
-    }
-
-    #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf, placement: Placement) -> PyResult<Self> {
-        let options = placement.to_load()?;
-        run(py, || warpwalk::Index::load(path, &options)).map(Self)
+        run_until_signal(py, |stop| warpwalk::Index::load(path, &placement.to_load(stop)?)).map(Self)
     }
 
     #[staticmethod]
     fn from_bytes(py: Python<'_>, bytes: &[u8], placement: Placement) -> PyResult<Self> {
-        let options = placement.to_load()?;
-        run(py, || warpwalk::Index::from_bytes(bytes, &options)).map(Self)
+        run_until_signal(py, |stop| warpwalk::Index::from_bytes(bytes, &placement.to_load(stop)?)).map(Self)
     }
 
     #[staticmethod]
@@ -55,11 +35,11 @@ impl Index {
         placement: Placement,
         change: Py<PyAny>,
     ) -> PyResult<Py<PyAny>> {
-        let options = placement.to_load()?;
         let change = |index: &warpwalk::Index| {
             Python::attach(|py| change.call1(py, (Self(index.clone()),)).map_err(Raised))
         };
-        run(py, || Ok(warpwalk::Index::update_file(path, &options, change)))?.map_err(|raised| raised.0)
+        let update = |stop| Ok(warpwalk::Index::update_file(path, &placement.to_load(stop)?, change));
+        run_until_signal(py, update)?.map_err(|raised| raised.0)
     }
 
     #[staticmethod]
@@ -69,8 +49,7 @@ impl Index {
         metric: Option<&str>,
         placement: Placement,
     ) -> PyResult<Self> {
-        let options = placement.to_import(metric)?;
-        run(py, || warpwalk::Index::import(path, &options)).map(Self)
+        run(py, || warpwalk::Index::import(path, &placement.to_import(metric)?)).map(Self)
     }
 
     fn export_hnswlib(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -82,12 +61,11 @@ impl Index {
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        run(py, || self.0.save(path))
+        run_until_signal(py, |stop| self.0.save_with(path, &SaveOptions::new().cancel_when(stop)))
     }
 
     fn copy_to(&self, py: Python<'_>, placement: Placement) -> PyResult<Self> {
-        let options = placement.to_load()?;
-        run(py, || self.0.copy_to(&options)).map(Self)
+        run_until_signal(py, |stop| self.0.copy_to(&placement.to_load(stop)?)).map(Self)
     }
 
     fn info<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -149,16 +127,19 @@ impl Index {
         Ok((tuning.effort, tuning.recall, tuning.plan.to_string()))
     }
 
-    fn add(&self, py: Python<'_>, rows: Rows<'_>, ids: Ids<'_>) -> PyResult<()> {
+    fn put(&self, py: Python<'_>, rows: Rows<'_>, ids: Ids<'_>, replace: bool) -> PyResult<()> {
         let rows = rows.view()?;
         let ids = ids.as_slice()?;
-        run(py, || self.0.add(ids, rows))
+        let put = if replace { warpwalk::Index::upsert } else { warpwalk::Index::add };
+        run(py, || put(&self.0, ids, rows))
     }
 
-    fn upsert(&self, py: Python<'_>, rows: Rows<'_>, ids: Ids<'_>) -> PyResult<()> {
-        let rows = rows.view()?;
+    fn put_from_device(&self, py: Python<'_>, rows: GpuRows, ids: Ids<'_>, replace: bool) -> PyResult<()> {
         let ids = ids.as_slice()?;
-        run(py, || self.0.upsert(ids, rows))
+        let put =
+            if replace { warpwalk::Index::upsert_from_device } else { warpwalk::Index::add_from_device };
+        // SAFETY: `rows` keeps its array and its stream alive.
+        run(py, || unsafe { put(&self.0, ids, rows.vectors()?, rows.stream) })
     }
 
     fn remove(&self, py: Python<'_>, ids: Ids<'_>) -> PyResult<usize> {

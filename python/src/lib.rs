@@ -1,6 +1,7 @@
 //! `warpwalk._native`: the calls that the Python package wraps. `_native.pyi` gives their types.
 
 mod arguments;
+mod builder;
 mod device;
 mod dlpack;
 mod index;
@@ -13,6 +14,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arguments::Filter,
+        builder::Builder,
         device::{Pending, Prepared, free_bytes, peak_build_bytes},
         dlpack::Tensor,
         index::Index,

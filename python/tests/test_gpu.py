@@ -453,3 +453,41 @@ for cycles in (1, STALL_CYCLES):
     need("cupy")
     per_thread = os.environ | {"CUPY_CUDA_PER_THREAD_DEFAULT_STREAM": "1"}
     subprocess.run([sys.executable, "-c", script], env=per_thread, cwd=os.path.dirname(__file__), check=True)
+
+
+@pytest.mark.parametrize("form", [lambda array: array, OnlyDLPack, OnlyCudaInterface])
+def test_rows_on_the_gpu_are_built_and_added_where_they_lie(library, rows, form, monkeypatch):
+    rows, ids = rows[:9000], np.arange(8000, 9000)
+    wanted = Index.build(rows[:8000], device="cuda", dtype="f16")
+    built = wanted.to_bytes()
+    wanted.add(rows[8000:], ids)
+    wanted.upsert(rows[:10], ids[:10])
+    on_gpu = library.upload(rows)
+    assert len(Index.build(form(on_gpu[:50]), device="cpu")) == 50
+
+    for module in ("_build", "_index"):
+        monkeypatch.setattr(f"warpwalk.{module}.as_rows", None)
+    index = Index.build(
+        map(form, [on_gpu[:1], on_gpu[1:5000], on_gpu[5000:8000]]), device="cuda", dtype="f16"
+    )
+    assert index.to_bytes() == built
+    index.add(form(on_gpu[8000:]), ids)
+    index.upsert(form(on_gpu[:10]), ids[:10])
+    assert index.to_bytes() == wanted.to_bytes()
+
+
+def test_a_build_waits_for_the_stream_that_writes_its_rows(library, rows):
+    rows = rows[:2000]
+    with library.side_stream():
+        source, late = library.upload(rows), library.upload(np.zeros_like(rows))
+        library.stall()
+        late[...] = source
+        assert Index.build(late, device="cuda").to_bytes() == Index.build(rows, device="cuda").to_bytes()
+        assert_array_equal(Index.build(source.T[:, :7].T, device="cuda").get([6])[0], rows[6])
+
+
+def test_a_budget_that_is_too_small_names_the_option_that_would_fit():
+    rows = np.ones((300_000, 256), np.float32)
+    with pytest.raises(warpwalk.OutOfMemoryError, match=r"memory_budget.*rows_on_host"):
+        Index.build(rows, device="cuda", memory_budget=300 << 20)
+    assert len(Index.build(rows, device="cuda", memory_budget=300 << 20, rows_on_host=True)) == len(rows)

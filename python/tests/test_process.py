@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -57,6 +58,27 @@ warpwalk.Index.build(rows, device="cpu", progress=lambda share: print(share, flu
             assert "KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()
+
+
+def test_ctrl_c_stops_a_save_and_the_old_file_stays(index, rows, tmp_path):
+    Index.build(rows[:3], device="cpu").save(path := tmp_path / "index")
+    before, has_turn = path.read_bytes(), threading.Event()
+
+    def hold(_):
+        has_turn.set()
+        # Meanwhile the save waits for its turn in native code, where Python cannot notice the signal.
+        time.sleep(0.3)
+        signal.raise_signal(signal.SIGUSR1)
+
+    earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    other = threading.Thread(target=Index.update_file, args=(path, hold, "cpu"))
+    other.start()
+    with pytest.raises(KeyboardInterrupt):
+        has_turn.wait()
+        index.save(path)
+    other.join()
+    signal.signal(signal.SIGUSR1, earlier)
+    assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
 
 
 @pytest.mark.parametrize("work", ["build", "search"])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._errors import InvalidInputError, allocating
 from ._interchange import CudaArray, DLPackArray
@@ -25,6 +25,16 @@ def as_whole(value: SupportsIndex, name: str, least: int = 0, most: int = MAX_U6
     if not least <= (whole := operator.index(value)) <= most:
         raise InvalidInputError(f"{name} is {whole}, but must be from {least} to {most}")
     return whole
+
+
+def as_element(dtype: DTypeLike) -> str:
+    """The name of an element type. NumPy has other meanings for `f16`, `i8` and `u8`."""
+    if isinstance(dtype, str) and dtype.lower() in ELEMENTS.values():
+        return dtype.lower()
+    try:
+        return ELEMENTS[np.dtype(dtype).type]
+    except (KeyError, TypeError):
+        raise InvalidInputError(f"rows cannot be stored as {dtype!r}: use f32, f16, i8 or u8") from None
 
 
 def check_shape(shape: tuple[int, ...], name: str) -> None:

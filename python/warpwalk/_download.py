@@ -1,7 +1,8 @@
-"""Copies memory that another library allocated on a GPU to the host, through the CUDA driver."""
+"""Waits for memory that another library allocated on a GPU, and copies it to the host, through the CUDA driver."""
 
 import functools
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from ctypes import CDLL, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
 import numpy as np
@@ -30,14 +31,26 @@ def _call(operation: str, *arguments: object) -> None:
         _driver().cuGetErrorName(code, byref(name))
         failure = DriverFailure(code, (name.value or b"an unknown error").decode(), operation)
         kind = InvalidInputError if code == _ERROR_INVALID_VALUE else DriverError
-        error = kind(f"cannot copy an array from the GPU: {operation} gave {failure.name}")
+        error = kind(f"cannot read an array on the GPU: {operation} gave {failure.name}")
         error.driver = failure
         raise error
 
 
 def download(address: int, size: int, stream: int | None) -> NDArray[np.uint8]:
-    """The bytes at `address`, once `stream` has done its work. If that is unknown, all streams must have."""
-    copy, ordinal = np.empty(size, np.uint8), c_int()
+    """The bytes at `address`, once they are `written`."""
+    copy = np.empty(size, np.uint8)
+    with written(address, stream):
+        _call("cuMemcpy", c_uint64(copy.ctypes.data), c_uint64(address), c_size_t(size))
+    return copy
+
+
+@contextmanager
+def written(address: int, stream: int | None) -> Iterator[int]:
+    """Enters the GPU of `address`, and gives its ordinal once `stream` has done its work.
+
+    If the stream is unknown, all streams must have.
+    """
+    ordinal = c_int()
     try:
         # Its producer has started the driver.
         _call("cuPointerGetAttribute", byref(ordinal), _POINTER_ATTRIBUTE_DEVICE_ORDINAL, c_uint64(address))
@@ -47,12 +60,11 @@ def download(address: int, size: int, stream: int | None) -> NDArray[np.uint8]:
                 _call("cuCtxSynchronize")
             elif stream is not None:
                 _call("cuStreamSynchronize", c_void_p(stream))
-            _call("cuMemcpy", c_uint64(copy.ctypes.data), c_uint64(address), c_size_t(size))
+            yield ordinal.value
     except (OSError, DriverError):
         # If the GPU is missing or lost, or the process was forked, this raises the error that says so.
         _native.free_bytes(f"cuda:{ordinal.value}")
         raise
-    return copy
 
 
 def _enter(ordinal: c_int, undo: ExitStack) -> None:

@@ -6,15 +6,17 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from ._arrays import IdsLike, RowsLike, as_ids, as_rows, as_whole
+from ._arrays import IdsLike, RowsLike, as_element, as_ids, as_rows, as_whole
+from ._build import Batches, build
 from ._errors import InvalidInputError
 from ._filter import Filter
+from ._gpu_rows import gpu_rows
 from ._gpu_search import GpuNeighbors, PreparedSearch
 from ._libraries import GpuArray, gpu_library
-from ._options import MAX_K, Filters, Metric, PathLike, Placement, Plan, search_options
+from ._options import MAX_K, Filters, Metric, PathLike, Placement, Plan, Recipe, search_options
 from ._results import Info, Neighbors, RadiusNeighbors, Tuning, padded, ragged, stored_rows
 
 _T = TypeVar("_T")
@@ -31,55 +33,75 @@ class Index:
     - `device`: `cpu`, `cuda`, `cuda:N`, or `auto`: the first GPU, or the CPU on a host with none.
     - `keep_host_copy`: holds a GPU index in host memory too, so that `save` and `copy_to` survive a fault.
     - `rows_on_host`: leaves the full rows in page-locked host memory, for less GPU memory and less speed.
+    - `rows_on_disk`: leaves them in the loaded file, or else in a temporary one in `TMPDIR`. Queries on a GPU
+      are then refused.
     """
 
     def __init__(self, native: _native.Index, placement: Placement) -> None:
         self._native, self._placement = native, placement
+        self._backend: str = native.info()["backend"]
 
     @classmethod
     def build(
         cls,
-        vectors: RowsLike,
+        vectors: RowsLike | Batches,
         ids: IdsLike | None = None,
         metric: Metric = "l2",
         device: str = "auto",
         *,
         seed: int = 0,
+        dtype: DTypeLike | None = None,
+        memory_budget: int | None = None,
         keep_host_copy: bool = False,
         rows_on_host: bool = False,
+        rows_on_disk: bool = False,
         progress: Callable[[float], object] | None = None,
     ) -> Index:
         """Indexes `vectors`, of shape (rows, dim), under distinct `ids`: by default, their row numbers.
 
-        float32, float16, int8 and uint8 are stored as they are, and other real types as float32. `metric`
-        is `l2` (squared), `cosine` (1 - cos) or `ip` (the inner product, negated).
+        `vectors` may also be an iterable of such arrays, or of `(vectors, ids)` pairs, and only one is then held
+        at a time. Arrays on the index's GPU are read where they lie.
+
+        - `metric` is `l2` (squared), `cosine` (1 - cos) or `ip` (the inner product, negated).
+        - `dtype` is what the rows are stored as: `f32`, `f16` (half the size), `i8` or `u8`. By default those
+          four are stored as they are, and other real types as `f32`.
+        - `memory_budget` is the most GPU memory that the build may hold, in bytes: by default, what is free.
 
         `progress` is called on this thread with the share that is done. Ctrl-C stops the build, and so
         does an exception from `progress`.
         """
-        rows, lone = as_rows(vectors, "vectors")
-        if lone:
-            raise InvalidInputError(f"the vectors have shape {rows.shape[1:]}, but must be (rows, dim)")
-        placement = Placement(device, keep_host_copy, rows_on_host)
-        given = None if ids is None else as_ids(ids)
-        return cls(
-            _native.Index.build(rows, given, metric, as_whole(seed, "seed"), placement, progress), placement
-        )
+        placement = Placement(device, keep_host_copy, rows_on_host, rows_on_disk)
+        element = None if dtype is None else as_element(dtype)
+        budget = None if memory_budget is None else as_whole(memory_budget, "memory_budget")
+        recipe = Recipe(metric, as_whole(seed, "seed"), element, budget)
+        return cls(build(_native.Builder(recipe, placement, progress), vectors, ids), placement)
 
     @classmethod
     def load(
-        cls, path: PathLike, device: str = "auto", *, keep_host_copy: bool = False, rows_on_host: bool = False
+        cls,
+        path: PathLike,
+        device: str = "auto",
+        *,
+        keep_host_copy: bool = False,
+        rows_on_host: bool = False,
+        rows_on_disk: bool = False,
     ) -> Index:
         """Opens a file written by `save`, on any device. A cut or altered file is an error."""
-        placement = Placement(device, keep_host_copy, rows_on_host)
+        placement = Placement(device, keep_host_copy, rows_on_host, rows_on_disk)
         return cls(_native.Index.load(path, placement), placement)
 
     @classmethod
     def from_bytes(
-        cls, data: bytes, device: str = "auto", *, keep_host_copy: bool = False, rows_on_host: bool = False
+        cls,
+        data: bytes,
+        device: str = "auto",
+        *,
+        keep_host_copy: bool = False,
+        rows_on_host: bool = False,
+        rows_on_disk: bool = False,
     ) -> Index:
         """As `load`, from the bytes of a file."""
-        placement = Placement(device, keep_host_copy, rows_on_host)
+        placement = Placement(device, keep_host_copy, rows_on_host, rows_on_disk)
         return cls(_native.Index.from_bytes(bytes(data), placement), placement)
 
     @classmethod
@@ -90,13 +112,14 @@ class Index:
         device: str = "auto",
         *,
         rows_on_host: bool = False,
+        rows_on_disk: bool = False,
     ) -> _T:
         """Loads `path`, calls `change` with the index, saves it, and returns what `change` did.
 
         Other updates and saves of that file, by any process, wait their turn, so no change is lost. If
         `change` raises, the file stays as it was.
         """
-        placement = Placement(device, False, rows_on_host)
+        placement = Placement(device, False, rows_on_host, rows_on_disk)
         return _native.Index.update_file(path, placement, lambda native: change(cls(native, placement)))
 
     @classmethod
@@ -108,12 +131,13 @@ class Index:
         *,
         keep_host_copy: bool = False,
         rows_on_host: bool = False,
+        rows_on_disk: bool = False,
     ) -> Index:
         """Opens an index that cuVS (CAGRA, saved with its rows) or hnswlib wrote, and keeps its graph.
 
         An hnswlib file needs `metric`, since it does not name its own.
         """
-        placement = Placement(device, keep_host_copy, rows_on_host)
+        placement = Placement(device, keep_host_copy, rows_on_host, rows_on_disk)
         return cls(_native.Index.import_file(path, metric, placement), placement)
 
     def export_hnswlib(self, path: PathLike) -> None:
@@ -128,9 +152,16 @@ class Index:
         """Writes the index to `path`, atomically: after a failure or a crash, the old file is whole."""
         self._native.save(path)
 
-    def copy_to(self, device: str, *, keep_host_copy: bool = False, rows_on_host: bool = False) -> Index:
+    def copy_to(
+        self,
+        device: str,
+        *,
+        keep_host_copy: bool = False,
+        rows_on_host: bool = False,
+        rows_on_disk: bool = False,
+    ) -> Index:
         """Makes an index with the same rows and graph on `device`."""
-        placement = Placement(device, keep_host_copy, rows_on_host)
+        placement = Placement(device, keep_host_copy, rows_on_host, rows_on_disk)
         return type(self)(self._native.copy_to(placement), placement)
 
     @overload
@@ -256,11 +287,17 @@ class Index:
 
     def add(self, vectors: RowsLike, ids: IdsLike) -> None:
         """Adds rows: all or none, and visible on return. An id that is present, or repeated, is an error."""
-        self._native.add(as_rows(vectors, "vectors")[0], as_ids(ids))
+        self._put(vectors, ids, replace=False)
 
     def upsert(self, vectors: RowsLike, ids: IdsLike) -> None:
         """As `add`, but a row replaces the one that has its id."""
-        self._native.upsert(as_rows(vectors, "vectors")[0], as_ids(ids))
+        self._put(vectors, ids, replace=True)
+
+    def _put(self, vectors: RowsLike, ids: IdsLike, replace: bool) -> None:
+        if on_gpu := gpu_rows(vectors, self._backend):
+            self._native.put_from_device(on_gpu, as_ids(ids), replace)
+        else:
+            self._native.put(as_rows(vectors, "vectors")[0], as_ids(ids), replace)
 
     def remove(self, ids: IdsLike) -> int:
         """Removes rows, and returns how many. Ids that the index lacks are ignored."""
@@ -297,5 +334,5 @@ class Index:
         return _unpickle, (self.to_bytes(), *self._placement)
 
 
-def _unpickle(data: bytes, device: str, keep_host_copy: bool, rows_on_host: bool) -> Index:
-    return Index.from_bytes(data, device, keep_host_copy=keep_host_copy, rows_on_host=rows_on_host)
+def _unpickle(data: bytes, device: str, *flags: bool) -> Index:
+    return Index.from_bytes(data, device, **dict(zip(Placement._fields[1:], flags, strict=False)))

@@ -14,7 +14,7 @@ from ._download import LEGACY_STREAM, UNKNOWN_STREAM, download
 from ._errors import InvalidInputError
 
 # DLPack's device types: CPU and pinned, then CUDA and managed.
-_ON_HOST, _ON_GPU = (1, 3), (2, 13)
+_ON_HOST, ON_GPU = (1, 3), (2, 13)
 
 _BFLOAT16 = (4, 16, 1)
 _DTYPES: dict[tuple[int, int, int], str] = {
@@ -49,7 +49,7 @@ def to_numpy(array: Any) -> Any:
     return _from_dlpack(array) if has_dlpack else _from_cuda(array.__cuda_array_interface__)
 
 
-def _export(array: Any, stream: int) -> _native.Tensor:
+def export(array: Any, stream: int) -> _native.Tensor:
     options = {} if stream == UNKNOWN_STREAM else {"stream": stream}
     try:
         try:
@@ -63,10 +63,10 @@ def _export(array: Any, stream: int) -> _native.Tensor:
 def _from_dlpack(array: Any) -> NDArray[Any]:
     """`np.from_dlpack` reads no bfloat16, and GPU memory only if the producer can copy it."""
     # The producer makes the stream that it is given wait for its own work. One on the host takes none.
-    takes_stream = hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _ON_GPU
+    takes_stream = hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in ON_GPU
     stream = LEGACY_STREAM if takes_stream else UNKNOWN_STREAM
-    tensor = _export(array, stream)
-    if tensor.device_type not in _ON_HOST + _ON_GPU:
+    tensor = export(array, stream)
+    if tensor.device_type not in _ON_HOST + ON_GPU:
         raise InvalidInputError(f"an array has DLPack's device type {tensor.device_type}, not CPU or CUDA")
     if tensor.dtype not in _DTYPES:
         raise InvalidInputError(f"an array has DLPack's dtype {tensor.dtype}, but must be real numbers")
@@ -82,7 +82,7 @@ def _from_dlpack(array: Any) -> NDArray[Any]:
     }
     if 0 in tensor.shape:  # Its address may be null.
         values = np.empty(tensor.shape, dtype)
-    elif tensor.device_type in _ON_GPU:
+    elif tensor.device_type in ON_GPU:
         values = _from_cuda(interface)
     else:
         values = np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor))

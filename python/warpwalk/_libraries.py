@@ -43,7 +43,7 @@ class Library(Protocol):
 
 
 def _not_real(dtype: object) -> InvalidInputError:
-    return InvalidInputError(f"the queries have dtype {dtype}, but must be real numbers")
+    return InvalidInputError(f"an array has dtype {dtype}, but must be real numbers")
 
 
 class _Torch:

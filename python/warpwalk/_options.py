@@ -21,6 +21,14 @@ class Placement(NamedTuple):
     device: str
     keep_host_copy: bool
     rows_on_host: bool
+    rows_on_disk: bool
+
+
+class Recipe(NamedTuple):
+    metric: Metric
+    seed: int
+    element: str | None
+    memory_budget: int | None
 
 
 class Search(NamedTuple):
