@@ -11,6 +11,7 @@ The sets are made on the spot, with 10,000 queries each. They are not SIFT1M or 
     sift      SIFT descriptors of the photographs in scikit-image and scikit-learn; 128 x u8
     text384   all-MiniLM-L6-v2 embeddings of passages of installed Python sources; 384 x f32
     text768   the same passages, pooled after layers 4 and 6 and joined; 768 x f32
+    text1536  the same passages, pooled inside the last layer's feed-forward block; 1,536 x f32
     short384  the rows of text384, with queries of five tokens, which are harder to answer
 
 A folder with base.fbin or base.u8bin, the same for query, and truth.ibin (squared L2) is a set too.
@@ -78,13 +79,13 @@ def parser() -> argparse.ArgumentParser:
     add, sides = command.add_argument, [results.OURS, results.CUVS]
     add("kit", type=Path, help="the folder that fetch filled")
     add("out", type=Path, help="where results.jsonl, which must be new, and the plots go")
-    add("--sets", nargs="+", default=list(MADE_SETS), help="sift, text384, text768, short384 or folders")
+    add("--sets", nargs="+", default=list(MADE_SETS), help="sift, text384, text768, text1536, short384 or folders")
     add("--modes", nargs="+", choices=MODES, default=MODES)
     add("--sides", nargs="+", choices=sides, default=sides)
     add("--rows", type=int, default=1_000_000, help="rows of a made set; scale takes this and ten times it")
     add("--warpwalk", type=Path, default=TARGET / "release/warpwalk", help="the command to time")
     add("--device", default="cuda:0", help="warpwalk's device; cuVS takes the first that is visible")
-    add("--work", type=Path, default=TARGET / "compare", help="where sets are kept between runs (7 GB)")
+    add("--work", type=Path, default=TARGET / "compare", help="where sets are kept between runs (13 GB)")
     add("--seconds", type=float, default=math.inf, help="leave out cuVS's later steps to end by then")
     add("--timeout", type=float, default=40, help="the most seconds that warpwalk may go without a result")
 

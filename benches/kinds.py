@@ -53,20 +53,20 @@ class Draws:
         return (self.rng.zipf(1.3, shape) + 97 * topics * (self.rng.random(shape) < 0.7)) % 20_000
 
 
-def other_modality(draw: Draws) -> Sets:
+def other_modality(draw: Draws, dim: int = 128) -> Sets:
     """Text queries of an image index: each side lies in a cone of its own."""
-    rows, queries = split(draw.meanings(128))
-    images, texts = draw.directions(128, 2)
-    rows = rows + 0.4 * draw.directions(128, draw.rows) + images
-    return unit(rows), unit(0.3 * queries + draw.directions(128, QUERIES) + texts)
+    rows, queries = split(draw.meanings(dim))
+    images, texts = draw.directions(dim, 2)
+    rows = rows + 0.4 * draw.directions(dim, draw.rows) + images
+    return unit(rows), unit(0.3 * queries + draw.directions(dim, QUERIES) + texts)
 
 
-def planted_matches(draw: Draws) -> Sets:
+def planted_matches(draw: Draws, dim: int = 128) -> Sets:
     """A few rows come from another source, and each query is at cosine 0.8 to one of them."""
-    rows = unit(draw.meanings(128, draw.rows) + 0.2 * draw.directions(128, draw.rows))
+    rows = unit(draw.meanings(dim, draw.rows) + 0.2 * draw.directions(dim, draw.rows))
     strangers = draw.rng.choice(draw.rows, max(QUERIES, draw.rows // 200), replace=False)
-    rows[strangers] = draw.directions(128, len(strangers))
-    return rows, unit(rows[strangers[:QUERIES]] + 0.75 * draw.directions(128, QUERIES))
+    rows[strangers] = draw.directions(dim, len(strangers))
+    return rows, unit(rows[strangers[:QUERIES]] + 0.75 * draw.directions(dim, QUERIES))
 
 
 def padded_factors(draw: Draws) -> Sets:
@@ -108,11 +108,11 @@ def word_counts(draw: Draws) -> Sets:
     return split(counts)
 
 
-def minority(draw: Draws) -> Sets:
+def minority(draw: Draws, dim: int = 128) -> Sets:
     """One row in fifty, and every query, comes from a source with more latent dimensions."""
-    rows = draw.meanings(128)
+    rows = draw.meanings(dim)
     others = draw.rows // 50 + QUERIES
-    rows[-others:] = unit(draw.normal(48, others) @ draw.normal(128, 48))
+    rows[-others:] = unit(draw.normal(48, others) @ draw.normal(dim, 48))
     return split(rows)
 
 
@@ -129,6 +129,28 @@ def series(draw: Draws) -> Sets:
     windows = np.lib.stride_tricks.sliding_window_view(draw.normal(1, 4 * draw.both + 64)[:, 0].cumsum(), 64)
     windows = windows[::4][: draw.both]
     return split(windows - windows.mean(1, keepdims=True))
+
+
+def spectrum(draw: Draws, dim: int, power: float) -> Matrix:
+    """Topics, and noise whose variance falls from one column to the next."""
+    scales = np.arange(1, dim + 1, dtype="f4") ** -power
+    return draw.meanings(dim) + draw.normal(dim) * (0.6 * scales / np.linalg.norm(scales))
+
+
+def drift(draw: Draws) -> Sets:
+    """The last tenth of the rows, and every query, lies along other axes."""
+    rows = draw.meanings(512)
+    late = draw.rows // 10 + QUERIES
+    rows[-late:] = draw.meanings(512, late)
+    return split(rows)
+
+
+def variants(draw: Draws) -> Sets:
+    """One row in thirty, and every query, is one of 200 variants that differ only off the main axes."""
+    rows = draw.meanings(512)
+    count = draw.rows // 30 + QUERIES
+    rows[-count:] = draw.choices(rows[: count // 200], count) + 0.3 * draw.meanings(512, count) * draw.normal(512, 1)
+    return split(rows)
 
 
 def opposite(sets: Sets) -> Sets:
@@ -168,4 +190,13 @@ KINDS: dict[str, tuple[Metric, Callable[[Draws], Sets]]] = {
     "far_clusters": ("l2", lambda draw: split(draw.blobs(16, 45, 100))),
     "series": ("l2", series),
     "opposite": ("ip", lambda draw: opposite(split(draw.meanings(96) + draw.directions(96, 1)))),
+    # Wide enough for short codes.
+    "wide_modality": ("cosine", lambda draw: other_modality(draw, 512)),
+    "wide_planted": ("cosine", lambda draw: planted_matches(draw, 512)),
+    "wide_minority": ("cosine", lambda draw: minority(draw, 512)),
+    "wide_spectrum": ("l2", lambda draw: split(spectrum(draw, 768, 0.5))),
+    "wide_outliers": ("l2", lambda draw: (spectrum(draw, 512, 0.6)[: draw.rows], draw.directions(512, QUERIES))),
+    "wide_factors": ("ip", lambda draw: between(split(spectrum(draw, 512, 0.6) * np.exp(0.3 * draw.normal(1))))),
+    "wide_drift": ("l2", drift),
+    "wide_variants": ("l2", variants),
 }

@@ -48,6 +48,7 @@ class CuvsSide:
             filters[0],
             *(("small", f"batches of {batch}", partial(self.floors, 10, batch)) for batch in SMALL_BATCHES),
             ("k100", "k = 100", partial(self.floors, 100, self.data.queries)),
+            ("k100", "k = 100 in batches of 1000", partial(self.floors, 100, 1000)),
             *filters[1:],
             # Last, because a persistent kernel stays on the GPU for seconds. Their time is set aside.
             ("threads", "a stream a thread", self.streams),

@@ -1,5 +1,6 @@
 """The GPU's part of making sets: embedding passages, and finding the true neighbours."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,23 +25,29 @@ class MiniLM:
             if ":" not in name
         }
 
-    def embed(self, tokens: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Mean-pooled states of unit length, after layers 4 and 6."""
+    def states(self, tokens: np.ndarray) -> Iterator[tuple[list[Tensor], Tensor]]:
+        """For some passages at a time, their tokens' states before and after each layer, and inside the last."""
         words, places, types = (
             self.weights[f"embeddings.{name}_embeddings.weight"]
             for name in ("word", "position", "token_type")
         )
         offset = places[: tokens.shape[1]] + types[0]
-        pooled: dict[int, list[Tensor]] = {3: [], 5: []}
         for ids in torch.tensor(tokens).cuda().split(4096):
-            states = self.norm(words[ids.long()] + offset, "embeddings")
+            states = [self.norm(words[ids.long()] + offset, "embeddings")]
             for layer in range(LAYERS):
-                states = self.layer(states, f"encoder.layer.{layer}.")
-                if layer in pooled:
-                    pooled[layer].append(F.normalize(states.mean(dim=1, dtype=torch.float32)))
-        return torch.cat(pooled[3]), torch.cat(pooled[5])
+                state, hidden = self.layer(states[-1], f"encoder.layer.{layer}.")
+                states.append(state)
+            yield states, hidden
 
-    def layer(self, x: Tensor, at: str) -> Tensor:
+    def embed(self, tokens: np.ndarray) -> list[Tensor]:
+        """Mean-pooled states of unit length: after layers 4 and 6, and inside the last."""
+        pooled = [
+            [F.normalize(x.mean(dim=1, dtype=torch.float32)) for x in (states[4], states[6], hidden)]
+            for states, hidden in self.states(tokens)
+        ]
+        return [torch.cat(parts) for parts in zip(*pooled, strict=True)]
+
+    def layer(self, x: Tensor, at: str) -> tuple[Tensor, Tensor]:
         query, key, value = (
             self.linear(x, f"{at}attention.self.{name}").unflatten(2, (HEADS, WIDTH // HEADS)).transpose(1, 2)
             for name in ("query", "key", "value")
@@ -48,7 +55,7 @@ class MiniLM:
         seen = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         x = self.norm(x + self.linear(seen, at + "attention.output.dense"), at + "attention.output")
         hidden = F.gelu(self.linear(x, at + "intermediate.dense"))
-        return self.norm(x + self.linear(hidden, at + "output.dense"), at + "output")
+        return self.norm(x + self.linear(hidden, at + "output.dense"), at + "output"), hidden
 
     def linear(self, x: Tensor, name: str) -> Tensor:
         return F.linear(x, self.weights[name + ".weight"], self.weights[name + ".bias"])
@@ -88,12 +95,13 @@ def write_sift(folder: Path, rows: np.ndarray) -> None:
 
 def write_text(kit: Path, folders: list[Path], tokens: np.ndarray) -> None:
     model = MiniLM(kit)
-    middle, last = model.embed(tokens)
+    middle, last, hidden = model.embed(tokens)
     # Five words from the middle of each query's passage, between the same first and last token.
     short = model.embed(tokens[-QUERIES:, [0, *range(5, 10), -1]])[1]
     sets = {
         "text384": lambda: last,
         "text768": lambda: torch.cat([middle, last], dim=1) * 0.5**0.5,
+        "text1536": lambda: hidden,
         "short384": lambda: torch.cat([last[:-QUERIES], short]),
     }
     for folder in folders:

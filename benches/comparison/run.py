@@ -17,7 +17,7 @@ from .results import CUVS, OURS, Log
 from .sets import Set
 
 # With their columns.
-MADE_SETS = {"sift": 128, "text384": 384, "text768": 768, "short384": 384}
+MADE_SETS = {"sift": 128, "text384": 384, "text768": 768, "text1536": 1536, "short384": 384}
 CUVS_MODES = ["build", "memory", "batch", "single", "threads", "small", "k100", "filter"]
 SET_MODES = [*CUVS_MODES, "asked", "writes"]
 MODES = [*SET_MODES, "scale"]

@@ -3,6 +3,7 @@
 import importlib.util
 import multiprocessing
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -73,8 +74,35 @@ def passages(kit: Path, files: list[Path]) -> np.ndarray:
         text = file.read_text(encoding="utf-8", errors="replace")[:200_000]
         ids = np.array(tokenizer.encode(text, add_special_tokens=False).ids, np.int16)
         pieces.append(ids[: len(ids) // PASSAGE_TOKENS * PASSAGE_TOKENS].reshape(-1, PASSAGE_TOKENS))
-    ends = ((0, 0), (FIRST_TOKEN, LAST_TOKEN))
-    return np.pad(np.concatenate(pieces), ((0, 0), (1, 1)), constant_values=ends)
+    return framed(np.concatenate(pieces))
+
+
+def framed(tokens: np.ndarray) -> np.ndarray:
+    return np.pad(tokens, ((0, 0), (1, 1)), constant_values=((0, 0), (FIRST_TOKEN, LAST_TOKEN)))
+
+
+def many_tokens(kit: Path, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Passages of all installed source text with that many tokens, and from other files one for each query."""
+    suffixes = (".py", ".pyi", ".h", ".hpp", ".cuh")
+    files = sorted(f for f in package("torch").parent.rglob("*") if f.suffix in suffixes and f.is_file())
+    files = [files[at] for at in np.random.default_rng(SEED).permutation(len(files))]
+    asking, others = files[::100], [file for at, file in enumerate(files) if at % 100]
+    wanted, found = -(-rows // PASSAGE_TOKENS), []
+    # Repeats are dropped, so make some to spare.
+    enough = wanted * 3 // 2
+    with multiprocessing.Pool() as pool:
+        queries = np.concatenate(pool.starmap(passages, [(kit, asking[job::16]) for job in range(16)]))
+        for some in pool.imap(partial(passages, kit), [others[job::256] for job in range(256)]):
+            found.append(some)
+            if sum(map(len, found)) > enough:
+                break
+    base = np.concatenate(found)
+    if len(base) < enough:
+        # The text has run out, so some is cut again, half a passage on.
+        half = PASSAGE_TOKENS // 2
+        again = base[: enough - len(base) + 1, 1:-1].ravel()[half:-half].reshape(-1, PASSAGE_TOKENS)
+        base = np.concatenate([base, framed(again)])
+    return distinct(base, wanted), distinct(queries, QUERIES)
 
 
 def text_tokens(kit: Path, rows: int) -> np.ndarray:

@@ -18,6 +18,8 @@ from .results import (
     whole_batches,
 )
 
+BATCH_TARGETS = {"sift": 7, "text384": 10, "text768": 13, "text1536": 12}
+THOUSAND_TARGETS = {"sift": 3, "text384": 5, "text768": 6}
 UNITS = {
     "qps": (1e3, "k/s"),
     "rows_a_second": (1e3, "k rows/s"),
@@ -46,7 +48,7 @@ class Line:
         ratio = f"{ours / theirs:.2f}" if ours and theirs else ""
         target = verdict = ""
         if self.target:
-            target = f"{'≥' if more_is_better else '≤'} {self.target:g}"
+            target = f"{'≥' if more_is_better else '≤'} {self.target:.3g}"
             if ours and theirs:
                 met = ours / theirs >= self.target if more_is_better else ours / theirs <= self.target
                 verdict = "yes" if met else "NO"
@@ -70,26 +72,30 @@ def lines(rows: list[Row], name: str) -> Iterator[Line]:
     def line(work: str, field: str, target: float, floor: float = 0, **wanted: object) -> Line:
         return Line(work, field, select(ours, floor, **wanted), select(theirs, floor, **wanted), target)
 
-    def whole(work: str, k: int, floor: float, target: float) -> Line:
+    def whole(work: str, k: int, floor: float, target: float | None) -> Line:
         return Line(work, "qps", whole_batches(ours, k, floor), whole_batches(theirs, k, floor), target)
 
     for floor in FLOORS:
-        yield whole(f"one batch, {floor}", 10, floor, 8 if name.startswith("text") else 6)
+        yield whole(f"one batch, {floor}", 10, floor, BATCH_TARGETS.get(name))
     for floor in FLOORS:
         untuned = select(ours, kind="asked", asked=floor)
         yield Line(f"one batch, untuned, {floor}", "qps", untuned, whole_batches(theirs, 10, floor))
-    yield line("build", "seconds", 0.2, kind="build")
+    yield line("build", "seconds", 1 / 6, kind="build")
+    yield Line("build from GPU memory", "seconds", select(ours, kind="gpu_build"), select(theirs, kind="build"), 0.1)
     for floor in FLOORS:
         for percentile in ("p50", "p99"):
             work = f"one query, {percentile}, {floor}"
-            yield Line(work, f"{percentile}_us", lone_calls(ours, floor), lone_calls(theirs, floor), 0.5)
+            yield Line(work, f"{percentile}_us", lone_calls(ours, floor), lone_calls(theirs, floor), 0.4)
     for count in THREADS:
         many = line(f"{count} threads, {FLOORS[0]}", "qps", 2, FLOORS[0], threads=count)
         yield many
         yield Line(f"{count} threads, p99", "p99_us", fastest(many.ours), fastest(many.theirs), 1)
     for floor in FLOORS:
         for batch in sorted(SMALL_BATCHES):
-            yield line(f"batches of {batch}, {floor}", "qps", 2, floor, kind="batch", k=10, batch=batch)
+            target = THOUSAND_TARGETS.get(name, 2) if batch == 1000 else 2
+            for k in (10, 100):
+                work = f"batches of {batch}, k = {k}, {floor}"
+                yield line(work, "qps", target, floor, kind="batch", k=k, batch=batch)
         yield whole(f"k = 100, {floor}", 100, floor, 2)
     yield line("device memory", "bytes", 1.25, kind="memory")
     for lots in FILTER_LOTS:
