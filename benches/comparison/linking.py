@@ -26,7 +26,7 @@ def kernels(modes: set[str]) -> Iterator[tuple[str, str, int, int]]:
 def link_all(work: Path, widths: Iterable[int], modes: set[str]) -> None:
     def link(columns: int, element: str, algorithm: str, itopk: int, lots: int) -> None:
         try:
-            with start_driver(work, "link", columns, element, algorithm, "full", itopk, 1, 4, lots) as child:
+            with start_driver(work, "link", columns, element, algorithm, "full", itopk, 1, 4, 1, lots) as child:
                 while child.receive(TIMEOUT) is not None:
                     pass
         except OSError as error:

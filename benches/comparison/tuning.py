@@ -5,7 +5,7 @@ With all else fixed, recall and time both rise with the iterations. So:
 1. each choice of index, algorithm, width and list size gets the fewest iterations that reach the recall on
    a sample of the queries, in one call; every batch size shares this answer;
 2. each is timed briefly in calls of the real size, and lists grow until that gets slower;
-3. the fastest are tried with the other table of visited rows too;
+3. the fastest are tried with more random starts, and with the other table of visited rows;
 4. the fastest few are tuned again, and timed, on the calls as they are really made.
 """
 
@@ -25,6 +25,8 @@ ITOPK = {
 FILTERED_ITOPK = {"single_cta": (32, 64, 128, 256, 512), "multi_cta": (32, 64, 128, 256), BRUTE_FORCE: (32,)}
 # The sample of step 1 holds this many true neighbours.
 SAMPLE_NEIGHBOURS = 20_000
+# Where rows lie in more clusters than a walk has starts, no length of walk makes up for too few.
+SAMPLINGS = (1, 8, 64, 512)
 TWINS = 4
 FINALISTS = 3
 # A setting this much slower in step 2 than a proven one cannot win.
@@ -53,9 +55,10 @@ class Setting:
     iterations: int = 0
     # Visited rows: all of them in device memory ("full"), or the latest in shared memory ("small").
     table: str = "full"
+    samplings: int = 1
 
     def knobs(self) -> tuple[object, ...]:
-        return self.algorithm, self.table, self.itopk, self.width, self.iterations
+        return self.algorithm, self.table, self.itopk, self.width, self.iterations, self.samplings
 
     def has_long_list(self) -> bool:
         return self.algorithm != "multi_cta" and self.itopk > 256
@@ -119,10 +122,15 @@ class Tuner:
     def best(self, lines: list[Setting], work: Work, floor: float) -> Setting:
         """`lines` are the indexes, algorithms and widths to try. Reports each finalist's timing."""
         ranked: list[tuple[float, Setting]] = []
-        for line in lines:
-            rival = max(ranked, key=speed)[1] if ranked and work.batch >= 1000 else None
-            ranked += self.climb(line, work, floor, rival)
-        ranked.sort(key=speed, reverse=True)
+        for samplings in SAMPLINGS:
+            bare = [replace(setting, itopk=0, iterations=0, samplings=1) for _, setting in ranked]
+            # Those that lead, and those that have yet to reach the recall.
+            for line in [line for line in lines if line in bare[:TWINS] or line not in bare]:
+                rival = max(ranked, key=speed)[1] if ranked and work.batch >= 1000 else None
+                ranked += self.climb(replace(line, samplings=samplings), work, floor, rival)
+            ranked.sort(key=speed, reverse=True)
+            if ranked and ranked[0][1].samplings < samplings:
+                break
         # cuVS refuses the small table under a filter.
         twins = TWINS if work.lots == ALL_LOTS else 0
         for guess in [setting for _, setting in ranked if setting.algorithm == "single_cta"][:twins]:

@@ -15,9 +15,9 @@
 //   threads SEARCH THREADS SECONDS           one query a call, host to host
 //
 // SEARCH is NAME KNOBS K FOUND LOTS: the true K are sought among FOUND hits, and a bitset allows LOTS rows
-// in 10,000. KNOBS is {single_cta|multi_cta|persistent} {full|small} ITOPK WIDTH ITERATIONS, where the
-// second is the table of visited rows. Brute force ignores them. Host to host is through pinned memory,
-// with no copy.
+// in 10,000. KNOBS is {single_cta|multi_cta|persistent} {full|small} ITOPK WIDTH ITERATIONS SAMPLINGS, where
+// the second is the table of visited rows, and each start is the best of SAMPLINGS random rows. Brute force
+// ignores them. Host to host is through pinned memory, with no copy.
 
 #include <iostream>
 #include <sstream>
@@ -51,6 +51,7 @@ cuvsCagraSearchParams take_knobs(std::istream& words) {
   params.itopk_size = take<size_t>(words);
   params.search_width = take<size_t>(words);
   params.max_iterations = take<size_t>(words);
+  params.num_random_samplings = take<uint32_t>(words);
   return params;
 }
 
@@ -182,8 +183,8 @@ class Bench {
     std::vector<double>& seconds = timing.call_seconds;
     std::sort(seconds.begin(), seconds.end());
     std::ostringstream fields;
-    fields << "\"recall\":" << recall(job.hits(timing.answered), request.found, truth, request.k)
-           << ",\"qps\":" << timing.qps;
+    Score found = score(job.hits(timing.answered), request.found, truth, request.k);
+    fields << "\"recall\":" << found.recall << ",\"lost\":" << found.lost << ",\"qps\":" << timing.qps;
     for (int percent : {50, 90, 99})
       fields << ",\"p" << percent << "_us\":" << seconds[seconds.size() * percent / 100] * 1e6;
     return fields.str();

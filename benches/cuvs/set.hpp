@@ -29,20 +29,27 @@ inline void write_matrix(const std::string& path, Matrix matrix) {
     throw std::runtime_error("cannot write " + path);
 }
 
-// The share of the first queries' `k` true neighbours that are anywhere among their `found` hits.
-inline double recall(const std::vector<uint32_t>& hits, int64_t found, Matrix truth, int64_t k) {
+struct Score {
+  double recall;
+  double lost;  // the share of the queries that found no true neighbour
+};
+
+// Of the first queries, whose `k` true neighbours may be anywhere among their `found` hits.
+inline Score score(const std::vector<uint32_t>& hits, int64_t found, Matrix truth, int64_t k) {
   if (k > truth.columns()) throw std::runtime_error("the truth has fewer than k neighbours a query");
-  int64_t queries = hits.size() / found, matches = 0;
+  int64_t queries = hits.size() / found, matches = 0, lost = 0;
   for (int64_t query = 0; query < queries; query++) {
     const uint32_t *got = &hits[query * found], *wanted = truth.row<uint32_t>(query);
+    int64_t before = matches;
     for (int64_t rank = 0; rank < k; rank++) {
       // No early exit, so that the compiler makes vector code of it.
       uint32_t seen = 0;
       for (int64_t at = 0; at < found; at++) seen |= got[at] == wanted[rank];
       matches += seen;
     }
+    lost += matches == before;
   }
-  return double(matches) / (queries * k);
+  return {double(matches) / (queries * k), double(lost) / queries};
 }
 
 // Centres each column of f32 rows, and spreads the widest over 8 bits.
