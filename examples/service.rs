@@ -1,110 +1,109 @@
-//! A search service whose threads go on answering while its index is rebuilt and swapped.
+//! A tokio service: each tenant searches its own rows, while a writer replaces them and makes that durable.
 //!
 //! ```sh
 //! cargo run --release --example service          # on the GPU, if there is one
 //! cargo run --release --example service -- cpu
 //! ```
 
-use std::sync::RwLock;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use warpwalk::{BuildOptions, Device, Index, Metric, Neighbors, Result, SearchOptions, Vectors};
+use tokio::task::{JoinSet, spawn_blocking};
+use warpwalk::{
+    Attributes, BuildOptions, Device, ErrorKind, Index, Neighbors, Result, SearchOptions, Vectors, col,
+};
 
 const ROWS: u64 = 20_000;
 const DIM: usize = 32;
-const CLIENTS: u64 = 4;
-const EDITIONS: u64 = 4;
+const TENANTS: u64 = 4;
+const CLIENTS: u64 = 1000;
+const RUN: Duration = Duration::from_secs(2);
 
-/// An `Index` is a shared handle, so the lock is held only to copy or replace it.
-struct Service(RwLock<Index>);
+struct Service {
+    index: Index,
+    file: PathBuf,
+    /// Calls that have one filter share launches, so each tenant's is kept.
+    options: Vec<SearchOptions>,
+}
 
 impl Service {
-    fn search(&self, query: &[f32]) -> Result<Neighbors> {
-        // The clone keeps this index alive through a swap.
-        let index = self.0.read().unwrap().clone();
-        index.search(Vectors::new(query, DIM)?, &SearchOptions::new(10))
+    async fn search(&self, tenant: u64, query: &[f32]) -> Result<Neighbors> {
+        loop {
+            match self.index.search_async(Vectors::new(query, DIM)?, &self.options[tenant as usize]).await {
+                Err(error) if error.kind() == ErrorKind::Busy => {
+                    tokio::time::sleep(Duration::from_millis(1)).await
+                }
+                found => return found,
+            }
+        }
     }
 
-    /// Returns the old index, so that it is freed outside the lock.
-    fn swap(&self, index: Index) -> Index {
-        std::mem::replace(&mut self.0.write().unwrap(), index)
+    /// Writes block, so they run off the runtime's threads. The rows keep their attributes.
+    async fn replace(self: Arc<Self>, items: Range<u64>) -> Result<()> {
+        let write = move || {
+            let rows = Vec::from_iter(items.clone().flat_map(embed));
+            self.index.upsert(&Vec::from_iter(items), Vectors::new(&rows, DIM)?)?;
+            self.index.save_changes(&self.file)
+        };
+        spawn_blocking(write).await.expect("a write never panics")
     }
 }
 
 /// Stands in for a model's embedding of an item.
 fn embed(item: u64) -> [f32; DIM] {
-    let mut topic = Rng::with_seed(item % 100);
+    let mut topic = Rng::with_seed(item % 101);
     let mut own = Rng::with_seed(ROWS + item);
     std::array::from_fn(|_| topic.f32() + 0.3 * own.f32())
 }
 
-/// Every edition has the same items under new ids, so a hit shows which one it came from.
-fn build(edition: u64, device: Device) -> Result<Index> {
-    let ids: Vec<u64> = (0..ROWS).map(|item| edition * ROWS + item).collect();
-    let values: Vec<f32> = (0..ROWS).flat_map(embed).collect();
-    let options = BuildOptions::new(Metric::SquaredL2).device(device);
-    Index::build_with_ids(&ids, Vectors::new(&values, DIM)?, &options)
-}
-
-struct Answer {
-    edition: u64,
-    is_right: bool,
-    took: Duration,
-}
-
-/// Looks up random items, each by its own embedding, until told to stop.
-fn client(service: &Service, stop: &AtomicBool, mut random: Rng) -> Result<Vec<Answer>> {
-    let mut answers = Vec::new();
-    while !stop.load(Ordering::Relaxed) {
+/// Looks up random items, each by its own embedding. Gives each call's time, and whether its item came first.
+async fn client(service: Arc<Service>, mut random: Rng, end: Instant) -> Result<Vec<(Duration, bool)>> {
+    let mut calls = Vec::new();
+    while Instant::now() < end {
         let item = random.u64(..ROWS);
-        let query = embed(item);
         let start = Instant::now();
-        let found = service.search(&query)?;
-        let took = start.elapsed();
-        let ids = found.ids(0);
-        let edition = ids[0] / ROWS;
-        assert!(ids.iter().all(|id| id / ROWS == edition), "an answer mixes two indexes");
-        answers.push(Answer { edition, is_right: ids[0] % ROWS == item, took });
+        let found = service.search(item % TENANTS, &embed(item)).await?;
+        assert!(found.ids(0).iter().all(|id| id % TENANTS == item % TENANTS), "a hit is another tenant's");
+        calls.push((start.elapsed(), found.ids(0)[0] == item));
     }
-    Ok(answers)
+    Ok(calls)
 }
 
-fn publish_editions(service: &Service, device: Device) -> Result<()> {
-    for edition in 1..EDITIONS {
-        drop(service.swap(build(edition, device)?));
-        thread::sleep(Duration::from_millis(200));
-    }
-    Ok(())
-}
-
-fn main() -> Result<()> {
+#[tokio::main(worker_threads = 3)]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = std::env::args().nth(1).map_or(Ok(Device::Auto), |name| name.parse())?;
-    let first = build(0, device)?;
-    println!("serving {ROWS} rows on {} to {CLIENTS} threads", first.info().backend);
-    let service = &Service(RwLock::new(first));
-    let stop = &AtomicBool::new(false);
+    let rows = Vec::from_iter((0..ROWS).flat_map(embed));
+    let attributes = Attributes::new().integers("tenant", (0..ROWS).map(|item| (item % TENANTS) as i64));
+    let build = BuildOptions::default().device(device);
+    let index = Index::build_with_attributes(None, Vectors::new(&rows, DIM)?, &attributes, &build)?;
+    println!("serving {ROWS} rows on {} to {CLIENTS} clients", index.info().backend);
+    let folder = tempfile::tempdir()?;
+    let options = (0..TENANTS as i64).map(|tenant| SearchOptions::new(10).filter(&col("tenant").eq(tenant)));
+    let service =
+        Arc::new(Service { index, file: folder.path().join("items.warpwalk"), options: options.collect() });
 
-    let answers = thread::scope(|scope| {
-        let spawn = |seed| scope.spawn(move || client(service, stop, Rng::with_seed(seed)));
-        let clients: Vec<_> = (0..CLIENTS).map(spawn).collect();
-        let published = publish_editions(service, device);
-        stop.store(true, Ordering::Relaxed);
-        published.and(clients.into_iter().map(|client| client.join().unwrap()).collect::<Result<Vec<_>>>())
-    })?;
-
-    for edition in 0..EDITIONS {
-        let own = || answers.iter().flatten().filter(|answer| answer.edition == edition);
-        let mut times: Vec<Duration> = own().map(|answer| answer.took).collect();
-        times.sort_unstable();
-        let all = times.len();
-        let right = own().filter(|answer| answer.is_right).count();
-        let [p50, p99] = [50, 99].map(|percent| times.get(all * percent / 100).copied().unwrap_or_default());
-        println!(
-            "index {edition}: {all} answers, {right} with their item first; p50 {p50:.0?}, p99 {p99:.0?}"
-        );
+    let end = Instant::now() + RUN;
+    let clients =
+        JoinSet::from_iter((0..CLIENTS).map(|seed| client(service.clone(), Rng::with_seed(seed), end)));
+    let mut writes = 0;
+    while Instant::now() < end {
+        let first = 10 * writes % ROWS;
+        service.clone().replace(first..first + 10).await?;
+        writes += 1;
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
+
+    let mut calls = clients.join_all().await.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    calls.sort_unstable();
+    let right = calls.iter().filter(|(_, is_right)| *is_right).count();
+    let [p50, p99] = [50, 99].map(|percent| calls[calls.len() * percent / 100].0);
+    println!(
+        "{} answers in {RUN:?}, {right} with their item first; p50 {p50:.0?}, p99 {p99:.0?}",
+        calls.len()
+    );
+    println!("{writes} writes were made durable meanwhile");
     Ok(())
 }

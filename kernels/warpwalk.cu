@@ -1,5 +1,6 @@
 // The whole image is one translation unit.
 #include "build/axes.cu"
+#include "build/bypass.cu"
 #include "build/candidates.cu"
 #include "build/kmeans.cu"
 #include "build/prune.cu"
@@ -11,8 +12,11 @@
 #include "search/code_scan.cu"
 #include "search/encode.cu"
 #include "search/entries.cu"
+#include "search/parts.cu"
 #include "search/scan.cu"
+#include "search/select.cu"
 #include "search/warp_walk.cu"
 #include "storage/convert.cu"
 #include "storage/copy.cu"
 #include "storage/encode.cu"
+#include "storage/lists.cu"

@@ -33,9 +33,11 @@
 //! | choose a device, or check one | [`Device`], [`doctor`] |
 //! | build from batches, or from more rows than the GPU holds | [`Builder`], [`BuildOptions::rows_on_host`] |
 //! | ask for another recall than 0.95 | [`SearchOptions::recall`] |
+//! | filter by what rows carry | [`Attributes`], [`col`] |
+//! | search from async code | [`Index::search_async`] |
 //! | search by radius, or for every row | [`Index::search_radius`], [`Index::knn_graph`] |
 //! | search GPU memory on your own stream, or in a CUDA graph | [`gpu`] |
-//! | keep an index in a file | [`Index::save`], [`Index::load`], [`Index::update_file`] |
+//! | keep an index in a file | [`Index::save`], [`Index::save_changes`], [`Index::load`], [`Index::update_file`] |
 //! | move from cuVS or hnswlib | [`Index::import`], [`Index::export_hnswlib`] |
 //! | act on a failure | [`Error::kind`], [`Error::advice`] |
 
@@ -55,11 +57,14 @@ mod types;
 mod util;
 
 pub use half::f16;
-pub use index::{Builder, Filter, Index, Info, SearchOptions, Tuning, doctor};
+pub use index::{
+    Builder, Column, Filter, Index, Info, Row, SearchFuture, SearchOptions, Tuning, col, doctor,
+};
 pub use interop::ImportOptions;
 pub use types::{
-    Advice, Backend, BuildOptions, Device, Diagnosis, DriverFailure, Element, ElementType, Error, ErrorKind,
-    LoadOptions, Metric, Neighbors, Plan, Problem, Result, SaveOptions, Shortfall, Stack, Status, Vectors,
+    Advice, AttributeType, AttributeValue, Attributes, Backend, BuildOptions, Device, Diagnosis,
+    DriverFailure, Element, ElementType, Error, ErrorKind, LoadOptions, Metric, Neighbors, Plan, Problem,
+    Result, SaveOptions, Shortfall, Stack, Status, Vectors,
 };
 
 #[cfg(doctest)]

@@ -4,12 +4,12 @@
 #   tests/gpu.sh pack DIR            builds the checks and the wheel into DIR, with a copy of this script
 #   tests/gpu.sh run DIR [STEP...]   runs them, on a host that needs no Rust and an idle GPU
 #
-# Steps: doctor contract small faults stress python huge memcheck racecheck (default: all, in that order).
+# Steps: doctor contract small faults stress service python huge memcheck racecheck (default: all, in that order).
 # LOGS is the folder for each step's log (default: DIR/logs). LIMIT is the seconds that a step may
-# take (default: 14400).
+# take (default: 14400). LIVE_SECONDS is how long `stress` searches under churn (default: 300).
 set -euo pipefail
 
-all_steps=(doctor contract small faults stress python huge memcheck racecheck)
+all_steps=(doctor contract small faults stress service python huge memcheck racecheck)
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -23,16 +23,16 @@ pack() {
   local options=(--manifest-path "$root/Cargo.toml" --release --locked --workspace)
   options+=(--message-format json-render-diagnostics)
   executables() { sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'; }
-  cargo build "${options[@]}" --bin warpwalk --test contract --test faults | executables | while read -r built; do
+  cargo build "${options[@]}" --bin warpwalk --example service --test contract --test faults | executables | while read -r built; do
     name=${built##*/}
     strip -o "$bin/${name%-*}" "$built"
   done
   strip -o "$bin/units" "$(cargo test "${options[@]}" --lib --no-run | executables)"
   python3 -m pip wheel --quiet --no-deps --wheel-dir "$bin/python" "$root/python"
   # The other Python tests ask for the CPU by name.
-  cp "$root"/python/tests/{conftest,oracle,test_gpu}.py "$bin/python"
+  cp "$root"/python/tests/{conftest,oracle,test_gpu,test_attributes,test_async}.py "$bin/python"
   # Each program holds the kernel image, which so wide a window finds again.
-  XZ_OPT=--lzma2=preset=2,dict=64MiB tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk contract faults units python
+  XZ_OPT=--lzma2=preset=2,dict=64MiB tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk service contract faults units python
   install "$0" "$1/gpu.sh"
   du -h "$1/checks.tar.xz"
 }
@@ -50,7 +50,8 @@ step_contract() { limited "$bin/contract" cuda::; }
 # The same on the least of the cards, with no memory pools.
 step_small() { WARPWALK_SMALL_GPU=1 step_contract; }
 step_faults() { limited "$bin/faults"; }
-step_stress() { limited "$bin/warpwalk" stress --device cuda; }
+step_stress() { limited "$bin/warpwalk" stress --device cuda --live-seconds "${LIVE_SECONDS:-300}"; }
+step_service() { limited "$bin/service" cuda; }
 # Under WARPWALK_REQUIRE_GPU, a missing GPU, PyTorch or CuPy fails these tests.
 step_python() {
   limited python3 -m pip install --no-index --no-deps --target "$bin/site" "$bin"/python/*.whl &&

@@ -29,8 +29,9 @@ LAYERS = {
     ],
     "src/cuda": [
         ["mod.rs"],
+        ["edit.rs"],
         ["index.rs", "user_stream.rs"],
-        ["search", "build", "host_copy.rs"],
+        ["search", "build"],
         ["offload"],
         ["pipeline"],
         ["storage"],

@@ -67,11 +67,12 @@ impl<'a> Dataset<'a> {
             None => open.ids.as_ref().map(|ids| ids[first_in_file..open.matrix.done].to_vec()),
         };
         let Batches { rows, done, .. } = open.matrix;
+        let attributes = open.attributes.iter().map(|cells| cells.slice(first_in_file..done)).collect();
         let total = (self.opened == self.files.len()).then_some(first - first_in_file + rows);
         let share = ((self.opened - 1) as f32 + done as f32 / rows.max(1) as f32) / self.files.len() as f32;
         let doubt = open.doubt.take();
         self.open = (done < rows).then_some(open);
-        let rows = Rows { matrix, ids, notes: Vec::new(), doubt };
+        let rows = Rows { matrix, ids, attributes, notes: Vec::new(), doubt };
         Ok(Some(Batch { rows, file, first_in_file, first, total, share }))
     }
 

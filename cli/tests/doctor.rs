@@ -261,7 +261,7 @@ fn assert_child_is_told_to_spawn(call: impl FnOnce() -> Option<warpwalk::Error>)
 
 #[test]
 fn stress_passes_on_the_cpu_and_fails_on_a_gpu_that_answers_wrongly() {
-    let stress = "stress --rows 700 --dim 4 --threads 5 --cold-starts 4 --searches 120 --json --device";
+    let stress = "stress --rows 700 --dim 4 --threads 5 --cold-starts 4 --searches 120 --live-seconds 0.5 --json --device";
     let output = run(&Host::new(), &format!("{stress} cpu"));
     assert!(output.status.success(), "{output:?}");
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();

@@ -164,7 +164,25 @@ def text_files() -> None:
     words.save_word2vec_format("glove.txt", write_header=False)
 
 
+def attribute_files() -> None:
+    """The rows of `CSV` in cli/attributes.rs."""
+    rows = np.array([[1, 2, 3], [4, 5, 6], [7, 8, 9], [0, 100, 28]], np.float32)
+    ids, times, scores = [10, 11, 12, 13], [5, 150, 200, 250], [0.5, 1, -2.5, 8]
+    columns = {
+        "id": ids,
+        "vector": pa.array(rows.tolist(), pa.list_(pa.float32())),
+        "tenant": pa.array(["acme", "007", "acme", "a,b"]).dictionary_encode(),
+        "time": pa.array(times, pa.uint8()),
+        "score": pa.array(scores, pa.float32()),
+        "tags": [["new", "on sale"], None, ["new"], ["old", None, "new"]],
+        "gaps": [1, 2, None, 4],
+    }
+    pq.write_table(pa.table(columns), "attributes.parquet", row_group_size=3, store_schema=False)
+    np.savez("attributes.npz", ids=ids, vectors=rows, time=times, score=scores)
+
+
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent / "fixtures")
     for make in (numpy_files, safetensors_files, hdf5_files, hdf5_layouts, parquet_files, range_indexes, text_files):
         make()
+    attribute_files()

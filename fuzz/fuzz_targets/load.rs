@@ -25,10 +25,6 @@ fn seal(file: &mut [u8]) -> Option<()> {
     let count = u32::from_le_bytes(*file.get(12..PREAMBLE)?.first_chunk()?) as usize;
     let (start, align) = layout(file[8].into());
     let (preamble, rest) = file.split_at_mut_checked(start)?;
-    if start > PREAMBLE {
-        let own = checksum(&preamble[PREAMBLE..start - 4]);
-        preamble[start - 4..].copy_from_slice(&own);
-    }
     let (table, sections) = rest.split_at_mut(rest.len().min(count * TABLE_ROW));
     let first = start + table.len();
     let mut end = first;
@@ -36,6 +32,13 @@ fn seal(file: &mut [u8]) -> Option<()> {
         let offset = end.next_multiple_of(align);
         end = offset + u32::from_le_bytes(*row[8..].first_chunk()?) as usize;
         row[16..].copy_from_slice(&checksum(sections.get(offset - first..end - first).unwrap_or_default()));
+    }
+    if start > PREAMBLE {
+        // The changes run from the sections to the end.
+        preamble[start - 8..start - 4]
+            .copy_from_slice(&checksum(sections.get(end - first..).unwrap_or_default()));
+        let own = checksum(&preamble[PREAMBLE..start - 4]);
+        preamble[start - 4..].copy_from_slice(&own);
     }
     preamble[16..20].copy_from_slice(&checksum(table));
     let own = checksum(&preamble[..20]);
@@ -65,6 +68,7 @@ fn assemble(input: &[u8]) -> Vec<u8> {
     let effort = f32::from_bits(next() << 23);
     let entries: Vec<u32> = (0..len).filter(|_| next() % 8 == 0).collect();
     let removed: Vec<u32> = (0..len).filter(|_| next() > 240).collect();
+    let vacant = Vec::from_iter(removed.iter().copied().filter(|_| next() % 2 == 0));
     let head = [len, 0, 0, 0, dim, element, metric, 32, entries.len() as u32, effort.to_bits(), 0, 0];
     let mut edges = Vec::new();
     for slot in 0..len {
@@ -85,6 +89,7 @@ fn assemble(input: &[u8]) -> Vec<u8> {
         (b"EDGE", words(&edges)),
         (b"ENTR", words(&entries)),
         (b"GONE", words(&removed)),
+        (b"FREE", words(&vacant)),
         (b"GROW", words(&[appended])),
     ];
     let mut file = [&b"WARPWALK"[..], &words(&[version, sections.len() as u32])].concat();

@@ -6,6 +6,7 @@
 #[allow(dead_code)]
 #[path = "../../cli/src/readers"]
 mod readers {
+    pub mod attributes;
     pub mod batches;
     pub mod bin;
     pub mod choice;
@@ -16,9 +17,12 @@ mod readers {
     pub mod npy;
     pub mod packed;
     pub mod table;
+    pub mod thousands;
     pub mod vecs;
+    pub mod wanted;
 }
 
+use readers::attributes::Schema;
 use readers::choice::{Choice, IdChoice};
 use readers::packed::{Scalar, Source};
 use readers::{bin, jsonl, npy, table, vecs};
@@ -38,13 +42,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         }
     }
 
-    // What follows a NUL stands for `--column`, and what follows another for `--id-column`.
+    // What follows a NUL stands for `--column`, and what follows more for `--id-column` and `--attributes`.
     let text = String::from_utf8_lossy(bytes);
     let mut parts = text.split('\0');
     let text = parts.next().unwrap_or_default();
     let column = parts.next().filter(|name| !name.is_empty());
-    let choice =
-        Choice { column, ids: parts.next().map_or(IdChoice::Usual, IdChoice::Named), ..Choice::default() };
+    let ids = parts.next().filter(|name| !name.is_empty()).map_or(IdChoice::Usual, IdChoice::Named);
+    let attributes = &Vec::from_iter(parts.filter_map(|part| part.parse().ok()));
+    let choice = Choice { column, ids, attributes, queries: false };
     let _ = table::check_header(text, &choice);
     if let Ok(list) = table::IdList::new(text)
         && let Ok(ids) = list.distinct()
@@ -53,6 +58,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     for rows in [table::parse(text, &choice), jsonl::parse(text, &choice)].into_iter().flatten() {
         assert_eq!(rows.matrix.bytes().len(), 4 * rows.matrix.rows * rows.matrix.dim);
+        let _ = Schema::new(attributes, &[]).convert(&rows.attributes, 0);
         assert!(rows.ids.is_none_or(|ids| ids.len() == rows.matrix.rows));
     }
 });

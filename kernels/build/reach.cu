@@ -1,4 +1,4 @@
-// Finds the rows that no path leads to, and those that few edges do.
+// Finds the rows of a new graph that no path leads to, and those that few edges do.
 #include "../storage/descriptor.cuh"
 
 HOST_TOO struct BfsLevel {
@@ -20,6 +20,6 @@ extern "C" __global__ void bfs_level(const __grid_constant__ BfsLevel job) {
   if (job.level == 0) {
     if (at < index.entry_count) visit(index.entries[at], job.entry_visits);
   } else if (at < index.rows.count && job.levels[at] == job.level) {
-    for (u32 i = 0; i < DEGREE; i++) visit(index.edges[at * DEGREE + i], 1);
+    for (u32 i = 0; i < DEGREE; i++) visit(index.edges.at_home(at)[i], 1);
   }
 }

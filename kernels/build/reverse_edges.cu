@@ -5,15 +5,16 @@
 // An edge that an old row may take. It must, if it is the new row's parent.
 HOST_TOO struct ReverseEdge {
   u32 old_row, new_row, to_parent;
+  u32 new_list;  // the new row's place in `new_edges`
 };
 
 HOST_TOO struct AddReverseEdges {
   const Descriptor* index;
-  u32* edges;
+  DeviceEdges edges;     // no search reads the lists of the old rows, or of the new
   const u32* new_edges;  // the new rows' lists as they were before this launch, each with a place to spare
   const ReverseEdge* reversed;  // in order of the old row
   const u32* starts;            // of each old row's offers, and their end
-  u32 old_rows, first_new;
+  u32 old_rows, unused;
 };
 
 // The largest real key that a lane holds, or 0.
@@ -34,7 +35,7 @@ extern "C" __global__ void add_reverse_edges(const __grid_constant__ AddReverseE
   u32 first = job.starts[warp_in_grid()];
   u32 end = job.starts[warp_in_grid() + 1];
   u32 row = job.reversed[first].old_row;
-  u32* place = job.edges + u64(row) * DEGREE + lane_id();
+  u32* place = job.edges.list(row) + lane_id();
   u32 edge = *place;
   if (index.rows.data) load_row<OneWarp>(index.rows, row, values, padded_dim);
   RowScorer scorer(index, {values, nullptr, (u32*)(values + padded_dim)});
@@ -49,7 +50,7 @@ extern "C" __global__ void add_reverse_edges(const __grid_constant__ AddReverseE
       if (lane_id() == __ffs(empty) - 1) edge = reverse.new_row;
       continue;
     }
-    u32 theirs = job.new_edges[u64(reverse.new_row - job.first_new) * DEGREE + lane_id()];
+    u32 theirs = job.new_edges[u64(reverse.new_list) * DEGREE + lane_id()];
     bool shared = false;
     for (u32 i = 0; i < DEGREE; i++) shared |= __shfl_sync(ALL_LANES, theirs, i) == edge;
     u64 farthest = farthest_of(measure(shared || reverse.to_parent ? edge : NONE));
@@ -61,7 +62,7 @@ extern "C" __global__ void add_reverse_edges(const __grid_constant__ AddReverseE
       if (length == 0 || length >= distance_of(farthest)) continue;
     } else if (!__any_sync(ALL_LANES, theirs == dropped)) {
       u32 spare = __ffs(__ballot_sync(ALL_LANES, theirs == NONE)) - 1;
-      if (lane_id() == spare) job.edges[u64(reverse.new_row) * DEGREE + spare] = dropped;
+      if (lane_id() == spare) job.edges.list(reverse.new_row)[spare] = dropped;
     }
     if (edge == dropped) edge = reverse.new_row;
   }

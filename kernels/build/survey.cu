@@ -7,12 +7,15 @@ HOST_TOO constexpr u32 SURVEYED_EDGES = 4;
 
 HOST_TOO struct Survey {
   const Descriptor* index;
-  u32 first, count;
+  const u32* slots;  // null for the first `count`
+  u32 count, unused;
+
+  INLINE u32 slot(u32 at) const { return slots ? slots[at] : at; }
 };
 
 // Where the `turn`-th surveyed edge of `slot` leads, or the slot itself if it has none.
 INLINE u32 surveyed_edge(const Descriptor& index, u32 slot, u32 turn) {
-  const u32* list = index.edges + u64(slot) * DEGREE;
+  const u32* list = index.edges.list(slot);
   u32 edges = 0;
   for (u32 step = DEGREE; step; step /= 2)
     if (edges + step <= DEGREE && list[edges + step - 1] != NONE) edges += step;
@@ -24,7 +27,7 @@ INLINE u32 surveyed_edge(const Descriptor& index, u32 slot, u32 turn) {
 extern "C" __global__ void survey_rows(const __grid_constant__ Survey job) {
   if (warp_in_grid() >= job.count) return;
   const Descriptor& index = *job.index;
-  u32 slot = job.first + warp_in_grid();
+  u32 slot = job.slot(warp_in_grid());
   float* values = point_of_warp(index.row_space);
   load_row<OneWarp>(index.rows, slot, values, index.row_space.padded_dim);
   ExactQuery row(index, values, precise_dot(values, values, index.rows.dim));
@@ -37,7 +40,7 @@ extern "C" __global__ void survey_rows(const __grid_constant__ Survey job) {
 extern "C" __global__ void survey_codes(const __grid_constant__ Survey job) {
   const Descriptor& index = *job.index;
   u64 row = thread_in_grid() / SURVEYED_EDGES;
-  u32 slot = job.first + u32(min(row, u64(job.count - 1)));
+  u32 slot = job.slot(min(row, u64(job.count - 1)));
   CodePair pair(index, slot, surveyed_edge(index, slot, lane_id() % SURVEYED_EDGES));
   float spacing = fmaxf(pair.apart - pair.noise, 0) / SURVEYED_EDGES;
   for (u32 bit = 1; bit < SURVEYED_EDGES; bit *= 2) spacing += __shfl_xor_sync(ALL_LANES, spacing, bit);

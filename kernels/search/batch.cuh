@@ -2,20 +2,7 @@
 #pragma once
 #include "../common/keys.cuh"
 #include "../storage/coding.cuh"
-
-// The slots that a search may return. Any pointer may be null.
-HOST_TOO struct FilterArgs {
-  const u32* deny_bits;  // a set bit for each slot that is left out; slots past its end are in
-  const u32* listed;     // the slots that a scan passes over, in place of all
-  const uint2* spans;    // each query's own first place and count in that list, for a scan in one launch
-  u32 deny_words;
-  u32 count;  // of the slots that a scan passes over
-
-  INLINE bool has(u32 slot) const {
-    return slot / 32 >= deny_words || !(deny_bits[slot / 32] >> slot % 32 & 1);
-  }
-  INLINE u32 slot_at(u32 place) const { return listed ? listed[place] : place; }
-};
+#include "../storage/filter.cuh"
 
 // The count of a query whose walk gave up, if no scan of the codes follows. An exact scan then answers it.
 HOST_TOO constexpr u32 NEEDS_SCAN = 0xfffffffeu;

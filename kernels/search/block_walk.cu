@@ -116,7 +116,7 @@ struct BlockList {
 // Measures every entry, or the seeds of a scan. The few lanes of each warp that found the nearest give
 // theirs.
 template <class Scorer>
-INLINE u64 nearest_starts(const WalkArgs& walk, const Scorer& scorer) {
+INLINE u64 nearest_starts(const WalkArgs& walk, u32 query, const Scorer& scorer) {
   const Descriptor& index = *walk.batch.index;
   const FilterArgs& filter = walk.batch.filter;
   u32 step = max(walk.seed_step, 1);
@@ -124,7 +124,7 @@ INLINE u64 nearest_starts(const WalkArgs& walk, const Scorer& scorer) {
   u64 best = NO_KEY;
   for (u32 at = threadIdx.x * step; at - lane_id() * step < end; at += blockDim.x * step) {
     u32 slot = at >= end ? NONE : walk.seed_step ? filter.slot_at(at) : index.entries[at];
-    best = min(best, scorer(walk.seed_step && !filter.has(slot) ? NONE : slot));
+    best = min(best, scorer(walk.seed_step && slot != NONE && !filter.allows(query, slot) ? NONE : slot));
   }
   // A small index has too few entries to be choosy.
   bool kept = end < blockDim.x;
@@ -146,7 +146,6 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer
   u64* lists = shared_at<u64>(0);
   BlockList list = {shared, lists, lists + walk.most_beam, lists + 2 * walk.most_beam, walk.beam};
   VisitedRows visited = {shared_at<u32>(walk.visited_at), walk.visited_bits};
-  const u32* edges = index.edges;
   WalkState& kept = shared.states[warp_id()];
   Gauge gauge =
       walk.is_patient() ? Gauge::of(index, Scorer::FORM, shared_at<float>(walk.values_at)) : Gauge{};
@@ -158,7 +157,10 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer
   if (turn < 2) shared.starts[2 * warp_id() + turn] = key;
   // The first step is narrow: most of its rows are soon beaten, and all would have to be sorted.
   for (u32 width = warps_in_block() / 2, added = 0;; width = warps_in_block()) {
-    if (list.has_room_for(key)) prefetch_to_l2(edges + u64(slot_of(key)) * DEGREE);
+    if (list.has_room_for(key)) {
+      prefetch_to_l2(walk.edges.at_home(slot_of(key)));
+      if (walk.edges.ends) prefetch_to_l2(walk.edges.ends + slot_of(key));
+    }
     if (added >= 1u << (walk.visited_bits - 1)) {
       __syncthreads();
       clear_table(visited.slots, visited.bits);
@@ -177,7 +179,7 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer
       u32 settled = expanding ? shared.next_places[0] : list.size;
       if (settled >= min(progress.beam, list.size)) {
         u32 capacity = list.capacity;
-        verdict = walk.review(progress, state.outlook, list.keys, list.size, settled, list.capacity);
+        verdict = walk.review(query, progress, state.outlook, list.keys, list.size, settled, list.capacity);
         if (verdict != GO_ON) break;
         if (list.capacity > capacity) {
           // The rows that were turned away get another chance, and first the starts, which may lead
@@ -195,7 +197,7 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer
         key = NO_KEY;
         continue;
       }
-    } else if (expanding == 0 && walk.goes_deeper(list.keys, list.size, sought)) {
+    } else if (expanding == 0 && walk.goes_deeper(query, list.keys, list.size, sought)) {
       __syncthreads();
       expanding = list.take_next(walk, sought, width);
     }
@@ -203,7 +205,7 @@ INLINE void walk_in_block(u64 key, const WalkArgs& walk, u32 query, const Scorer
     key = NO_KEY;
     added += blockDim.x;
     if (warp_id() >= expanding) continue;
-    u32 slot = __ldg(edges + u64(shared.next[warp_id()]) * DEGREE + lane_id());
+    u32 slot = walk.edges.edge(shared.next[warp_id()]);
     key = scorer(visited.add(slot) ? slot : NONE);
   }
   if (walk.answer(query, verdict, scorer, list.keys, list.size)) return;
@@ -282,7 +284,7 @@ INLINE void walk_query(const WalkArgs& walk, u32 query, BlockShared& shared) {
     copies.factors = walk.query_factors();
   }
   Scorer scorer(*walk.batch.index, copies);
-  walk_in_block(nearest_starts(walk, scorer), walk, query, scorer, shared);
+  walk_in_block(nearest_starts(walk, query, scorer), walk, query, scorer, shared);
 }
 
 // The next query that a warp has deferred, or NONE.

@@ -65,6 +65,7 @@ __device__ __noinline__ void measure_candidates(const ScanCodes& job, u32 query,
   if (wanted)
 #pragma unroll 10
     for (u32 i = 0; i < k; i++) wanted &= job.queries.known[query * k + i] != slot_of(key);
+  if (wanted && job.batch.filter.each) wanted = job.batch.filter.allows(query, slot_of(key));
   bool reads_row = wanted && !job.batch.by_codes;
   if (reads_row) {
     atomicAdd(&job.queries.terms[query].measured, 1);
@@ -143,6 +144,8 @@ struct RowTile {
       slots[r] = filter.slot_at(min(place_of_row(tile, r), filter.count - 1));
       if (BITS) factors[r] = index.scan_codes.factors[slots[r]];
     }
+    u32 own_place = tile * WARP + lane_id();
+    u32 allowed = __ballot_sync(ALL_LANES, own_place < filter.count && filter.has(filter.slot_at(own_place)));
     // The rest of each row is on its way while its first part is multiplied.
     for (u32 at = 64 + lane_id() % 4 * 64; at < stride; at += 256)
 #pragma unroll
@@ -167,7 +170,7 @@ struct RowTile {
         squares[r] += __shfl_xor_sync(ALL_LANES, squares[r], 1);
         factors[r] = {RAW_SHARE * (squares[r] + __shfl_xor_sync(ALL_LANES, squares[r], 2)), 1};
       }
-      if (place_of_row(tile, r) >= filter.count || !filter.has(slots[r])) factors[r] = {FAR, 0};
+      if (!(allowed >> place_of_row(0, r) & 1)) factors[r] = {FAR, 0};
     }
   }
 

@@ -71,7 +71,8 @@ constexpr u32 QUEUE = 512;
 struct MarkedRows {
   const Rescore& job;
   const u16* marks;
-  uint2 span;
+  u32 query;
+  OwnFilter own;
   u32 slot = NONE;
   u32 at = threadIdx.x - RESCORE_THREADS;
   u32 bits = 0;
@@ -79,7 +80,9 @@ struct MarkedRows {
   INLINE MarkedRows(const Rescore& job, u32 query)
       : job(job),
         marks(job.marks ? job.marks + u64(blockIdx.x) * job.marks_stride : nullptr),
-        span(job.batch.filter.spans ? job.batch.filter.spans[query] : uint2{0, job.rows}) {}
+        query(query),
+        own(job.batch.filter.has_own_lists ? job.batch.filter.each[query]
+                                           : OwnFilter{nullptr, nullptr, job.rows}) {}
 
   INLINE u32 row() const {
     return at / MARKS_A_TILE * TILE + base_row_of(at % MARKS_A_TILE, __ffs(bits) - 1);
@@ -88,14 +91,14 @@ struct MarkedRows {
   // Finds the next `slot`, unless the last is still there.
   INLINE bool any_left() {
     const FilterArgs& filter = job.batch.filter;
-    for (u32 end = (span.y + TILE - 1) / TILE * MARKS_A_TILE; slot == NONE; bits &= bits - 1) {
-      while (!bits || row() >= span.y) {
+    for (u32 end = (own.count + TILE - 1) / TILE * MARKS_A_TILE; slot == NONE; bits &= bits - 1) {
+      while (!bits || row() >= own.count) {
         if (at + RESCORE_THREADS >= end) return false;
         at += RESCORE_THREADS;
         bits = marks ? marks[at] : 0xffff;
       }
-      slot = filter.slot_at(filter.spans ? span.x + row() : job.order.row(row(), filter.count));
-      if (!filter.has(slot)) slot = NONE;
+      slot = own.listed ? own.listed[row()] : filter.slot_at(job.order.row(row(), filter.count));
+      if (!filter.allows(query, slot)) slot = NONE;
     }
     return true;
   }
@@ -104,7 +107,7 @@ struct MarkedRows {
 // A block for each query, with padded_dim floats of shared memory.
 extern "C" __global__ void __launch_bounds__(RESCORE_THREADS, 4)
     rescore(const __grid_constant__ Rescore job) {
-  __shared__ u64 queue[QUEUE], sorted[QUEUE];
+  __shared__ u64 queue[QUEUE], hopeful[QUEUE];
   __shared__ u32 queued;
   const Descriptor& index = *job.batch.index;
   u32 query = job.first_query + blockIdx.x;
@@ -126,18 +129,27 @@ extern "C" __global__ void __launch_bounds__(RESCORE_THREADS, 4)
   while (true) {
     if (threadIdx.x == 0) queued = 0;
     if (!__syncthreads_or(marked.any_left())) break;
-    for (u32 at; marked.any_left() && (at = atomicAdd(&queued, 1)) < QUEUE; marked.slot = NONE)
+    // A short first round gives a k-th distance to beat.
+    u32 room = size < k ? min(max(2 * k, 4 * WARP), QUEUE) : QUEUE;
+    for (u32 at; marked.any_left() && (at = atomicAdd(&queued, 1)) < room; marked.slot = NONE)
       queue[at] = make_key(0, marked.slot);
     __syncthreads();
-    u32 count = min(queued, QUEUE);
+    u32 count = min(queued, room);
     exact.rescore(queue, count);
+    // The sort is quadratic, so the rows that lose to the k-th leave first.
+    if (threadIdx.x == 0) queued = 0;
+    __syncthreads();
     for (u32 i = threadIdx.x; i < count; i += RESCORE_THREADS)
-      sorted[keys_below(queue, count, queue[i])] = queue[i];
+      if (size < k || queue[i] < best[k - 1]) hopeful[atomicAdd(&queued, 1)] = queue[i];
+    __syncthreads();
+    count = queued;
+    for (u32 i = threadIdx.x; i < count; i += RESCORE_THREADS)
+      queue[keys_below(hopeful, count, hopeful[i])] = hopeful[i];
     __syncthreads();
     for (u32 i = threadIdx.x; i < size + count; i += RESCORE_THREADS) {
-      u64 key = i < size ? best[i] : sorted[i - size];
-      u32 place = i < size ? i + sorted_keys_below(sorted, count, key)
-                           : i - size + sorted_keys_below(best, size, key);
+      u64 key = i < size ? best[i] : queue[i - size];
+      u32 place =
+          i < size ? i + sorted_keys_below(queue, count, key) : i - size + sorted_keys_below(best, size, key);
       if (place < k) spare[place] = key;
     }
     size = min(size + count, k);

@@ -37,6 +37,7 @@ __device__ __noinline__ void give_up(const WalkArgs& walk, u32 query, u64* list,
 
 HOST_TOO struct WalkArgs {
   BatchArgs batch;
+  DeviceEdges edges;  // the descriptor's, where they take no register
   GivenUp given_up;
   u32* deferred;  // may be null
   PatienceArgs patience;
@@ -44,11 +45,11 @@ HOST_TOO struct WalkArgs {
   u32 most_beam;        // and has room for this many
   u32 goal;             // the rows that it looks for at first: k, or more if some slots are denied
   u32 depth;            // the most that denied slots may raise the goal to
+  u32 usual_depth;      // and past this, only if the list has no gap
   u32 floor;            // the first `floor` rows, and those within the goal, are always expanded,
   float reach;          // and the rest while within this multiple of the goal's distance
   float rerank_sigmas;  // rows within this many standard errors of the k-th are measured exactly
   float tail_sigmas;    // the same, for what short codes leave out
-  u32 unused;
   // If not 0, a block does not walk. It looks at one in this many of the rows to be scanned, and gives up.
   u32 seed_step;
   u32 visited_bits;
@@ -69,15 +70,15 @@ HOST_TOO struct WalkArgs {
   }
 
   // The lanes whose rows, from place `first` on, may be returned. A whole warp calls it, and the next.
-  INLINE u32 allowed_lanes(const u64* list, u32 size, u32 first) const {
-    return __ballot_sync(ALL_LANES,
-                         first + lane_id() < size && batch.filter.has(slot_of(list[first + lane_id()])));
+  INLINE u32 allowed_lanes(u32 query, const u64* list, u32 size, u32 first) const {
+    return __ballot_sync(
+        ALL_LANES, first + lane_id() < size && batch.filter.allows(query, slot_of(list[first + lane_id()])));
   }
 
   // How many places hold the first k rows that may be returned, or NONE.
-  INLINE u32 places_needed(const u64* list, u32 size) const {
+  INLINE u32 places_needed(u32 query, const u64* list, u32 size) const {
     for (u32 first = 0, missing = batch.k; first < size; first += WARP) {
-      u32 lanes = allowed_lanes(list, size, first);
+      u32 lanes = allowed_lanes(query, list, size, first);
       if (__popc(lanes) >= missing)
         return first + __popc(__ballot_sync(ALL_LANES, lanes_before(lanes) < missing));
       missing -= __popc(lanes);
@@ -85,9 +86,16 @@ HOST_TOO struct WalkArgs {
     return NONE;
   }
 
+  // Whether hits that need that many places are out of the walk's reach. src/search/plan.rs explains the gap.
+  INLINE bool lie_too_deep(const u64* list, u32 needed) const {
+    if (needed <= usual_depth || needed > depth) return needed > depth;
+    float half = distance_of(list[needed / 2]);
+    return distance_of(list[needed - 1]) - half > 4 * (half - distance_of(list[needed / 4]));
+  }
+
   // Once a walk has nothing to expand, raises what it has `sought` if its hits lie deeper than that.
-  INLINE bool goes_deeper(const u64* list, u32 size, u32& sought) const {
-    u32 needed = batch.filter.deny_bits ? places_needed(list, size) : 0;
+  INLINE bool goes_deeper(u32 query, const u64* list, u32 size, u32& sought) const {
+    u32 needed = batch.filter.is_selective() ? places_needed(query, list, size) : 0;
     if (needed <= sought || needed > depth) return false;
     sought = needed;
     return true;
@@ -95,10 +103,10 @@ HOST_TOO struct WalkArgs {
 
   // Judges a patient walk whose first `settled` rows are expanded. If it goes on, its list may need a larger
   // `capacity`. A whole warp calls it.
-  INLINE Verdict review(Progress& progress, Outlook& outlook, const u64* list, u32 size, u32 settled,
-                        u32& capacity) const {
-    if (batch.filter.deny_bits) {
-      u32 needed = places_needed(list, size);
+  INLINE Verdict review(u32 query, Progress& progress, Outlook& outlook, const u64* list, u32 size,
+                        u32 settled, u32& capacity) const {
+    if (batch.filter.is_selective()) {
+      u32 needed = places_needed(query, list, size);
       if (needed > depth) return GIVE_UP;
       progress.sought = max(progress.sought, needed);
     }
@@ -127,10 +135,10 @@ HOST_TOO struct WalkArgs {
   }
 
   // Drops the denied rows from the list, and gives its new size. The whole block calls it.
-  INLINE u32 drop_denied(u64* list, u32 size) const {
+  INLINE u32 drop_denied(u32 query, u64* list, u32 size) const {
     u32 kept = 0;
     for (u32 first = 0; first < size; first += WARP) {
-      u32 lanes = allowed_lanes(list, size, first);
+      u32 lanes = allowed_lanes(query, list, size, first);
       bool moves = warp_id() == 0 && lanes >> lane_id() & 1;
       u64 key = moves ? list[first + lane_id()] : NO_KEY;
       __syncthreads();
@@ -171,9 +179,9 @@ HOST_TOO struct WalkArgs {
         verdict = GIVE_UP;
       }
     }
-    if (batch.filter.deny_bits) {
-      if (places_needed(list, size) > depth) verdict = GIVE_UP;
-      size = drop_denied(list, size);
+    if (batch.filter.is_selective()) {
+      if (lie_too_deep(list, places_needed(query, list, size))) verdict = GIVE_UP;
+      size = drop_denied(query, list, size);
     }
     u32 hits = min(size, batch.k);
     if constexpr (Scorer::FORM == CODE) {

@@ -149,7 +149,7 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
   RecentRows recent = {table, bits, index.rows.count >> bits >= 0xffff};
   WalkState& kept = warp_shared().state;
   WarpList list = {shared_at<u64>(0), walk.beam};
-  const u32* edges = index.edges + lane_id();
+  const u32* edges = walk.edges.home + lane_id();
   // The runner-up is usually expanded next, so its edges are read along with this step's rows.
   u32 runner_up = 0;
   u32 sought = walk.goal;
@@ -159,12 +159,14 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
     if (!recent.add(slot)) slot = NONE;
     u32 guess = runner_up;
     u32 guessed_edge = __ldg(edges + u64(guess) * DEGREE);
+    if (walk.edges.ends) prefetch_to_l2(walk.edges.ends + guess);
     u32 arrived = list.merge(scorer(slot), walk.patience.window);
     u32 next = list.take_next(walk, sought, runner_up);
-    if (next != NONE) slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
+    if (next != NONE)
+      slot = walk.edges.edge(next, next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE));
     if (!walk.is_patient()) {
       if (next != NONE) continue;
-      if (!walk.goes_deeper(list.keys, list.size, sought)) break;
+      if (!walk.goes_deeper(query, list.keys, list.size, sought)) break;
       slot = NONE;
       list.first_open = 0;
       continue;
@@ -179,8 +181,8 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
     __syncwarp();
     WalkState state = kept;
     u32 capacity = list.capacity;
-    verdict =
-        Verdict(uniform(walk.review(state.progress, state.outlook, list.keys, list.size, settled, capacity)));
+    verdict = Verdict(
+        uniform(walk.review(query, state.progress, state.outlook, list.keys, list.size, settled, capacity)));
     bool tries_start = uniform(state.outlook.is_outlier(walk.patience) && state.starts_tried < STARTS_TO_TRY);
     if (verdict != GO_ON && !(verdict == DONE && tries_start)) break;
     capacity = uniform(capacity);
@@ -195,7 +197,7 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
       slot = warp_shared().starts[lane_id()];
     } else if (tries_start) {
       u32 start = start_to_try(state.starts_tried++);
-      slot = start == NONE ? NONE : __ldg(edges + u64(start) * DEGREE);
+      slot = start == NONE ? NONE : walk.edges.edge(start);
     }
     if (has_grown || tries_start) {
       __syncwarp();

@@ -48,6 +48,29 @@ HOST_TOO struct Projection {
   u32 unused;
 };
 
+// A write never changes a list that a search may read. It moves the list to a pool, and a later one moves it
+// home again.
+HOST_TOO struct DeviceEdges {
+  u32* home;
+  u32* pool;
+  u32* ends;  // for each slot: 0, or one past its list's place in the pool; null if no list has moved
+
+  INLINE u32* at_home(u32 slot) const { return home + u64(slot) * DEGREE; }
+
+  INLINE u32* list(u32 slot) const {
+    u32 end = ends ? ends[slot] : 0;
+    return end ? pool + u64(end - 1) * DEGREE : at_home(slot);
+  }
+
+  // A lane's edge of `slot`, given what lies at its home. That is read first, so that the two reads overlap.
+  INLINE u32 edge(u32 slot, u32 from_home) const {
+    u32 end = ends ? __ldg(ends + slot) : 0;
+    return end ? __ldg(pool + u64(end - 1) * DEGREE + lane_id()) : from_home;
+  }
+
+  INLINE u32 edge(u32 slot) const { return edge(slot, __ldg(at_home(slot) + lane_id())); }
+};
+
 // A pass over `rows` rows in an order with no runs of near slots. `step` is coprime to `rows`.
 HOST_TOO struct Shuffle {
   u32 first, step;
@@ -62,8 +85,8 @@ HOST_TOO struct Descriptor {
   Projection projection;
   DeviceCodes codes, entry_codes;  // both short, if there is a projection
   DeviceCodes scan_codes;          // what a scan reads: `codes`, or whole ones beside those
-  const u32* edges;
-  const u64* ids;  // null while the index is being built
+  DeviceEdges edges;
+  const u64* ids;  // null in the searches of a build or a write
   // Of each row: how far off its edges lead, and under the inner product its length.
   float* spacings;
   float* lengths;

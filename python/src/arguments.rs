@@ -8,8 +8,9 @@ use warpwalk::{
     BuildOptions, Element, ImportOptions, LoadOptions, Metric, Plan, SearchOptions, Vectors, f16,
 };
 
-use crate::memory::{collect, reserve};
-use crate::work::{Stop, raise, run};
+use crate::filter::Filter;
+use crate::memory::reserve;
+use crate::work::{Stop, raise};
 
 pub type Ids<'py> = PyReadonlyArray1<'py, u64>;
 
@@ -96,20 +97,6 @@ impl Placement {
     }
 }
 
-#[pyclass(frozen, module = "warpwalk._native")]
-pub struct Filter(warpwalk::Filter);
-
-#[pymethods]
-impl Filter {
-    #[new]
-    fn new(py: Python<'_>, ids: Ids<'_>, allow: bool) -> PyResult<Self> {
-        // The filter keeps this vector, and so allocates none of its own.
-        let ids = collect(ids.as_slice()?.iter().copied(), "ids of a filter")?;
-        run(py, || Ok(Self(if allow { warpwalk::Filter::allow(ids) } else { warpwalk::Filter::deny(ids) })))
-    }
-}
-
-#[derive(FromPyObject)]
 pub struct Search<'py> {
     pub k: usize,
     recall: Option<f64>,
@@ -117,6 +104,16 @@ pub struct Search<'py> {
     exact: Option<bool>,
     filter: Option<Py<Filter>>,
     filter_each: Option<Bound<'py, PyList>>,
+}
+
+// By place, which is sooner than by name.
+impl<'py> FromPyObject<'_, 'py> for Search<'py> {
+    type Error = PyErr;
+
+    fn extract(search: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (k, recall, effort, exact, filter, filter_each) = search.extract()?;
+        Ok(Self { k, recall, effort, exact, filter, filter_each })
+    }
 }
 
 impl Search<'_> {

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use warpwalk::BuildOptions;
 
 use crate::arguments::{GpuRows, Ids, Placement, Rows};
+use crate::attributes::Columns;
 use crate::index::Index;
 use crate::work::{Watch, raise, run};
 
@@ -62,18 +63,30 @@ impl Builder {
         self.builder.as_mut().expect(UNFINISHED).expect_rows(rows).map_err(raise)
     }
 
-    fn add(&mut self, py: Python<'_>, rows: Rows<'_>, ids: Option<Ids<'_>>) -> PyResult<()> {
+    fn add(
+        &mut self,
+        py: Python<'_>,
+        rows: Rows<'_>,
+        ids: Option<Ids<'_>>,
+        columns: Columns,
+    ) -> PyResult<()> {
         let builder = self.builder.as_mut().expect(UNFINISHED);
         let rows = rows.view()?;
         let ids = ids.as_ref().map(Ids::as_slice).transpose()?;
-        self.watch.run(py, || builder.add(ids, rows))
+        self.watch.run(py, || builder.add_with_attributes(ids, rows, &columns.0))
     }
 
-    fn add_from_device(&mut self, py: Python<'_>, rows: GpuRows, ids: Option<Ids<'_>>) -> PyResult<()> {
+    fn add_from_device(
+        &mut self,
+        py: Python<'_>,
+        rows: GpuRows,
+        ids: Option<Ids<'_>>,
+        columns: Columns,
+    ) -> PyResult<()> {
         let builder = self.builder.as_mut().expect(UNFINISHED);
         let ids = ids.as_ref().map(Ids::as_slice).transpose()?;
         // SAFETY: `rows` keeps its array and its stream alive.
-        let add = || unsafe { builder.add_from_device(ids, rows.vectors()?, rows.stream) };
+        let add = || unsafe { builder.add_from_device(ids, rows.vectors()?, &columns.0, rows.stream) };
         if rows.stream == PER_THREAD_STREAM { run(py, add) } else { self.watch.run(py, add) }
     }
 

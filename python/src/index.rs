@@ -8,9 +8,10 @@ use pyo3::types::{PyBytes, PyDict};
 use warpwalk::SaveOptions;
 
 use crate::arguments::{GpuRows, Ids, Placement, Rows, Search};
+use crate::attributes;
 use crate::device::{Capsules, Pending, Prepared};
 use crate::memory;
-use crate::results::{self, Array, Columns, columns};
+use crate::results::{self, Array, Columns, StoredRows, columns};
 use crate::work::{Raised, run, run_until_signal};
 
 #[pyclass(frozen, module = "warpwalk._native")]
@@ -62,6 +63,10 @@ impl Index {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         run_until_signal(py, |stop| self.0.save_with(path, &SaveOptions::new().cancel_when(stop)))
+    }
+
+    fn save_changes(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        run_until_signal(py, |stop| self.0.save_changes_with(path, &SaveOptions::new().cancel_when(stop)))
     }
 
     fn copy_to(&self, py: Python<'_>, placement: Placement) -> PyResult<Self> {
@@ -127,19 +132,37 @@ impl Index {
         Ok((tuning.effort, tuning.recall, tuning.plan.to_string()))
     }
 
-    fn put(&self, py: Python<'_>, rows: Rows<'_>, ids: Ids<'_>, replace: bool) -> PyResult<()> {
+    fn put(
+        &self,
+        py: Python<'_>,
+        rows: Rows<'_>,
+        ids: Ids<'_>,
+        columns: attributes::Columns,
+        replace: bool,
+    ) -> PyResult<()> {
         let rows = rows.view()?;
         let ids = ids.as_slice()?;
-        let put = if replace { warpwalk::Index::upsert } else { warpwalk::Index::add };
-        run(py, || put(&self.0, ids, rows))
+        let put = if replace {
+            warpwalk::Index::upsert_with_attributes
+        } else {
+            warpwalk::Index::add_with_attributes
+        };
+        run(py, || put(&self.0, ids, rows, &columns.0))
     }
 
-    fn put_from_device(&self, py: Python<'_>, rows: GpuRows, ids: Ids<'_>, replace: bool) -> PyResult<()> {
+    fn put_from_device(
+        &self,
+        py: Python<'_>,
+        rows: GpuRows,
+        ids: Ids<'_>,
+        columns: attributes::Columns,
+        replace: bool,
+    ) -> PyResult<()> {
         let ids = ids.as_slice()?;
         let put =
             if replace { warpwalk::Index::upsert_from_device } else { warpwalk::Index::add_from_device };
         // SAFETY: `rows` keeps its array and its stream alive.
-        run(py, || unsafe { put(&self.0, ids, rows.vectors()?, rows.stream) })
+        run(py, || unsafe { put(&self.0, ids, rows.vectors()?, &columns.0, rows.stream) })
     }
 
     fn remove(&self, py: Python<'_>, ids: Ids<'_>) -> PyResult<usize> {
@@ -151,9 +174,22 @@ impl Index {
         run(py, || self.0.compact())
     }
 
-    fn get<'py>(&self, py: Python<'py>, ids: Ids<'_>) -> PyResult<(Array<'py, f32>, Array<'py, bool>)> {
+    fn get<'py>(&self, py: Python<'py>, ids: Ids<'_>) -> PyResult<StoredRows<'py>> {
         let ids = ids.as_slice()?;
         results::rows(py, run(py, || self.0.get(ids))?)
+    }
+
+    /// With the attributes of the rows that are present.
+    fn get_with_attributes<'py>(
+        &self,
+        py: Python<'py>,
+        ids: Ids<'_>,
+    ) -> PyResult<(StoredRows<'py>, Vec<Bound<'py, PyDict>>)> {
+        let ids = ids.as_slice()?;
+        let rows = run(py, || self.0.get_with_attributes(ids))?;
+        let attributes =
+            rows.iter().flatten().map(|row| attributes::of_row(py, row)).collect::<PyResult<_>>()?;
+        Ok((results::rows(py, rows.into_iter().map(|row| Some(row?.vector)).collect())?, attributes))
     }
 
     fn ids<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, u64>> {

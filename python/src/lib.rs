@@ -1,9 +1,12 @@
 //! `warpwalk._native`: the calls that the Python package wraps. `_native.pyi` gives their types.
 
 mod arguments;
+mod attributes;
 mod builder;
 mod device;
 mod dlpack;
+mod filter;
+mod inbox;
 mod index;
 mod memory;
 mod results;
@@ -13,10 +16,11 @@ mod work;
 mod _native {
     #[pymodule_export]
     use crate::{
-        arguments::Filter,
         builder::Builder,
         device::{Pending, Prepared, free_bytes, peak_build_bytes},
         dlpack::Tensor,
+        filter::Filter,
+        inbox::Inbox,
         index::Index,
         results::doctor,
     };

@@ -2,7 +2,7 @@
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict};
 use warpwalk::{Info, Neighbors};
 
 use crate::memory::{collect, reserve};
@@ -13,6 +13,8 @@ pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// The ids and the distances of all the queries, end to end; then the counts, the back end, the plan,
 /// and the number of queries that were scanned.
 pub type Columns<'py> = (Array<'py, u64>, Array<'py, f32>, Array<'py, u32>, String, String, usize);
+
+pub type StoredRows<'py> = (Array<'py, f32>, Array<'py, bool>);
 
 /// Out of range as an index into any array. NumPy would read `u64::MAX` as -1, the last row.
 const PADDING_ID: u64 = i64::MAX as u64;
@@ -46,7 +48,7 @@ pub fn columns<'py>(py: Python<'py>, found: &Neighbors, width: Option<usize>) ->
 
 /// The values of the rows that are present, end to end, and which rows those are. One array for each
 /// row would take a Python allocation that panics when it fails.
-pub fn rows(py: Python<'_>, rows: Vec<Option<Vec<f32>>>) -> PyResult<(Array<'_, f32>, Array<'_, bool>)> {
+pub fn rows(py: Python<'_>, rows: Vec<Option<Vec<f32>>>) -> PyResult<StoredRows<'_>> {
     let present = collect(rows.iter().map(Option::is_some), "rows")?;
     let mut values = reserve(rows.iter().flatten().map(Vec::len).sum(), "values")?;
     for row in rows.into_iter().flatten() {
@@ -68,6 +70,8 @@ pub fn info(py: Python<'_>, info: Info) -> PyResult<Bound<'_, PyDict>> {
     fields.set_item("seed", info.seed)?;
     fields.set_item("built_on", info.built_on.to_string())?;
     fields.set_item("backend", info.backend.to_string())?;
+    let attributes = info.attributes.into_iter().map(|(name, kind)| (name, kind.to_string()));
+    fields.set_item("attributes", Vec::from_iter(attributes).into_py_dict(py)?)?;
     Ok(fields)
 }
 

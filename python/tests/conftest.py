@@ -26,6 +26,14 @@ class OnlyCudaInterface:
         return self._array.__cuda_array_interface__
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request) -> str:
+    is_required = os.environ.get("WARPWALK_REQUIRE_GPU") == "1"
+    if request.param == "cuda" and not is_required and warpwalk.doctor().status == "absent":
+        pytest.skip("there is no GPU")
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def rows() -> np.ndarray:
     return clustered(3000, seed=1)

@@ -203,6 +203,12 @@ def test_outliers_are_scanned_and_counted(library, index, queries):
     assert_same(library, found, wanted)
 
 
+def test_a_filter_for_each_query(library, index, queries):
+    each = [Filter.allow(range(at, at + 40)) if at % 2 else Filter.deny([at]) for at in range(len(queries))]
+    wanted = exact(index, queries, 4, filter=each)
+    assert_same(library, exact(index, library.upload(queries), 4, filter=each), wanted)
+
+
 def test_filters_and_padding(library, index, queries):
     few = Filter.allow([3, 40_000])
     wanted = exact(index, queries, 4, filter=few)

@@ -9,7 +9,9 @@ from . import _native
 from ._devices import Diagnosis, doctor, free_bytes, peak_build_bytes
 from ._errors import (
     Advice,
+    BusyError,
     CaptureError,
+    ConflictError,
     CorruptError,
     DeviceLostError,
     DeviceUnavailableError,
@@ -24,15 +26,18 @@ from ._errors import (
     OutOfMemoryError,
     Shortfall,
 )
-from ._filter import Filter
+from ._filter import Column, Filter, col
 from ._gpu_search import GpuNeighbors, PreparedSearch
 from ._index import Index
-from ._results import Info, Neighbors, RadiusNeighbors, Tuning
+from ._results import Info, Neighbors, RadiusNeighbors, Row, Tuning
 
 __version__: str = _native.VERSION
 __all__ = [
     "Advice",
+    "BusyError",
     "CaptureError",
+    "Column",
+    "ConflictError",
     "CorruptError",
     "DeviceLostError",
     "DeviceUnavailableError",
@@ -53,8 +58,10 @@ __all__ = [
     "OutOfMemoryError",
     "PreparedSearch",
     "RadiusNeighbors",
+    "Row",
     "Shortfall",
     "Tuning",
+    "col",
     "doctor",
     "free_bytes",
     "peak_build_bytes",

@@ -89,6 +89,14 @@ class DriverError(Error):
     """The driver refused a call, and the GPU is still usable."""
 
 
+class BusyError(Error):
+    """Too many asynchronous searches are waiting. Try again once some have ended."""
+
+
+class ConflictError(Error):
+    """The file has changed since this index loaded or saved it."""
+
+
 _BY_KIND: dict[str, type[Error]] = {
     "InvalidInput": InvalidInputError,
     "Corrupt": CorruptError,
@@ -101,6 +109,8 @@ _BY_KIND: dict[str, type[Error]] = {
     "Capture": CaptureError,
     "Forked": ForkedError,
     "Driver": DriverError,
+    "Busy": BusyError,
+    "Conflict": ConflictError,
 }
 
 

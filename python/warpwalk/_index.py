@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _native
+from . import _inbox, _native
 from ._arrays import IdsLike, RowsLike, as_element, as_ids, as_rows, as_whole
+from ._attributes import AttributesLike, as_attributes
 from ._build import Batches, build
 from ._errors import InvalidInputError
 from ._filter import Filter
@@ -17,7 +18,7 @@ from ._gpu_rows import gpu_rows
 from ._gpu_search import GpuNeighbors, PreparedSearch
 from ._libraries import GpuArray, gpu_library
 from ._options import MAX_K, Filters, Metric, PathLike, Placement, Plan, Recipe, search_options
-from ._results import Info, Neighbors, RadiusNeighbors, Tuning, padded, ragged, stored_rows
+from ._results import Info, Neighbors, RadiusNeighbors, Row, Tuning, padded, ragged, stored_rows
 
 _T = TypeVar("_T")
 
@@ -49,6 +50,7 @@ class Index:
         metric: Metric = "l2",
         device: str = "auto",
         *,
+        attributes: AttributesLike | None = None,
         seed: int = 0,
         dtype: DTypeLike | None = None,
         memory_budget: int | None = None,
@@ -59,9 +61,11 @@ class Index:
     ) -> Index:
         """Indexes `vectors`, of shape (rows, dim), under distinct `ids`: by default, their row numbers.
 
-        `vectors` may also be an iterable of such arrays, or of `(vectors, ids)` pairs, and only one is then held
-        at a time. Arrays on the index's GPU are read where they lie.
+        `vectors` may also be an iterable of such arrays, or of `(vectors, ids)` or `(vectors, ids, attributes)`,
+        and only one is then held at a time. Arrays on the index's GPU are read where they lie.
 
+        - `attributes` are named columns to filter by, each with a value for every row: integers, floats, strings,
+          or sets of tags. A lone number, string or `set` is the value of all rows.
         - `metric` is `l2` (squared), `cosine` (1 - cos) or `ip` (the inner product, negated).
         - `dtype` is what the rows are stored as: `f32`, `f16` (half the size), `i8` or `u8`. By default those
           four are stored as they are, and other real types as `f32`.
@@ -74,7 +78,7 @@ class Index:
         element = None if dtype is None else as_element(dtype)
         budget = None if memory_budget is None else as_whole(memory_budget, "memory_budget")
         recipe = Recipe(metric, as_whole(seed, "seed"), element, budget)
-        return cls(build(_native.Builder(recipe, placement, progress), vectors, ids), placement)
+        return cls(build(_native.Builder(recipe, placement, progress), vectors, ids, attributes), placement)
 
     @classmethod
     def load(
@@ -114,7 +118,7 @@ class Index:
         rows_on_host: bool = False,
         rows_on_disk: bool = False,
     ) -> _T:
-        """Loads `path`, calls `change` with the index, saves it, and returns what `change` did.
+        """Loads `path`, calls `change` with the index, saves its changes, and returns what `change` did.
 
         Other updates and saves of that file, by any process, wait their turn, so no change is lost. If
         `change` raises, the file stays as it was.
@@ -152,6 +156,14 @@ class Index:
         """Writes the index to `path`, atomically: after a failure or a crash, the old file is whole."""
         self._native.save(path)
 
+    def save_changes(self, path: PathLike) -> None:
+        """Makes the writes since this index loaded or saved `path` durable there, at the cost of those writes.
+
+        After a failure or a crash, the file holds all of them or none. If anything else has changed it since,
+        this raises `ConflictError` and changes nothing. A new `path` gets a whole `save`.
+        """
+        self._native.save_changes(path)
+
     def copy_to(
         self,
         device: str,
@@ -173,7 +185,7 @@ class Index:
         recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
-        filter: Filter | None = None,
+        filter: Filters = None,
         timed: bool = False,
     ) -> GpuNeighbors: ...
 
@@ -209,7 +221,7 @@ class Index:
           over queries like these, and is measured, not proven. The default is 0.95, unless `tune` was called.
         - `effort`, in its place, gives every query the same work: twice the effort is about twice the work.
         - `plan` insists on the `graph`, or on an `exact` scan. By default the faster one is taken.
-        - `filter` is a `Filter`, or for host queries a list with one for each query.
+        - `filter` is a `Filter`, or a list with one for each query.
         - `timed` measures a search of GPU queries, for `GpuNeighbors.elapsed`.
         """
         search = search_options(k, recall, effort, plan, filter)
@@ -217,6 +229,25 @@ class Index:
             return GpuNeighbors(self._native, library, queries, search, timed)
         rows, lone = as_rows(queries, "queries")
         return padded(self._native.search(rows, search), search.k, lone)
+
+    async def search_async(
+        self,
+        queries: RowsLike,
+        k: int = 10,
+        *,
+        recall: float | None = None,
+        effort: float | None = None,
+        plan: Plan | None = None,
+        filter: Filters = None,
+    ) -> Neighbors:
+        """As `search` of queries in host memory, with the same answers, for asyncio. It may be cancelled.
+
+        Small calls share launches, however many are in flight. Past 65,536 unfinished calls, or 256 MB of
+        their queries and answers, it raises `BusyError`.
+        """
+        search = search_options(k, recall, effort, plan, filter)
+        rows, lone = as_rows(queries, "queries")
+        return padded(await _inbox.search(self._native, rows, search), search.k, lone)
 
     def prepare(
         self,
@@ -226,7 +257,7 @@ class Index:
         recall: float | None = None,
         effort: float | None = None,
         plan: Plan | None = None,
-        filter: Filter | None = None,
+        filter: Filters = None,
     ) -> PreparedSearch:
         """Sets up a search of the GPU array `queries`, to launch any number of times or to capture.
 
@@ -285,19 +316,24 @@ class Index:
         """
         return Tuning(*self._native.tune(as_rows(queries, "queries")[0], as_whole(k, "k"), recall))
 
-    def add(self, vectors: RowsLike, ids: IdsLike) -> None:
-        """Adds rows: all or none, and visible on return. An id that is present, or repeated, is an error."""
-        self._put(vectors, ids, replace=False)
+    def add(self, vectors: RowsLike, ids: IdsLike, *, attributes: AttributesLike | None = None) -> None:
+        """Adds rows: all or none, and visible on return. An id that is present, or repeated, is an error.
 
-    def upsert(self, vectors: RowsLike, ids: IdsLike) -> None:
-        """As `add`, but a row replaces the one that has its id."""
-        self._put(vectors, ids, replace=True)
+        They need every attribute that the index has.
+        """
+        self._put(vectors, ids, attributes, replace=False)
 
-    def _put(self, vectors: RowsLike, ids: IdsLike, replace: bool) -> None:
+    def upsert(self, vectors: RowsLike, ids: IdsLike, *, attributes: AttributesLike | None = None) -> None:
+        """As `add`, but a row replaces the one that has its id, and keeps the attributes that are left out."""
+        self._put(vectors, ids, attributes, replace=True)
+
+    def _put(self, vectors: RowsLike, ids: IdsLike, attributes: AttributesLike | None, replace: bool) -> None:
+        own_ids = as_ids(ids)
+        columns = as_attributes(attributes, len(own_ids))
         if on_gpu := gpu_rows(vectors, self._backend):
-            self._native.put_from_device(on_gpu, as_ids(ids), replace)
+            self._native.put_from_device(on_gpu, own_ids, columns, replace)
         else:
-            self._native.put(as_rows(vectors, "vectors")[0], as_ids(ids), replace)
+            self._native.put(as_rows(vectors, "vectors")[0], own_ids, columns, replace)
 
     def remove(self, ids: IdsLike) -> int:
         """Removes rows, and returns how many. Ids that the index lacks are ignored."""
@@ -307,9 +343,21 @@ class Index:
         """Erases removed rows from the next saved file, and from memory once no search uses them."""
         self._native.compact()
 
-    def get(self, ids: IdsLike) -> list[NDArray[np.float32] | None]:
-        """The stored row for each id, or None where the index has none."""
-        return stored_rows(*self._native.get(as_ids(ids)))
+    @overload
+    def get(
+        self, ids: IdsLike, *, attributes: Literal[False] = False
+    ) -> list[NDArray[np.float32] | None]: ...
+
+    @overload
+    def get(self, ids: IdsLike, *, attributes: Literal[True]) -> list[Row | None]: ...
+
+    def get(self, ids: IdsLike, *, attributes: bool = False) -> list[Any]:
+        """The stored row for each id, or None where the index has none. With `attributes`, each is a `Row`."""
+        if not attributes:
+            return stored_rows(*self._native.get(as_ids(ids)))
+        stored, values = self._native.get_with_attributes(as_ids(ids))
+        each = iter(values)
+        return [None if vector is None else Row(vector, next(each)) for vector in stored_rows(*stored)]
 
     def ids(self) -> NDArray[np.uint64]:
         """The ids of all rows, rising."""

@@ -51,7 +51,9 @@ def search_options(
     elif isinstance(filters, Sequence) and all(isinstance(item, Filter) for item in filters):
         each = [item._native for item in filters]
     elif filters is not None:
-        raise InvalidInputError("a filter is Filter.allow(ids), Filter.deny(ids), or a list of one a query")
+        raise InvalidInputError(
+            "a filter is Filter.allow(ids), Filter.deny(ids), a test of col(name), or a list of one a query"
+        )
     return Search(
         as_whole(k, "k", 1, MAX_K), recall, effort, None if plan is None else plan == "exact", one, each
     )

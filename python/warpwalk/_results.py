@@ -1,12 +1,13 @@
 """What calls on an index return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._attributes import AttributeType
 from ._errors import allocating
 from ._options import Metric, Plan
 
@@ -61,7 +62,7 @@ class Info:
     len: int
     """The number of rows."""
     removed: int
-    """The number of removed rows that are still stored."""
+    """The number of slots that hold a removed row. Later rows take them."""
     dim: int
     element: str
     """The type of the stored values: `f32`, `f16`, `i8` or `u8`."""
@@ -76,6 +77,15 @@ class Info:
     built_on: str
     backend: str
     """What holds the index: `cpu` or `cuda:N`."""
+    attributes: dict[str, AttributeType] = field(hash=False)
+    """The type of each attribute, by name."""
+
+
+class Row(NamedTuple):
+    """A stored row, with its attributes by name. Tags are a `frozenset`."""
+
+    vector: NDArray[np.float32]
+    attributes: dict[str, Any]
 
 
 @dataclass(frozen=True)

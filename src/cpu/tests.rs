@@ -3,9 +3,9 @@
 use std::f32::consts::TAU;
 
 use super::index::CpuIndex;
-use crate::graph::{Contents, DEGREE, Graph, MAX_ENTRIES, NO_EDGE, Stored};
-use crate::rows::HostRows;
-use crate::search::{Effort, Request};
+use crate::graph::{Contents, DEGREE, Graph, Labels, MAX_ENTRIES, NO_EDGE, Stored};
+use crate::rows::{Columns, HostRows};
+use crate::search::{Effort, Request, Selection};
 use crate::types::{BuildOptions, Metric, Plan, Rows, Stage, Vectors};
 
 const METRICS: [Metric; 3] = [Metric::SquaredL2, Metric::Cosine, Metric::InnerProduct];
@@ -52,7 +52,8 @@ struct Case<'a> {
 impl<'a> Case<'a> {
     fn new(rows: &'a [f32], dim: usize, metric: Metric) -> Self {
         let own = HostRows::Whole(Rows::copy_of(Vectors::new(rows, dim).unwrap()).unwrap());
-        let index = CpuIndex::build(own, None, &BuildOptions::new(metric), Stage::unwatched()).unwrap();
+        let labels = Labels { ids: None, columns: &Columns::default() };
+        let index = CpuIndex::build(own, labels, &BuildOptions::new(metric), Stage::unwatched()).unwrap();
         assert_sound(&contents_of(&index).graph);
         Self { rows, dim, index }
     }
@@ -60,7 +61,8 @@ impl<'a> Case<'a> {
     /// Recall with ties as hits, after checking that the hits are complete, distinct, sorted and true.
     fn recall(&self, queries: &[f32], k: usize, plan: Plan) -> f64 {
         let request = Request { k, effort: Effort::Fixed(1.0), plan: Some(plan) };
-        let found = self.index.search(Vectors::new(queries, self.dim).unwrap(), &request, None).unwrap();
+        let live = Selection::live(&self.index.stored.catalog);
+        let found = self.index.search(Vectors::new(queries, self.dim).unwrap(), &request, &live).unwrap();
         let k = k.min(self.rows.len() / self.dim);
         let mut right = 0;
         for (at, query) in queries.chunks(self.dim).enumerate() {
@@ -114,10 +116,9 @@ fn tiny_sets_are_answered_in_full() {
             Case::new(&normal(rows * 20, 1), 20, metric).reaches(&normal(60, 2), 100, 1.0);
         }
         let request = Request { k: 3, effort: Effort::Fixed(1.0), plan: Some(Plan::Graph) };
-        let found = Case::new(&[], 2, metric)
-            .index
-            .search(Vectors::new(&[1u8, 2], 2).unwrap(), &request, None)
-            .unwrap();
+        let empty = Case::new(&[], 2, metric).index;
+        let live = Selection::live(&empty.stored.catalog);
+        let found = empty.search(Vectors::new(&[1u8, 2], 2).unwrap(), &request, &live).unwrap();
         assert_eq!(found.ids(0), [0; 0]);
     }
 }
@@ -213,80 +214,9 @@ fn threads_change_neither_the_index_nor_a_scan() {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let case = Case::new(&rows, 768, Metric::Cosine);
             assert_eq!(case.recall(&query, 10, Plan::Exact), 1.0);
-            (case.index.ids().to_vec(), contents_of(&case.index).graph)
+            let Contents { ids, graph, .. } = contents_of(&case.index);
+            (ids, graph)
         })
     };
     assert!(with_threads(1) == with_threads(3));
-}
-
-/// `index` with the rows of `all` in `range`, under their numbers.
-fn appended(index: &CpuIndex, all: Vectors<'_>, range: std::ops::Range<usize>) -> CpuIndex {
-    index
-        .append(
-            &range.clone().map(|row| row as u64).collect::<Vec<_>>(),
-            all.slice(range),
-            Stage::unwatched(),
-        )
-        .unwrap()
-}
-
-#[test]
-fn appends_depend_on_neither_threads_nor_which_snapshots_are_kept() {
-    // Fresh rows, then copies of built and of fresh ones, then far blobs.
-    let mut rows = normal(1300 * 16, 1);
-    rows.extend(rows[990 * 16..1010 * 16].repeat(10));
-    rows.extend(blobs(600, 16, 20, 100.0, 2));
-    let all = Vectors::new(&rows, 16).unwrap();
-    for metric in METRICS {
-        let grown = |threads: usize, kept_for: usize| {
-            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-                let mut index = Case::new(&rows[..1000 * 16], 16, metric).index;
-                let mut kept = Vec::new();
-                for end in [1001, 1002, 1010, 1200, 1201, 1310, 1400, 1600, 1601, 2100] {
-                    let before = contents_of(&index);
-                    let next = appended(&index, all, before.ids.len()..end);
-                    assert_sound(&contents_of(&next).graph);
-                    kept.insert(0, (std::mem::replace(&mut index, next), before));
-                    assert!(kept.iter().all(|(old, before)| contents_of(old).graph == before.graph));
-                    kept.truncate(kept_for);
-                }
-                contents_of(&index).graph
-            })
-        };
-        let first = grown(1, 0);
-        assert!(first == grown(3, 1) && first == grown(2, 9), "under {metric}");
-    }
-}
-
-#[test]
-fn an_append_reuses_memory_unless_another_has() {
-    let rows = normal(420 * 8, 1);
-    let all = Vectors::new(&rows, 8).unwrap();
-    let mut index = Case::new(&rows[..400 * 8], 8, Metric::SquaredL2).index;
-    let mut places = Vec::new();
-    for row in 400..404 {
-        index = appended(&index, all, row..row + 1);
-        places.push((
-            index.stored.rows.in_memory().ok().unwrap().bytes().as_ptr(),
-            index.codes.codes.as_ptr(),
-            index.stored.edges.as_ptr(),
-        ));
-    }
-    assert!(places[..2] == places[2..] && places[0].0 == places[1].0);
-
-    let first = appended(&index, all, 404..410);
-    let second = appended(&index, all, 410..420);
-    for (index, range) in [(first, 404..410), (second, 410..420)] {
-        assert!(index.stored.rows.in_memory().ok().unwrap().bytes().ends_with(all.slice(range).bytes()));
-        assert_sound(&contents_of(&index).graph);
-    }
-}
-
-#[test]
-fn an_append_mends_a_graph_without_paths() {
-    let rows = normal(300 * 8, 1);
-    let mut contents = contents_of(&Case::new(&rows[..290 * 8], 8, Metric::SquaredL2).index);
-    contents.graph.edges.fill(NO_EDGE);
-    let index = CpuIndex::new(Stored::of(contents).unwrap(), Metric::SquaredL2, Stage::unwatched()).unwrap();
-    assert_sound(&contents_of(&appended(&index, Vectors::new(&rows, 8).unwrap(), 290..300)).graph);
 }

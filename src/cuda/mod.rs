@@ -2,7 +2,7 @@
 
 mod build;
 mod driver;
-mod host_copy;
+mod edit;
 mod index;
 mod kernels;
 mod offload;
@@ -17,17 +17,16 @@ mod user_stream;
 
 pub(crate) use build::Spool;
 pub(crate) use driver::{cause_and_remedy, describe};
+pub(crate) use edit::CudaEdit;
 pub(crate) use index::{CudaIndex, peak_build_bytes};
 #[cfg(test)]
 pub(crate) use runtime::Switches;
 pub use runtime::free_bytes;
 #[cfg(all(test, not(loom)))]
 pub(crate) use runtime::{BuildStream, PinnedRows, System};
-pub(crate) use runtime::{Gpu, select};
-#[cfg(test)]
-pub(crate) use search::{CallKind, Combiner, Pace};
+pub(crate) use runtime::{Gpu, WATCH_TIME, select};
 pub use search::{DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch};
-pub(crate) use search::{Searcher, short_list};
+pub(crate) use search::{Searcher, SharedLaunch};
 #[cfg(test)]
 pub(crate) use simulated::{Kind, Mishap, PER_THREAD, Simulated};
 pub use storage::DeviceVectors;

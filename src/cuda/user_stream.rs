@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::runtime::{DeviceBuffer, Gpu, OwnedStream, require};
+use super::runtime::{DeviceBuffer, Gpu, OwnedStream, Priority, require};
 use crate::types::room::zeros;
 use crate::types::{Device, Error, Result};
 
@@ -34,7 +34,7 @@ impl Stream {
 
     pub(crate) fn on(gpu: &Gpu) -> Result<Self> {
         let _entered = gpu.context.enter()?;
-        Ok(Self(Arc::new(OwnedStream::new(&gpu.context)?)))
+        Ok(Self(Arc::new(OwnedStream::new(&gpu.context, Priority::Usual)?)))
     }
 
     /// The `CUstream`, valid while `self` lives.

@@ -26,7 +26,7 @@ pub(crate) fn unwritable(path: &Path, cause: io::Error) -> Error {
     Error::io(format_args!("write {}", path.display()), cause)
 }
 
-/// The sole right to replace a file. Dropping it leaves the file as it was.
+/// The sole right to change a file. Dropping it leaves the file as it was.
 pub(crate) struct Draft {
     held: Held,
     path: PathBuf,
@@ -66,17 +66,23 @@ impl Draft {
         &self.target
     }
 
-    /// Errors call the file `name`.
-    pub fn finish(self, name: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+    /// Fails unless this process may change the file, which errors call `name`.
+    pub fn check_turn(&self, name: &Path) -> Result<()> {
         if self.held.is_inherited() {
             let cause = "this process was forked inside update_file, so only its parent may save";
             return Err(unwritable(name, io::Error::other(cause)));
         }
-        fill(&self.held.file)?;
-        self.commit().map_err(|cause| unwritable(name, cause))
+        Ok(())
     }
 
-    fn commit(self) -> io::Result<()> {
+    /// Errors call the file `name`.
+    pub fn finish<T>(&self, name: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+        self.check_turn(name)?;
+        let outcome = fill(&self.held.file)?;
+        self.commit().map(|()| outcome).map_err(|cause| unwritable(name, cause))
+    }
+
+    fn commit(&self) -> io::Result<()> {
         self.held.file.sync_all()?;
         fs::rename(&self.path, &self.target)?;
         sync_directory(self.target.parent().ok_or(ErrorKind::InvalidFilename)?)
@@ -109,6 +115,8 @@ fn discard(path: &Path, draft: Identity) {
 /// Locks a new draft, unless another writer has removed it first.
 fn lock_own(file: File, path: &Path) -> io::Result<Option<Held>> {
     let draft = identity(&file.metadata()?);
+    // While it is open, no other writer's draft can get its inode, and so be taken for it.
+    let _open = file.try_clone().inspect_err(|_| discard(path, draft))?;
     let locked = Held::new(file, path).and_then(|held| Ok(lock(&held.file, path)?.then_some(held)));
     locked.or_else(|error| {
         let was_there = leads_to(path, draft);

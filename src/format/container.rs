@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut
 use crc32fast::Hasher;
 use rayon::prelude::*;
 
+use super::commit::{COMMIT_OFFSET, Commit, Fingerprint};
 use super::source::Source;
 use crate::types::{Error, Result};
 
@@ -36,27 +37,6 @@ struct Preamble {
 }
 
 impl Preamble {
-    fn computed_crc(&self) -> u32 {
-        crc32fast::hash(&bytes_of(self)[..std::mem::offset_of!(Self, crc)])
-    }
-}
-
-/// What counts of the file. It lies within the first sector, so that one write can replace it whole.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Commit {
-    length: u64,
-    pub slots: u64,
-    pub removed: u64,
-    /// The records that follow the sections.
-    changes: u32,
-    /// Not 0 if the start of a change that was never committed may lie past `length`.
-    is_open: u32,
-    unused: u32,
-    crc: u32,
-}
-
-impl Commit {
     fn computed_crc(&self) -> u32 {
         crc32fast::hash(&bytes_of(self)[..std::mem::offset_of!(Self, crc)])
     }
@@ -100,24 +80,26 @@ impl Layout {
     }
 
     /// All that comes before the sections, once they are filled.
-    pub fn front(&self, slots: usize, removed: usize) -> Vec<u8> {
+    pub fn front(&self, slots: usize, removed: usize) -> (Vec<u8>, Fingerprint) {
         let table: Vec<TableRow> = self.sections.iter().map(|&(row, _)| row).collect();
         let table_crc = crc32fast::hash(cast_slice(&table));
         let mut preamble =
             Preamble { magic: MAGIC, version: VERSION, sections: table.len() as u32, table_crc, crc: 0 };
         preamble.crc = preamble.computed_crc();
-        let mut commit =
+        let commit =
             Commit { length: self.length, slots: slots as u64, removed: removed as u64, ..Commit::zeroed() };
-        commit.crc = commit.computed_crc();
-        [bytes_of(&preamble), bytes_of(&commit), cast_slice(&table)].concat()
+        let front = [bytes_of(&preamble), bytes_of(&commit.sealed()), cast_slice(&table)].concat();
+        (front, Fingerprint::new(table_crc, Some(commit)))
     }
 }
 
-/// An open file whose sections fill it exactly.
+/// An open file whose sections, and the changes after them, fill it exactly.
 pub(crate) struct Reader<'a> {
     pub source: Source<'a>,
     /// Format 1 has none.
-    pub commit: Option<Commit>,
+    pub(super) commit: Option<Commit>,
+    pub table_crc: u32,
+    pub sections_end: u64,
     /// Each with its offset in the file.
     sections: Vec<(TableRow, u64)>,
     table_end: u64,
@@ -136,15 +118,21 @@ pub(crate) struct Section {
 impl<'a> Reader<'a> {
     /// Reads only the front of the file.
     pub fn open(source: Source<'a>, known: &[Tag]) -> Result<Self> {
-        let length = source.length();
-        let mut reader = Self { source, commit: None, sections: Vec::new(), table_end: 0 };
+        let mut length = source.length()?;
+        let mut reader =
+            Self { source, commit: None, table_crc: 0, sections_end: 0, sections: Vec::new(), table_end: 0 };
         let preamble = reader.read_preamble(length)?;
-        reader.commit = (preamble.version > 1).then(|| reader.read_commit(length)).transpose()?;
+        reader.table_crc = preamble.table_crc;
+        reader.commit = (preamble.version > 1).then(|| reader.read_commit(&mut length)).transpose()?;
         reader.read_table(&preamble, length)?;
         match reader.sections.iter().find(|(row, _)| row.flags & REQUIRED != 0 && !known.contains(&row.tag)) {
             Some((row, _)) => Err(reader.newer(format_args!("it needs section {}", row.tag.escape_ascii()))),
             None => Ok(reader),
         }
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::new(self.table_crc, self.commit)
     }
 
     /// Checks the gaps, and all but the sections in `known`.
@@ -252,18 +240,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read_commit(&self, length: u64) -> Result<Commit> {
+    /// Also gives the `length` that the file had under that record, since another process may be adding a change.
+    fn read_commit(&self, length: &mut u64) -> Result<Commit> {
+        self.check_holds(COMMIT_OFFSET + size_of::<Commit>() as u64, *length)?;
         let mut commit = Commit::zeroed();
-        self.check_holds((size_of::<Preamble>() + size_of::<Commit>()) as u64, length)?;
-        self.source.read_at(bytes_of_mut(&mut commit), size_of::<Preamble>() as u64)?;
-        if commit.crc != commit.computed_crc() {
+        let mut earlier = None;
+        while earlier != Some(commit) {
+            earlier = Some(commit);
+            *length = self.source.length()?;
+            self.source.read_at(bytes_of_mut(&mut commit), COMMIT_OFFSET)?;
+        }
+        if commit != commit.sealed() {
             return Err(self.damaged("the commit record fails its checksum"));
         }
-        self.check_holds(commit.length, length)?;
-        match commit.changes {
-            0 => Ok(commit),
-            _ => Err(self.newer("it has changes after its sections")),
-        }
+        self.check_holds(commit.length, *length).map(|()| commit)
     }
 
     fn read_table(&mut self, preamble: &Preamble, length: u64) -> Result<()> {
@@ -289,16 +279,16 @@ impl<'a> Reader<'a> {
             end = offset.saturating_add(row.bytes).min(i64::MAX as u64);
         }
         self.check_holds(end, length)?;
-        let counted = self.commit.filter(|commit| commit.is_open != 0).map_or(length, |commit| commit.length);
-        match [counted, self.commit.map_or(end, |commit| commit.length)]
-            .into_iter()
-            .find(|&bytes| bytes != end)
-        {
-            Some(bytes) => {
-                Err(self.damaged(format_args!("it has {bytes} bytes, but should end after {end}")))
-            }
-            None => Ok(()),
-        }
+        self.sections_end = end;
+        let counted = self.commit.map_or(end, |commit| commit.length);
+        let is_open = self.commit.is_some_and(|commit| commit.is_open != 0);
+        let has_changes = self.commit.is_some_and(|commit| commit.changes != 0 || commit.changes_crc != 0);
+        let (bytes, end) = match () {
+            () if counted < end || (counted > end && !has_changes) => (counted, end),
+            () if length > counted && !is_open => (length, counted),
+            () => return Ok(()),
+        };
+        Err(self.damaged(format_args!("it has {bytes} bytes, but should end after {end}")))
     }
 
     fn check_holds(&self, wanted: u64, length: u64) -> Result<()> {

@@ -12,17 +12,24 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::atomic::unwritable;
+use super::columns;
+use super::commit::Fingerprint;
 use super::container::{Layout, TASK_BYTES, Tag, sum};
 use super::head::{Head, Shape};
-use super::sections::{APPENDED, EDGES, ENTRIES, HEAD, IDS, REMOVED, ROWS, SUMS, TUNED};
+use super::sections::{
+    ATTRIBUTES, EDGES, ENTRIES, GROWN, HEAD, IDS, REMOVED, ROWS, SCHEMA, SUMS, TUNED, VACANT,
+};
 use super::validate;
-use crate::graph::{DEGREE, Edits, List, Settings, Slots};
+use crate::graph::{DEGREE, List, NO_EDGE, Settings, Slots};
 use crate::rows::row_sum;
 use crate::types::room::{BOOKKEEPING, check_room, reserve, zeros};
 use crate::types::{ElementType, Error, Result, RowType, Rows, Stage};
+use crate::util::SlotSet;
 
 /// A save holds two of these in host memory.
 const CHUNK_BYTES: usize = 32 << 20;
+
+pub(super) const NOT_SAVED: &str = "the index is not saved, as it is damaged";
 
 /// Writes bytes at an offset, from any thread.
 type Sink<'a> = &'a (dyn Fn(&[u8], u64) -> Result<()> + Sync);
@@ -33,10 +40,9 @@ pub(crate) fn write(
     name: &Path,
     settings: &Settings,
     slots: &dyn Slots,
-    edits: &Edits,
     stage: Stage<'_>,
-) -> Result<()> {
-    let save = Save::new(settings, slots, edits, "the index is not saved, as it is damaged")?;
+) -> Result<Fingerprint> {
+    let save = Save::new(settings, slots, NOT_SAVED)?;
     // A file of no rows ends in a gap, which nothing writes.
     file.set_len(save.layout.length).map_err(|cause| unwritable(name, cause))?;
     save.write_to(
@@ -46,8 +52,8 @@ pub(crate) fn write(
 }
 
 /// What [`write`] would.
-pub(crate) fn to_bytes(settings: &Settings, slots: &dyn Slots, edits: &Edits) -> Result<Vec<u8>> {
-    let save = Save::new(settings, slots, edits, "the index is not saved, as it is damaged")?;
+pub(crate) fn to_bytes(settings: &Settings, slots: &dyn Slots) -> Result<Vec<u8>> {
+    let save = Save::new(settings, slots, NOT_SAVED)?;
     let file = Mutex::new(zeros::<u8>(save.layout.length as usize, "the file's bytes")?);
     let sink = |bytes: &[u8], offset: u64| {
         file.lock()[offset as usize..][..bytes.len()].copy_from_slice(bytes);
@@ -58,8 +64,8 @@ pub(crate) fn to_bytes(settings: &Settings, slots: &dyn Slots, edits: &Edits) ->
 }
 
 /// Fails if [`write`] would for a fault of the index.
-pub(crate) fn check(settings: &Settings, slots: &dyn Slots, edits: &Edits) -> Result<()> {
-    Save::new(settings, slots, edits, "the index is damaged")?.write_to(&|_, _| Ok(()), Stage::unwatched())
+pub(crate) fn check(settings: &Settings, slots: &dyn Slots) -> Result<()> {
+    Save::new(settings, slots, "the index is damaged")?.write_to(&|_, _| Ok(()), Stage::unwatched()).map(drop)
 }
 
 /// The disk starts on the bytes at once, and so works while the next are made ready.
@@ -85,29 +91,39 @@ struct Save<'a> {
     slots: &'a dyn Slots,
     layout: Layout,
     ids: Vec<u64>,
-    /// The small sections.
+    /// The sections that are made whole in memory.
     others: Vec<(Tag, Vec<u8>)>,
-    removed: usize,
     /// Starts the message of a fault.
     verdict: &'static str,
 }
 
 impl<'a> Save<'a> {
-    fn new(settings: &Settings, slots: &'a dyn Slots, edits: &Edits, verdict: &'static str) -> Result<Self> {
+    fn new(settings: &Settings, slots: &'a dyn Slots, verdict: &'static str) -> Result<Self> {
         let len = slots.len();
         check_room(&[len * BOOKKEEPING], "the ids")?;
-        let ids = slots.ids()?;
+        let catalog = slots.catalog();
         let entries = slots.entries();
-        validate::slots(&ids, &entries, edits)
-            .map_err(|fault| Error::corrupt(format!("{verdict}: {fault}")))?;
+        validate::slots(catalog, &entries).map_err(|fault| Error::corrupt(format!("{verdict}: {fault}")))?;
+        // A write may be filling the vacant slots.
+        let held = (0..len as u32).map(|slot| Some(slot).filter(|&slot| !catalog.vacant.has(slot)));
+        let ids = held.clone().map(|slot| slot.map_or(0, |slot| catalog.ids.get(slot))).collect();
+        let mut attributes = Vec::new();
+        columns::encode(&catalog.columns.read(held)?, &mut attributes)?;
+        let has_attributes = !catalog.columns.list.is_empty();
+        let listed = |tag: Tag, slots: &SlotSet| {
+            (!slots.is_empty()).then(|| (tag, slots.iter().flat_map(u32::to_le_bytes).collect()))
+        };
         let row_type = slots.row_type();
         let head = Head::encode(settings, Shape { len, row_type, entries: entries.len() });
         let others = [
             Some((HEAD, bytes_of(&head).to_vec())),
             Some((ENTRIES, cast_slice(&entries).to_vec())),
-            (!edits.removed.is_empty()).then(|| (REMOVED, cast_slice(&edits.removed).to_vec())),
-            (edits.appended > 0).then(|| (APPENDED, bytes_of(&(edits.appended as u32)).to_vec())),
+            listed(REMOVED, &catalog.removed),
+            listed(VACANT, &catalog.vacant),
+            (catalog.added > 0).then(|| (GROWN, (catalog.added.min(len) as u32).to_le_bytes().to_vec())),
             settings.tuned.map(|_| (TUNED, Vec::new())),
+            Some((SCHEMA, columns::encode_schema(&catalog.columns)?)).filter(|_| has_attributes),
+            has_attributes.then_some((ATTRIBUTES, attributes)),
         ];
         let others: Vec<_> = others.into_iter().flatten().collect();
         let large = [
@@ -118,11 +134,12 @@ impl<'a> Save<'a> {
         ];
         let small = others.iter().map(|(tag, bytes)| (*tag, bytes.len()));
         let layout = Layout::new(&Vec::from_iter(small.chain(large.map(|(tag, bytes)| (tag, len * bytes)))));
-        Ok(Self { slots, layout, ids, others, removed: edits.removed.len(), verdict })
+        Ok(Self { slots, layout, ids, others, verdict })
     }
 
-    fn write_to(self, sink: Sink<'_>, stage: Stage<'_>) -> Result<()> {
-        let Self { slots, mut layout, ids, others, removed, verdict } = self;
+    fn write_to(self, sink: Sink<'_>, stage: Stage<'_>) -> Result<Fingerprint> {
+        let Self { slots, mut layout, ids, others, verdict } = self;
+        let catalog = slots.catalog();
         let len = slots.len();
         let length = layout.length as usize;
         let damaged = |fault: &dyn std::fmt::Display| Error::corrupt(format!("{verdict}: {fault}"));
@@ -167,6 +184,7 @@ impl<'a> Save<'a> {
         layout.fill(ROWS, |offset| {
             in_chunks(row_type, offset, &mut |first, rows| {
                 slots.read_rows(first, rows)?;
+                catalog.blank_vacant(first, rows, row_type);
                 sums.par_extend(rows.par_chunks_exact(row_type.bytes()).with_min_len(256).map(row_sum));
                 row_type.view(rows).check_values_from("slot", first).map_err(|error| damaged(&error))
             })
@@ -179,13 +197,21 @@ impl<'a> Save<'a> {
                 const TASK_LISTS: usize = 4096;
                 let lists: &mut [u32] = cast_slice_mut(lists);
                 slots.read_edges(first, lists)?;
+                let end = first + lists.len() / DEGREE;
+                let vacant = catalog
+                    .vacant
+                    .iter_from(first as u32)
+                    .map(|slot| slot as usize)
+                    .take_while(|&slot| slot < end);
+                vacant.for_each(|slot| lists[(slot - first) * DEGREE..][..DEGREE].fill(NO_EDGE));
                 let check = |(at, lists)| validate::lists(first + at * TASK_LISTS, lists, len).err();
                 let fault = lists.par_chunks(TASK_LISTS * DEGREE).enumerate().find_map_first(check);
                 fault.map_or(Ok(()), |fault| Err(damaged(&fault)))
             })
         })?;
-        sink(&layout.front(len, removed), 0)?;
-        stage.report(1.0)
+        let (front, fingerprint) = layout.front(len, catalog.removed.len());
+        sink(&front, 0)?;
+        stage.report(1.0).map(|()| fingerprint)
     }
 }
 

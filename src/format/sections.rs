@@ -16,7 +16,11 @@ pub(crate) const SUMS: Tag = *b"SUMS";
 
 /// Each of these is left out when it has nothing to say.
 pub(crate) const REMOVED: Tag = *b"GONE";
-pub(crate) const APPENDED: Tag = *b"GROW";
+pub(crate) const VACANT: Tag = *b"FREE";
+pub(crate) const GROWN: Tag = *b"GROW";
 pub(crate) const TUNED: Tag = *b"TUNE";
+pub(crate) const SCHEMA: Tag = *b"COLS";
+pub(crate) const ATTRIBUTES: Tag = *b"ATTR";
 
-pub(crate) const KNOWN: [Tag; 9] = [HEAD, ROWS, IDS, EDGES, ENTRIES, SUMS, REMOVED, APPENDED, TUNED];
+pub(crate) const KNOWN: [Tag; 12] =
+    [HEAD, ROWS, IDS, EDGES, ENTRIES, SUMS, REMOVED, VACANT, GROWN, TUNED, SCHEMA, ATTRIBUTES];

@@ -9,36 +9,36 @@ use std::path::Path;
 use crate::types::{Error, Result};
 
 pub(crate) enum Source<'a> {
-    File { path: &'a Path, file: File, length: u64 },
+    File { path: &'a Path, file: File },
     Bytes(&'a [u8]),
 }
 
 impl<'a> Source<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
-        open_regular(path).map(|(file, length)| Self::File { path, file, length })
+        open_regular(path).map(|(file, _)| Self::File { path, file })
     }
 
     /// Another handle of the same file, if it is one.
     pub fn file(&self) -> Result<Option<File>> {
         match self {
-            Self::File { path, file, .. } => {
-                file.try_clone().map(Some).map_err(|cause| unreadable(path, cause))
-            }
+            Self::File { path, file } => file.try_clone().map(Some).map_err(|cause| unreadable(path, cause)),
             Self::Bytes(_) => Ok(None),
         }
     }
 
-    pub fn length(&self) -> u64 {
+    pub fn length(&self) -> Result<u64> {
         match self {
-            Self::File { length, .. } => *length,
-            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::File { path, file } => {
+                file.metadata().map(|file| file.len()).map_err(|cause| unreadable(path, cause))
+            }
+            Self::Bytes(bytes) => Ok(bytes.len() as u64),
         }
     }
 
     /// The bytes wanted lie within [`length`](Self::length).
     pub fn read_at(&self, out: &mut [u8], offset: u64) -> Result<()> {
         match self {
-            Self::File { path, file, .. } => {
+            Self::File { path, file } => {
                 file.read_exact_at(out, offset).map_err(|cause| unreadable(path, cause))?;
             }
             Self::Bytes(bytes) => out.copy_from_slice(&bytes[offset as usize..][..out.len()]),

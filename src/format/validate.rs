@@ -1,23 +1,24 @@
 //! What searches take on trust. A checksum shows only that a file is as its writer left it.
 
-use crate::graph::{DEGREE, Edits, MAX_ENTRIES, NO_EDGE};
+use crate::graph::{Catalog, DEGREE, MAX_ENTRIES, NO_EDGE};
 use crate::types::{Result, first_repeat};
+use crate::util::SlotSet;
 
 /// All but the rows and the edges.
-pub(crate) fn slots(ids: &[u64], entries: &[u32], edits: &Edits) -> Result<(), String> {
-    let len = ids.len();
-    if edits.appended > len {
-        return Err(format!("it claims that {} of its {len} slots were added", edits.appended));
-    }
-    rising("removed slot", &edits.removed, len)?;
-    rising("entry", entries, len)?;
-    if entries.is_empty() && len > 0 {
+pub(crate) fn slots(catalog: &Catalog, entries: &[u32]) -> Result<(), String> {
+    rising("entry", entries, catalog.len())?;
+    if entries.is_empty() && catalog.len() > 0 {
         return Err("the graph has no entry".to_owned());
     }
     if entries.len() > MAX_ENTRIES {
         return Err(format!("it has {} entries, past the limit of {MAX_ENTRIES}", entries.len()));
     }
-    distinct_ids("slot", ids, &edits.removed)
+    if let Some(slot) =
+        catalog.vacant.iter().find(|&slot| catalog.is_live(slot) || entries.binary_search(&slot).is_ok())
+    {
+        return Err(format!("slot {slot} is vacant, but also live or an entry"));
+    }
+    distinct_ids("slot", |slot| catalog.ids.get(slot), catalog.len(), &catalog.removed)
 }
 
 /// The lists of the slots from `first` on, of `len` in all.
@@ -25,7 +26,7 @@ pub(crate) fn lists(first: usize, lists: &[u32], len: usize) -> Result<(), Strin
     (first..).zip(lists.chunks_exact(DEGREE)).try_for_each(|(slot, list)| edges(slot, list, len))
 }
 
-fn rising(noun: &str, slots: &[u32], len: usize) -> Result<(), String> {
+pub(crate) fn rising(noun: &str, slots: &[u32], len: usize) -> Result<(), String> {
     if let Some(&[before, slot]) = slots.windows(2).find(|pair| pair[0] >= pair[1]) {
         return Err(format!("{noun} {slot} follows {before}, so they are not in rising order"));
     }
@@ -36,16 +37,16 @@ fn rising(noun: &str, slots: &[u32], len: usize) -> Result<(), String> {
 }
 
 /// The id of a removed slot may be in use again.
-pub(crate) fn distinct_ids(noun: &str, ids: &[u64], removed: &[u32]) -> Result<(), String> {
-    let live = || {
-        let mut removed = removed.iter().peekable();
-        (0..ids.len()).filter(move |&slot| removed.next_if_eq(&&(slot as u32)).is_none())
-    };
-    let Some((first, again)) = first_repeat(&live().map(|slot| ids[slot]).collect::<Vec<u64>>()) else {
-        return Ok(());
-    };
-    let live: Vec<usize> = live().collect();
-    Err(format!("{noun} {} repeats id {} of {noun} {}", live[again], ids[live[again]], live[first]))
+pub(crate) fn distinct_ids(
+    noun: &str,
+    id_of: impl Fn(u32) -> u64,
+    len: usize,
+    removed: &SlotSet,
+) -> Result<(), String> {
+    let live = || SlotSet::outside([removed], 0..len as u32);
+    let Some((first, again)) = first_repeat(&Vec::from_iter(live().map(&id_of))) else { return Ok(()) };
+    let live = Vec::from_iter(live());
+    Err(format!("{noun} {} repeats id {} of {noun} {}", live[again], id_of(live[again]), live[first]))
 }
 
 fn edges(slot: usize, list: &[u32], len: usize) -> Result<(), String> {

@@ -1,6 +1,8 @@
 //! The graph, of fixed degree as in CAGRA (Ootomo et al., ICDE 2024). Its nodes are slots: places in the
 //! index's own order of rows.
 
+use rayon::slice::ParallelSliceMut;
+
 /// Edges a slot has room for: one for each lane of a warp.
 pub(crate) const DEGREE: usize = 32;
 
@@ -57,4 +59,35 @@ impl Adjacency for Vec<List> {
     fn list_mut(&mut self, slot: u32) -> &mut List {
         &mut self[slot as usize]
     }
+}
+
+/// Some slots' edges, taken out to be read or changed.
+pub(crate) struct EdgeLists {
+    /// Rising.
+    pub slots: Vec<u32>,
+    pub edges: Vec<List>,
+}
+
+impl EdgeLists {
+    fn place_of(&self, slot: u32) -> usize {
+        self.slots.binary_search(&slot).expect("its list was taken out")
+    }
+}
+
+impl Adjacency for EdgeLists {
+    fn list(&self, slot: u32) -> &[u32] {
+        filled(&self.edges[self.place_of(slot)])
+    }
+
+    fn list_mut(&mut self, slot: u32) -> &mut List {
+        let place = self.place_of(slot);
+        &mut self.edges[place]
+    }
+}
+
+/// `slots`, rising and each once.
+pub(crate) fn distinct(mut slots: Vec<u32>) -> Vec<u32> {
+    slots.par_sort_unstable();
+    slots.dedup();
+    slots
 }

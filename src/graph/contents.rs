@@ -1,6 +1,9 @@
 //! What a file holds, and what back ends exchange.
 
+use std::path::Path;
+
 use super::adjacency::{DEGREE, Graph};
+use super::catalog::Catalog;
 use crate::rows::DiskRows;
 use crate::types::room::zeros;
 use crate::types::{Backend, Metric, Result, RowType, Rows};
@@ -15,12 +18,11 @@ pub(crate) struct Settings {
     pub built_on: Backend,
 }
 
-/// Rows, ids and edges in slot order, to be read a chunk at a time. Codes are left out: each back end derives
-/// its own.
+/// What slots hold, in their order, to be read a chunk at a time. Codes are left out: each back end derives its
+/// own. What is given for a vacant slot means nothing.
 pub(crate) trait Slots {
-    fn len(&self) -> usize;
+    fn catalog(&self) -> &Catalog;
     fn row_type(&self) -> RowType;
-    fn ids(&self) -> Result<Vec<u64>>;
     fn entries(&self) -> Vec<u32>;
 
     /// Fills `to`, which is aligned for them, with the rows from `first` on. They must be read in order, and are
@@ -31,7 +33,11 @@ pub(crate) trait Slots {
     fn read_edges(&self, first: usize, to: &mut [u32]) -> Result<()>;
 
     /// The rows where they lie, if that is in a file. It takes the place of reading them.
-    fn rows_on_disk(&self) -> Result<Option<DiskRows>>;
+    fn rows_on_disk(&self, temp_dir: Option<&Path>) -> Result<Option<DiskRows>>;
+
+    fn len(&self) -> usize {
+        self.catalog().len()
+    }
 
     fn edges(&self) -> Result<Vec<u32>> {
         let mut edges = zeros(self.len() * DEGREE, "the index")?;
@@ -39,26 +45,19 @@ pub(crate) trait Slots {
     }
 }
 
-/// The same, whole and in host memory.
+/// Rows, ids and edges, whole and in host memory.
 pub(crate) struct Contents {
     pub rows: Rows,
     pub ids: Vec<u64>,
     pub graph: Graph,
 }
 
-/// What writes have done to the contents since they were built.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Edits {
-    /// Slots that no search returns, rising. Their ids may be in use again.
-    pub removed: Vec<u32>,
-    /// How many of the last slots were added.
-    pub appended: usize,
-}
-
 impl Contents {
+    /// No slot is vacant.
     pub fn read(slots: &dyn Slots) -> Result<Self> {
         let mut rows = Rows::zeroed(slots.len(), slots.row_type())?;
         slots.read_rows(0, rows.bytes_mut())?;
-        Ok(Self { rows, ids: slots.ids()?, graph: Graph { edges: slots.edges()?, entries: slots.entries() } })
+        let ids = slots.catalog().ids.span(0..slots.len()).to_vec();
+        Ok(Self { rows, ids, graph: Graph { edges: slots.edges()?, entries: slots.entries() } })
     }
 }

@@ -13,6 +13,11 @@ pub(crate) const WALK_ALPHA: f32 = 1.2;
 /// nothing.
 pub(crate) const CELLS_ALPHA: f32 = 1.3;
 
+/// A list that has lost edges tries this many candidates for each, nearest first, and otherwise stays short,
+pub(crate) const TRIES_A_PLACE: usize = 6;
+/// unless it would then have fewer edges than this. Removal after removal would otherwise thin the graph out.
+pub(crate) const SHORT_LIST: usize = 24;
+
 /// Whether a kept row is so much nearer to a candidate than the list's owner is, that it leads there anyway.
 /// The distances are squared.
 pub(crate) fn occludes(alpha: f32, from_kept: f32, from_owner: f32) -> bool {

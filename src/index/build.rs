@@ -4,26 +4,32 @@ use super::builder::Builder;
 use super::handle::Index;
 use super::pools::in_live_pool;
 use super::store::Target;
-use crate::types::{BuildOptions, LoadOptions, Result, Vectors, check_ids, check_len};
+use crate::types::{Attributes, BuildOptions, LoadOptions, Result, Vectors, check_ids, check_len};
 use crate::util::span;
 
 impl Index {
     /// Indexes `rows`. A row's id is its number, from 0. A [`Builder`] takes rows in batches, or from a GPU.
     pub fn build(rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
-        Self::build_from(None, rows, options)
+        Self::build_with_attributes(None, rows, &Attributes::new(), options)
     }
 
     /// Indexes `rows` under the caller's `ids`: one for each row, and no two alike.
     pub fn build_with_ids(ids: &[u64], rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
-        in_live_pool(|| check_ids(ids, rows.len()))?;
-        Self::build_from(Some(ids), rows, options)
+        Self::build_with_attributes(Some(ids), rows, &Attributes::new(), options)
     }
 
-    fn build_from(ids: Option<&[u64]>, rows: Vectors<'_>, options: &BuildOptions) -> Result<Self> {
+    /// Indexes `rows` that have `attributes`, under their `ids` or else their numbers. [`col`](crate::col) has an example.
+    pub fn build_with_attributes(
+        ids: Option<&[u64]>,
+        rows: Vectors<'_>,
+        attributes: &Attributes,
+        options: &BuildOptions,
+    ) -> Result<Self> {
+        in_live_pool(|| ids.map_or(Ok(()), |ids| check_ids(ids, rows.len())))?;
         check_len(rows.len())?;
         let mut builder = Builder::new(options)?;
         builder.expect_rows(rows.len())?;
-        builder.add(ids, rows)?;
+        builder.add_with_attributes(ids, rows, attributes)?;
         builder.finish_distinct()
     }
 
@@ -33,6 +39,6 @@ impl Index {
     pub fn copy_to(&self, options: &LoadOptions) -> Result<Self> {
         let _span = span!("copy_to");
         let target = Target::open(options.device)?;
-        self.with_slots(|settings, slots, edits| Self::place(target, slots, settings, edits, options))
+        self.with_slots(|settings, slots| Self::place(target, slots, settings, options))
     }
 }

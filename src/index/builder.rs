@@ -4,13 +4,15 @@ use std::fmt;
 
 use super::handle::Index;
 use super::pools::in_live_pool;
+use super::snapshot::Snapshot;
 use super::store::{Spool, Target};
 use crate::cuda::DeviceVectors;
-use crate::graph::{Edits, Settings};
+use crate::graph::{Labels, Settings};
+use crate::rows::Columns;
 use crate::types::room::reserve;
 use crate::types::{
-    Backend, BuildOptions, Error, Result, RowType, Stage, Vectors, check_dim, check_id_count, check_ids,
-    check_len,
+    Attributes, Backend, BuildOptions, Error, Result, RowType, Stage, Vectors, check_dim, check_id_count,
+    check_ids, check_len,
 };
 use crate::util::span;
 
@@ -44,6 +46,7 @@ struct Gathered {
     row_type: RowType,
     spool: Spool,
     ids: Option<Vec<u64>>,
+    columns: Columns,
 }
 
 impl Builder {
@@ -67,11 +70,23 @@ impl Builder {
     ///
     /// All have one dimension, and one element type unless the options name an [`element`](BuildOptions::element).
     pub fn add(&mut self, ids: Option<&[u64]>, rows: Vectors<'_>) -> Result<()> {
-        let _span = span!("gather", rows = rows.len());
-        in_live_pool(|| self.gather(ids, rows.len(), rows.row_type(), |spool, stage| spool.push(rows, stage)))
+        self.add_with_attributes(ids, rows, &Attributes::new())
     }
 
-    /// As [`add`](Self::add), for rows on the builder's GPU. They are read after what is queued on `stream`, a
+    /// As [`add`](Self::add), for rows that have `attributes`. The first batch settles their names and types.
+    pub fn add_with_attributes(
+        &mut self,
+        ids: Option<&[u64]>,
+        rows: Vectors<'_>,
+        attributes: &Attributes,
+    ) -> Result<()> {
+        let _span = span!("gather", rows = rows.len());
+        in_live_pool(|| {
+            self.gather(ids, attributes, rows.len(), rows.row_type(), |spool, stage| spool.push(rows, stage))
+        })
+    }
+
+    /// As [`add_with_attributes`](Self::add_with_attributes), for rows on the builder's GPU. They are read after what is queued on `stream`, a
     /// `CUstream` or `cudaStream_t`, and may be used again when this returns.
     ///
     /// # Safety
@@ -80,13 +95,14 @@ impl Builder {
         &mut self,
         ids: Option<&[u64]>,
         rows: DeviceVectors,
+        attributes: &Attributes,
         stream: usize,
     ) -> Result<()> {
         let _span = span!("gather", rows = rows.len);
         check_dim(rows.dim)?;
         let row_type = RowType { dim: rows.dim, element: rows.element };
         // SAFETY: the caller's promise is the same.
-        self.gather(ids, rows.len, row_type, |spool, stage| unsafe {
+        self.gather(ids, attributes, rows.len, row_type, |spool, stage| unsafe {
             spool.push_from_device(rows, stream, stage)
         })
     }
@@ -115,20 +131,23 @@ impl Builder {
 
     pub(crate) fn finish_distinct(self) -> Result<Index> {
         let _span = span!("build", rows = self.len);
+        let built_on = self.backend();
         let Self { options, gathered, .. } = self;
         let no_batch = || Error::invalid("there was no batch of rows, so their dimension is unknown");
-        let Gathered { spool, ids, .. } = gathered.ok_or_else(no_batch)?;
+        let Gathered { spool, ids, columns, .. } = gathered.ok_or_else(no_batch)?;
         let stage = options.placement.progress.of("build");
-        let store = in_live_pool(|| spool.build(ids.as_deref(), &options, stage.part(GATHERING, 1.0)))?;
+        let labels = Labels { ids: ids.as_deref(), columns: &columns };
+        let build = |life| spool.build(labels, &options, life, stage.part(GATHERING, 1.0));
+        let snapshot = in_live_pool(|| Snapshot::new(build, built_on))?;
         stage.report(1.0)?;
-        let settings =
-            Settings { metric: options.metric, seed: options.seed, tuned: None, built_on: store.backend() };
-        Ok(Index::new(store, settings, &Edits::default(), &options.placement))
+        let settings = Settings { metric: options.metric, seed: options.seed, tuned: None, built_on };
+        Ok(Index::new(snapshot, settings, &options.placement))
     }
 
     fn gather(
         &mut self,
         ids: Option<&[u64]>,
+        attributes: &Attributes,
         count: usize,
         given: RowType,
         push: impl FnOnce(&mut Spool, Stage<'_>) -> Result<()>,
@@ -149,14 +168,23 @@ impl Builder {
                 if count > 0 && self.expected >= count {
                     spool.reserve(self.expected)?;
                 }
-                fresh.insert(Gathered { row_type, spool, ids: ids.map(|_| Vec::new()) })
+                fresh.insert(Gathered {
+                    row_type,
+                    spool,
+                    ids: ids.map(|_| Vec::new()),
+                    columns: Columns::like(attributes)?,
+                })
             }
         };
         gathered.ids.iter_mut().try_for_each(|all| reserve(all, count, "the ids"))?;
+        let attributes = gathered.columns.completed(attributes, first, std::iter::repeat_n(None, count))?;
+        // SAFETY: they have a slot for each row so far, and the longer clone of a batch that failed was dropped.
+        let columns = in_live_pool(|| unsafe { gathered.columns.extended(first, count, &attributes) })?;
         let share = |rows: usize| if self.expected > 0 { rows as f32 / self.expected as f32 } else { 0.0 };
         let stage = self.options.placement.progress.of("build").part(0.0, GATHERING);
         push(&mut gathered.spool, stage.part(share(first), share(first + count)))?;
         gathered.ids.iter_mut().for_each(|all| all.extend(ids.unwrap_or_default()));
+        gathered.columns = columns;
         self.gathered = fresh.or(self.gathered.take());
         self.len += count;
         Ok(())

@@ -1,53 +1,48 @@
-//! Sets of ids that a search is held to.
+//! Which rows a search may return.
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::ops::{BitAnd, BitOr, Not};
+use std::sync::Arc;
 
-use rayon::prelude::*;
-
+use super::history::Moment;
 use super::pools::in_live_pool;
 use super::snapshot::Snapshot;
-use crate::search::Selection;
-use crate::types::{Error, Result};
+use crate::search::{
+    ALLOW, Compiled, Condition, DENY, KeySet, Listed, NARROW, Predicate, Program, Selection,
+};
+use crate::types::Result;
 use crate::util::sync::ArcSwap;
 
-/// The ids that a search may return, or those that it may not. Ids that an index lacks are ignored.
+/// The host looks up this many ids in less time than a GPU takes to try every slot.
+const FEW_IDS: usize = 4096;
+
+/// The rows that a search may return: by their ids, by their attributes through [`col`](crate::col), or by filters that
+/// are joined with `&`, `|` and `!`. Ids that an index lacks are ignored.
 ///
-/// Keep it and use it again, with any index: its ids are looked up at its first search, and again after
-/// each write. Clones share that work. What it learnt of a GPU index takes up to 4 bytes an id of device
-/// memory, until the filter is dropped or looks its ids up again.
+/// It works with any index, and is cheap to make. One that is kept is sent to a GPU only once, whatever is written
+/// meanwhile, and takes 10 bytes there for each of its ids until it is dropped. Clones share that.
 #[derive(Clone)]
 pub struct Filter(Arc<Shared>);
 
 struct Shared {
-    /// Rising.
-    ids: Vec<u64>,
-    allows: bool,
-    known: ArcSwap<Vec<Known>>,
-}
-
-/// What the filter leaves of one snapshot; `None` is every slot.
-#[derive(Clone)]
-struct Known {
-    snapshot: Weak<()>,
-    selection: Option<Arc<Selection>>,
+    predicate: Predicate,
+    /// For each index that it has met, what it leaves of the newest snapshot.
+    known: ArcSwap<Vec<(Moment, Arc<Selection>)>>,
 }
 
 impl Filter {
     /// Only rows with these ids are returned. With none, a search has no hits.
     pub fn allow(ids: impl IntoIterator<Item = u64>) -> Self {
-        Self::new(ids.into_iter().collect(), true)
+        Self::new(id_in(ids))
     }
 
     /// Rows with these ids are never returned.
     pub fn deny(ids: impl IntoIterator<Item = u64>) -> Self {
-        Self::new(ids.into_iter().collect(), false)
+        Self::new(id_in(ids).negated())
     }
 
-    fn new(mut ids: Vec<u64>, allows: bool) -> Self {
-        ids.sort_unstable();
-        ids.dedup();
-        Self(Arc::new(Shared { ids, allows, known: ArcSwap::new(Arc::default()) }))
+    pub(crate) fn new(predicate: Predicate) -> Self {
+        Self(Arc::new(Shared { predicate, known: ArcSwap::new(Arc::default()) }))
     }
 
     /// The same for a filter and its clones, and for no other.
@@ -55,69 +50,104 @@ impl Filter {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// The slots of `snapshot` that are live and allowed, unless all are.
-    pub(crate) fn select(&self, snapshot: &Snapshot) -> Result<Option<Arc<Selection>>> {
-        let known = self.0.known.load_full();
-        if let Some(known) =
-            known.iter().find(|known| known.snapshot.as_ptr() == Arc::as_ptr(&snapshot.identity))
+    /// What [`select`](Self::select) gives, if that takes no work.
+    pub(crate) fn selected(&self, snapshot: &Snapshot) -> Option<Arc<Selection>> {
+        self.known_of(snapshot)
+            .filter(|(moment, _)| moment.version == snapshot.history.version)
+            .map(|known| known.1)
+    }
+
+    /// The slots of `snapshot` that are live and allowed.
+    pub(crate) fn select(&self, snapshot: &Snapshot) -> Result<Arc<Selection>> {
+        let (catalog, history) = (snapshot.catalog(), &snapshot.history);
+        let known = self.known_of(snapshot);
+        let earlier = match &known {
+            Some((moment, selection)) if moment.version == history.version => return Ok(selection.clone()),
+            Some((_, selection)) => selection.filter.as_ref(),
+            None => None,
+        };
+        let selection = Arc::new(Selection::new(self.compile(snapshot, earlier)?, catalog));
+        if let Some((moment, older)) = known.as_ref().filter(|(moment, _)| moment.version < history.version)
+            && let Some(filled) = history.filled_since(moment)
+            && older.filter.as_ref().map(Arc::as_ptr) == selection.filter.as_ref().map(Arc::as_ptr)
         {
-            return Ok(known.selection.clone());
+            selection.follow(older, filled, catalog);
         }
-        let selection = in_live_pool(|| self.look_up(snapshot))?;
-        let new = Known { snapshot: Arc::downgrade(&snapshot.identity), selection: selection.clone() };
-        let alive = known.iter().filter(|known| known.snapshot.strong_count() > 0).cloned();
-        // Of two threads that race here, one's entry is lost, and only costs another look-up.
-        self.0.known.store(Arc::new(alive.chain([new]).collect()));
+        list_named_rows(&selection, snapshot)?;
+        if known.is_none_or(|(moment, _)| moment.version < history.version) {
+            let all = self.0.known.load_full();
+            let others =
+                all.iter().filter(|(moment, _)| !moment.is_forgotten() && !history.has(moment)).cloned();
+            // Of two threads that race here, one's entry is lost, and only costs the same work again.
+            self.0.known.store(Arc::new(others.chain([(history.now(), selection.clone())]).collect()));
+        }
         Ok(selection)
     }
 
-    fn look_up(&self, snapshot: &Snapshot) -> Result<Option<Arc<Selection>>> {
-        let mut named: Vec<u32> = snapshot.slots_of(&self.0.ids)?.into_iter().flatten().collect();
-        if named.len() == if self.0.allows { snapshot.len() } else { 0 } {
-            return Ok(snapshot.live.clone());
+    /// Its program for `snapshot`. That of another snapshot of the lineage will do, unless strings have come or gone.
+    fn compile(&self, snapshot: &Snapshot, earlier: Option<&Arc<Compiled>>) -> Result<Arc<Compiled>> {
+        let columns = &snapshot.catalog().columns;
+        if let Some(earlier) = earlier.filter(|earlier| !earlier.program.reads_text(columns)) {
+            return Ok(earlier.clone());
         }
-        named.par_sort_unstable();
-        Ok(Some(Arc::new(match self.0.allows {
-            true => Selection::allowing(named, snapshot.slots),
-            false => Selection::denying(snapshot.live.as_deref(), &named, snapshot.slots),
-        })))
+        let program = Program::new(&self.0.predicate, columns)?;
+        let same = earlier.filter(|earlier| earlier.program == program).cloned();
+        Ok(same.unwrap_or_else(|| Compiled { program, on_device: Default::default() }.into()))
+    }
+
+    fn known_of(&self, snapshot: &Snapshot) -> Option<(Moment, Arc<Selection>)> {
+        self.0.known.load_full().iter().find(|(moment, _)| snapshot.history.has(moment)).cloned()
+    }
+}
+
+fn id_in(ids: impl IntoIterator<Item = u64>) -> Predicate {
+    Predicate::of(Condition::IdIn(KeySet::new(ids.into_iter().collect()).into()))
+}
+
+/// A filter that allows only a few named ids will be scanned. Its list comes from those, not from every slot.
+fn list_named_rows(selection: &Selection, snapshot: &Snapshot) -> Result<()> {
+    let catalog = snapshot.catalog();
+    let is_few = |ids: &&Arc<KeySet>| {
+        NARROW * ids.len() < catalog.live() && (ids.len() <= FEW_IDS || !snapshot.store.lists_on_device())
+    };
+    let fewest = selection.program().and_then(|program| program.id_sets(true).min_by_key(|ids| ids.len()));
+    if let Some(ids) = fewest.filter(is_few).filter(|_| selection.listed.get().is_none()) {
+        let named = in_live_pool(|| snapshot.slots_of(&Vec::from_iter(ids.iter())))?;
+        let mut slots =
+            Vec::from_iter(named.into_iter().flatten().filter(|&slot| selection.has(catalog, slot)));
+        slots.sort_unstable();
+        let listed = Listed::new(slots);
+        selection.listed.get_or_init(|| listed);
+    }
+    Ok(())
+}
+
+impl BitAnd for Filter {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self::new(self.0.predicate.followed_by(&other.0.predicate, ALLOW))
+    }
+}
+
+impl BitOr for Filter {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self::new(self.0.predicate.followed_by(&other.0.predicate, DENY))
+    }
+}
+
+impl Not for Filter {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self::new(self.0.predicate.negated())
     }
 }
 
 impl fmt::Debug for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Filter({} {} ids)", if self.0.allows { "allow" } else { "deny" }, self.0.ids.len())
-    }
-}
-
-/// The filters of one search.
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Filters {
-    #[default]
-    None,
-    Shared(Filter),
-    /// One for each query.
-    Each(Arc<[Filter]>),
-}
-
-impl Filters {
-    /// The slots that every query of a search may return, unless that is all of them.
-    pub fn select(&self, snapshot: &Snapshot) -> Result<Option<Arc<Selection>>> {
-        match self {
-            Self::None => Ok(snapshot.live.clone()),
-            Self::Shared(filter) => filter.select(snapshot),
-            Self::Each(_) => {
-                Err(Error::invalid("a filter for each query needs a search of queries in host memory"))
-            }
-        }
-    }
-
-    pub fn check_count(&self, queries: usize) -> Result<()> {
-        match self {
-            Self::Each(filters) if filters.len() != queries => {
-                Err(Error::invalid(format!("there are {} filters for {queries} queries", filters.len())))
-            }
-            _ => Ok(()),
-        }
+        write!(f, "Filter({:?})", self.0.predicate)
     }
 }

@@ -3,13 +3,17 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::known_files::KnownFiles;
 use super::pools::in_live_pool;
+use super::serving::Desk;
 use super::snapshot::Snapshot;
-use super::store::{Store, Target};
-use crate::graph::{DEGREE, Edits, Settings, Slots};
+use super::store::Target;
+use crate::graph::{DEGREE, Settings, Slots};
 use crate::search::DEFAULT_RECALL;
 use crate::types::room::{BOOKKEEPING, check_room};
-use crate::types::{Backend, ElementType, Error, LoadOptions, Metric, Progress, Result, RowType};
+use crate::types::{
+    AttributeType, Backend, ElementType, Error, LoadOptions, Metric, Progress, Result, RowType,
+};
 use crate::util::sync::{AtomicU64, Ordering};
 use crate::util::{Pin, Published};
 
@@ -25,6 +29,8 @@ pub(crate) struct Shared {
     /// The bits of the effort that tuning chose, or 0.
     pub tuned: AtomicU64,
     pub snapshot: Published<Snapshot>,
+    pub files: KnownFiles,
+    pub desk: Desk,
 }
 
 /// What an index holds, and where.
@@ -33,7 +39,7 @@ pub(crate) struct Shared {
 pub struct Info {
     /// The number of rows.
     pub len: usize,
-    /// The number of removed rows that are still stored. See [`Index::compact`].
+    /// The number of slots that hold a removed row. Later rows take them, and [`Index::compact`] gives them up.
     pub removed: usize,
     /// The number of values in a row.
     pub dim: usize,
@@ -54,6 +60,8 @@ pub struct Info {
     pub built_on: Backend,
     /// The back end that holds the index.
     pub backend: Backend,
+    /// The name and type of each attribute.
+    pub attributes: Vec<(String, AttributeType)>,
 }
 
 impl Info {
@@ -63,6 +71,7 @@ impl Info {
         slots: usize,
         removed: usize,
         backend: Backend,
+        attributes: Vec<(String, AttributeType)>,
     ) -> Self {
         let Settings { metric, seed, tuned, built_on } = settings;
         Self {
@@ -77,19 +86,24 @@ impl Info {
             seed,
             built_on,
             backend,
+            attributes,
         }
     }
 }
 
 impl Index {
-    pub(crate) fn new(store: Store, settings: Settings, edits: &Edits, placement: &LoadOptions) -> Self {
-        let Settings { metric, seed, tuned, built_on } = settings;
-        let tuned = AtomicU64::new(tuned.map_or(0, |effort| effort.to_bits().into()));
-        let row_type = store.slots().row_type();
-        let slots = store.slots().len();
-        let snapshot = Published::new(Snapshot::new(store, slots, edits, built_on));
-        let placement = LoadOptions { progress: Progress::default(), ..placement.clone() };
-        Self(Arc::new(Shared { row_type, metric, seed, placement, tuned, snapshot }))
+    pub(crate) fn new(snapshot: Snapshot, settings: Settings, placement: &LoadOptions) -> Self {
+        let Settings { metric, seed, tuned, .. } = settings;
+        Self(Arc::new(Shared {
+            row_type: snapshot.store.slots().row_type(),
+            metric,
+            seed,
+            placement: LoadOptions { progress: Progress::default(), ..placement.clone() },
+            tuned: AtomicU64::new(tuned.map_or(0, |effort| effort.to_bits().into())),
+            snapshot: Published::new(snapshot),
+            files: KnownFiles::default(),
+            desk: Desk::default(),
+        }))
     }
 
     /// The caller is in a live pool.
@@ -97,24 +111,28 @@ impl Index {
         target: Target,
         slots: &dyn Slots,
         settings: Settings,
-        edits: &Edits,
         options: &LoadOptions,
     ) -> Result<Self> {
         let stage = options.progress.of("load");
-        let store = target.place(slots, settings.metric, options, stage)?;
-        stage.report(1.0).map(|()| Self::new(store, settings, edits, options))
+        let snapshot = Snapshot::new(
+            |life| target.place(slots, settings.metric, options, life, stage),
+            settings.built_on,
+        )?;
+        stage.report(1.0).map(|()| Self::new(snapshot, settings, options))
     }
 
     /// What the index holds, and where.
     pub fn info(&self) -> Info {
         let snapshot = self.pin();
-        let removed = snapshot.slots - snapshot.len();
+        let catalog = snapshot.catalog();
+        let (backend, attributes) = (snapshot.store.backend(), catalog.columns.schema());
         Info::new(
             self.settings(&snapshot),
             self.0.row_type,
-            snapshot.slots,
-            removed,
-            snapshot.store.backend(),
+            catalog.len(),
+            catalog.removed.len(),
+            backend,
+            attributes,
         )
     }
 
@@ -125,11 +143,11 @@ impl Index {
     /// Gives `work` all that a file holds, from one snapshot, in a live pool.
     pub(crate) fn with_slots<T: Send>(
         &self,
-        work: impl FnOnce(Settings, &dyn Slots, &Edits) -> Result<T> + Send,
+        work: impl FnOnce(Settings, &dyn Slots) -> Result<T> + Send,
     ) -> Result<T> {
         let snapshot = self.pin();
-        check_room(&[snapshot.slots * BOOKKEEPING], "the ids")?;
-        in_live_pool(|| work(self.settings(&snapshot), snapshot.store.slots(), &snapshot.edits()))
+        check_room(&[snapshot.catalog().len() * BOOKKEEPING], "the ids")?;
+        in_live_pool(|| work(self.settings(&snapshot), snapshot.store.slots()))
     }
 
     pub(crate) fn settings(&self, snapshot: &Snapshot) -> Settings {

@@ -1,9 +1,9 @@
 //! The nearest-neighbour graph of the index's own rows.
 
-use super::filter::Filters;
+use super::filters::Filters;
+use super::groups::chunk_len;
 use super::handle::Index;
 use super::pools::in_live_pool;
-use super::search::chunk_len;
 use super::search_options::SearchOptions;
 use super::snapshot::Snapshot;
 use crate::distance::Geometry;
@@ -25,12 +25,17 @@ impl Index {
     fn find_knn_graph(&self, options: &SearchOptions, include_self: bool) -> Result<(Vec<u64>, Neighbors)> {
         let snapshot = self.pin();
         let request = self.request(self.0.row_type.dim, options)?;
-        if matches!(options.filters, Filters::Each(_)) {
-            return Err(Error::invalid("a nearest-neighbour graph takes one filter, not one for each query"));
-        }
-        let selection = options.filters.select(&snapshot)?;
-        let mut nodes = snapshot.live_ids()?;
-        nodes.retain(|&(_, slot)| selection.as_ref().is_none_or(|selection| selection.has(slot)));
+        let selection = match &options.filters {
+            Filters::None => snapshot.live.clone(),
+            Filters::Shared(filter) => filter.select(&snapshot)?,
+            Filters::Each(_) => {
+                return Err(Error::invalid(
+                    "a nearest-neighbour graph takes one filter, not one for each query",
+                ));
+            }
+        };
+        let nodes =
+            Vec::from_iter(snapshot.live_ids()?.filter(|&(_, slot)| selection.has(snapshot.catalog(), slot)));
         let mut ids: Vec<u64> = nodes.iter().map(|&(id, _)| id).collect();
         ids.sort_unstable();
 
@@ -40,7 +45,7 @@ impl Index {
         // In slot order, the walks of one chunk read the same rows.
         for chunk in nodes.chunks(chunk_len(self.0.row_type.bytes(), request.k)) {
             let slots = Vec::from_iter(chunk.iter().map(|&(_, slot)| slot));
-            let found = snapshot.store.search_stored(&slots, &request, selection.as_ref())?;
+            let found = snapshot.store.search_stored(&slots, &request, &selection)?;
             let own_distances = include_self.then(|| self.own_distances(&snapshot, &slots)).transpose()?;
             all.plan = found.plan;
             for (at, &(id, _)) in chunk.iter().enumerate() {

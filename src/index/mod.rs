@@ -1,31 +1,40 @@
 //! The public handle and its verbs. Each checks its call, pins a snapshot, and hands the work to its store.
 
+mod attribute;
 mod build;
 mod builder;
 mod doctor;
 mod files;
 mod filter;
+mod filters;
+mod groups;
 mod handle;
-mod id_map;
+mod history;
 mod knn_graph;
-mod per_query_filters;
+mod known_files;
 mod pools;
 mod radius;
 mod rebuild;
+mod revision;
 mod rows;
 mod search;
+mod search_async;
 mod search_options;
+mod serving;
 mod snapshot;
 mod store;
 mod tune;
 mod verify;
 mod writes;
 
+pub use attribute::{Column, col};
 pub use builder::Builder;
 pub use doctor::doctor;
 pub use filter::Filter;
 pub use handle::{Index, Info};
 pub(crate) use pools::in_live_pool;
+pub use rows::Row;
+pub use search_async::SearchFuture;
 pub use search_options::SearchOptions;
 pub(crate) use store::Target;
 pub use tune::Tuning;

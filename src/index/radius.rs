@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::filter::Filters;
+use super::filters::Filters;
+use super::groups::chunk_len;
 use super::handle::Index;
 use super::pools::in_live_pool;
-use super::search::{chunk_len, search_snapshot};
 use super::search_options::SearchOptions;
 use crate::search::Request;
 use crate::types::{Error, Neighbors, Plan, Result, Rows, Vectors};
@@ -46,8 +46,12 @@ impl Index {
             while !open.is_empty() {
                 for chunk in std::mem::take(&mut open).chunks(chunk_len(queries.row_bytes(), request.k)) {
                     let filters = filters_of(&options.filters, chunk);
-                    let found =
-                        search_snapshot(&snapshot, Rows::gather(queries, chunk)?.view(), &request, &filters)?;
+                    let found = self.search_pinned(
+                        &snapshot,
+                        Rows::gather(queries, chunk)?.view(),
+                        request,
+                        &filters,
+                    )?;
                     for (at, &query) in chunk.iter().enumerate() {
                         let within = found.distances(at).partition_point(|&distance| distance <= radius);
                         if within == request.k && within <= cap {

@@ -1,6 +1,7 @@
 //! What a caller may choose when searching.
 
-use super::filter::{Filter, Filters};
+use super::filter::Filter;
+use super::filters::Filters;
 use crate::search::{DEFAULT_RECALL, Effort, LEAST_RECALL, Request};
 use crate::types::{Error, MAX_K, Plan, Result};
 
@@ -44,8 +45,7 @@ impl SearchOptions {
         self
     }
 
-    /// Gives each query its own filter, in place of any given before. Queries that have clones of one
-    /// filter are searched together. Only searches of queries in host memory take this.
+    /// Gives each query its own filter, in place of any given before.
     pub fn filter_each(mut self, filters: &[Filter]) -> Self {
         self.filters = Filters::Each(filters.into());
         self

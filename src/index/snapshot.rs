@@ -2,57 +2,73 @@
 
 use std::sync::Arc;
 
-use super::id_map::IdMap;
+use super::history::History;
 use super::store::Store;
-use crate::graph::Edits;
+use crate::graph::{Catalog, Upkeep, Vacancies};
 use crate::search::Selection;
 use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{Backend, Result};
+use crate::util::sync::ArcSwap;
+use crate::util::{Life, Lives, Trie};
 
 pub(crate) struct Snapshot {
-    /// The slots that are not removed, unless that is all of them.
-    pub live: Option<Arc<Selection>>,
+    pub live: Arc<Selection>,
     pub store: Store,
-    pub slots: usize,
-    /// The last slots, which writes have added since the build.
-    pub appended: usize,
-    pub id_map: IdMap,
+    /// Which slot holds each live id. It is made on first use, which is before any write. Threads that race to make
+    /// it agree, and none waits for another.
+    pub id_map: ArcSwap<Option<Trie<u32>>>,
     pub built_on: Backend,
-    /// Lets a filter know the snapshot again without keeping it.
-    pub identity: Arc<()>,
+    pub history: History,
+    pub lives: Lives,
+    pub upkeep: Upkeep,
+    pub vacancies: Vacancies,
 }
 
 impl Snapshot {
-    pub fn new(store: Store, slots: usize, edits: &Edits, built_on: Backend) -> Self {
-        let live = (!edits.removed.is_empty()).then(|| Arc::new(Selection::without(None, &edits.removed)));
-        let appended = edits.appended;
-        let id_map = IdMap::new();
-        let identity = Arc::new(());
-        Self { store, slots, appended, live, id_map, built_on, identity }
+    /// The first of a build or a load.
+    pub fn new(make: impl FnOnce(Life) -> Result<Store>, built_on: Backend) -> Result<Self> {
+        let history = History::default();
+        let mut lives = Lives::default();
+        let store = make(lives.begin(history.version))?;
+        let catalog = store.catalog();
+        Ok(Self {
+            live: Selection::live(catalog).into(),
+            id_map: ArcSwap::new(Arc::default()),
+            built_on,
+            history,
+            lives,
+            upkeep: Upkeep::new(catalog),
+            vacancies: Vacancies::new(catalog.vacant.iter().collect()),
+            store,
+        })
     }
 
-    /// The number of live rows.
-    pub fn len(&self) -> usize {
-        self.live.as_ref().map_or(self.slots, |live| live.len(self.slots))
-    }
-
-    pub fn is_live(&self, slot: u32) -> bool {
-        self.live.as_ref().is_none_or(|live| live.has(slot))
+    pub fn catalog(&self) -> &Catalog {
+        self.store.catalog()
     }
 
     /// Every live id with its slot, in slot order.
-    pub fn live_ids(&self) -> Result<Vec<(u64, u32)>> {
-        Ok(self.store.ids()?.into_iter().zip(0..).filter(|&(_, slot)| self.is_live(slot)).collect())
+    pub fn live_ids(&self) -> Result<impl Iterator<Item = (u64, u32)>> {
+        let catalog = self.catalog();
+        check_room(&[catalog.len() * BOOKKEEPING], "the ids")?;
+        Ok(catalog.live_slots().map(|slot| (catalog.ids.get(slot), slot)))
+    }
+
+    pub fn id_map(&self) -> Result<Trie<u32>> {
+        if let Some(id_map) = &*self.id_map.load_full() {
+            return Ok(id_map.clone());
+        }
+        let mut all = Vec::new();
+        let live = self.live_ids()?;
+        all.reserve_exact(self.catalog().live());
+        all.extend(live.map(|(id, slot)| (id, Some(slot))));
+        let id_map = Trie::default().with(all);
+        self.id_map.store(Some(id_map.clone()).into());
+        Ok(id_map)
     }
 
     pub fn slots_of(&self, ids: &[u64]) -> Result<Vec<Option<u32>>> {
         check_room(&[ids.len() * BOOKKEEPING], "the ids")?;
-        self.id_map.slots_of(ids, || self.live_ids())
-    }
-
-    pub fn edits(&self) -> Edits {
-        let suspects = if self.live.is_some() { self.slots as u32 } else { 0 };
-        let removed = (0..suspects).filter(|&slot| !self.is_live(slot)).collect();
-        Edits { removed, appended: self.appended }
+        Ok(self.id_map()?.get_all(ids))
     }
 }

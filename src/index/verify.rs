@@ -13,13 +13,13 @@ impl Index {
     /// It reads every row, and holds a copy of the edges in host memory.
     pub fn verify(&self) -> Result<()> {
         let _span = span!("verify");
-        self.with_slots(|settings, slots, edits| {
-            format::check(&settings, slots, edits)?;
+        self.with_slots(|settings, slots| {
+            format::check(&settings, slots)?;
             let unreached = unreached(slots.edges()?.as_chunks().0, &slots.entries());
-            let mut lost = unreached.filter(|slot| edits.removed.binary_search(slot).is_err());
+            let mut lost = unreached.filter(|&slot| slots.catalog().is_live(slot));
             let Some(slot) = lost.next() else { return Ok(()) };
             let count = 1 + lost.count();
-            let id = slots.ids()?[slot as usize];
+            let id = slots.catalog().ids.get(slot);
             Err(Error::corrupt(format!(
                 "the index is damaged: no path leads to {count} of its rows, such as the one with id {id}"
             )))

@@ -1,87 +1,113 @@
 //! Adding, replacing and removing rows. A write makes a new snapshot beside the old one, and publishes it last.
 
-use std::sync::Arc;
-
 use super::handle::Index;
 use super::pools::{in_live_pool, in_writers_pool, outside_pools};
-use super::rebuild::{Rebuild, Wear};
+use super::rebuild::Rebuild;
+use super::revision::Revision;
 use super::snapshot::Snapshot;
 use crate::cuda::{DeviceVectors, Incoming};
-use crate::graph::Edits;
-use crate::search::Selection;
-use crate::types::{BuildOptions, Error, ErrorKind, Result, Rows, Stage, Vectors, check_ids, check_len};
+use crate::graph::{Labels, distinct};
+use crate::rows::Columns;
+use crate::types::{Attributes, BuildOptions, Error, Result, Rows, Stage, Vectors, check_ids, check_len};
 use crate::util::span;
+
+/// The rows of a write, which are valid.
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    ids: &'a [u64],
+    rows: Incoming<'a>,
+    attributes: &'a Attributes,
+}
 
 impl Index {
     /// Adds `rows` under new `ids`. An id that the index has, or that is given twice, is an error.
     ///
     /// Like every write, it is all or nothing, and every search that starts after it returns sees it.
-    /// Searches go on meanwhile; writes take turns. Its cost follows the rows written, on average:
-    /// the first write sorts the ids, and now and then one moves the rows to more room, or rebuilds the
-    /// index as [`compact`](Self::compact) does.
+    /// Searches go on meanwhile; writes take turns. Its cost follows the rows written, though the first write
+    /// also sorts the ids.
     ///
     /// Rows of another element type are rounded to an index of `f16`, and must fit one of bytes exactly.
     pub fn add(&self, ids: &[u64], rows: Vectors<'_>) -> Result<()> {
+        self.add_with_attributes(ids, rows, &Attributes::new())
+    }
+
+    /// As [`add`](Self::add), for an index whose rows have attributes. It must give them all. An index that has no
+    /// rows and no attributes takes on those of its first write.
+    pub fn add_with_attributes(&self, ids: &[u64], rows: Vectors<'_>, attributes: &Attributes) -> Result<()> {
         let _span = span!("add", rows = ids.len());
-        self.put(ids, rows, false)
+        self.put(ids, rows, attributes, false)
     }
 
-    /// As [`add`](Self::add), but a row takes the place of any that has its id.
+    /// As [`add`](Self::add), but a row takes the place of any that has its id, and keeps that one's attributes.
     pub fn upsert(&self, ids: &[u64], rows: Vectors<'_>) -> Result<()> {
-        let _span = span!("upsert", rows = ids.len());
-        self.put(ids, rows, true)
+        self.upsert_with_attributes(ids, rows, &Attributes::new())
     }
 
-    /// As [`add`](Self::add), for rows on the index's GPU. They are read after what is queued on `stream`, a
+    /// As [`upsert`](Self::upsert). An old row keeps the attributes that are left out, and a new one needs them all.
+    pub fn upsert_with_attributes(
+        &self,
+        ids: &[u64],
+        rows: Vectors<'_>,
+        attributes: &Attributes,
+    ) -> Result<()> {
+        let _span = span!("upsert", rows = ids.len());
+        self.put(ids, rows, attributes, true)
+    }
+
+    /// As [`add_with_attributes`](Self::add_with_attributes), for rows on the index's GPU. They are read after what is queued on `stream`, a
     /// `CUstream` or `cudaStream_t`, and may be used again when this returns.
     ///
     /// # Safety
     /// `stream` is live, and nothing frees or writes the rows until this returns.
-    pub unsafe fn add_from_device(&self, ids: &[u64], rows: DeviceVectors, stream: usize) -> Result<()> {
+    pub unsafe fn add_from_device(
+        &self,
+        ids: &[u64],
+        rows: DeviceVectors,
+        attributes: &Attributes,
+        stream: usize,
+    ) -> Result<()> {
         let _span = span!("add", rows = ids.len());
         // SAFETY: the caller's promise is the same.
-        unsafe { self.put_from_device(ids, rows, stream, false) }
+        unsafe { self.put_from_device(ids, rows, attributes, stream, false) }
     }
 
-    /// As [`upsert`](Self::upsert), for rows on the index's GPU.
+    /// As [`upsert_with_attributes`](Self::upsert_with_attributes), for rows on the index's GPU.
     ///
     /// # Safety
     /// As [`add_from_device`](Self::add_from_device).
-    pub unsafe fn upsert_from_device(&self, ids: &[u64], rows: DeviceVectors, stream: usize) -> Result<()> {
+    pub unsafe fn upsert_from_device(
+        &self,
+        ids: &[u64],
+        rows: DeviceVectors,
+        attributes: &Attributes,
+        stream: usize,
+    ) -> Result<()> {
         let _span = span!("upsert", rows = ids.len());
         // SAFETY: the caller's promise is the same.
-        unsafe { self.put_from_device(ids, rows, stream, true) }
+        unsafe { self.put_from_device(ids, rows, attributes, stream, true) }
     }
 
     /// Removes the rows with these ids, and says how many there were. Other ids are ignored.
-    /// A call also copies one bit for each row of the index.
     ///
-    /// No later search returns them, but their values stay in memory and in saved files until the next
-    /// rebuild. [`compact`](Self::compact) erases them at once.
+    /// No later search returns them, but their values stay in memory and in saved files until their slots are used
+    /// again. [`compact`](Self::compact) erases them at once.
     pub fn remove(&self, ids: &[u64]) -> Result<usize> {
         let _span = span!("remove", rows = ids.len());
         self.write(|old| {
-            let slots = old.slots_of(ids)?;
-            let removed: Vec<u32> = slots.iter().flatten().copied().collect();
-            if removed.is_empty() {
-                return Ok((None, 0));
-            }
-            let gone = ids.iter().zip(slots).filter_map(|(&id, slot)| slot.map(|_| (id, None)));
-            let new = self.changed(old, &removed, &[], Incoming::Host(self.0.row_type.none()), gone)?;
-            let count = old.len() - new.len();
-            Ok((Some(new), count))
+            let removed = distinct(old.slots_of(ids)?.into_iter().flatten().collect());
+            let new = (!removed.is_empty()).then(|| self.changed(old, &removed, None)).transpose()?;
+            Ok((new, removed.len()))
         })
     }
 
     /// Rebuilds the index from its live rows, if it has been written since its build. Removed rows are then
     /// in no file that is saved later, and leave memory when the last search of an older snapshot ends.
-    /// While it runs, it needs the memory of a build beside the index.
+    /// While it runs, it needs the memory of a build beside the index. No index needs it to stay fast.
     pub fn compact(&self) -> Result<()> {
         let _span = span!("compact");
-        let nothing = Incoming::Host(self.0.row_type.none());
         self.write(|old| {
-            let written = old.live.is_some() || old.appended > 0;
-            Ok((written.then(|| self.rebuilt(old, old.live.as_deref(), &[], nothing)).transpose()?, ()))
+            let is_written = !old.catalog().removed.is_empty() || old.catalog().added > 0;
+            Ok((is_written.then(|| self.rebuilt(old, &[], None)).transpose()?, ()))
         })
     }
 
@@ -92,7 +118,7 @@ impl Index {
         outside_pools(|| self.0.snapshot.write(|old| in_writers_pool(|| write(old))))
     }
 
-    fn put(&self, ids: &[u64], rows: Vectors<'_>, replace: bool) -> Result<()> {
+    fn put(&self, ids: &[u64], rows: Vectors<'_>, attributes: &Attributes, replace: bool) -> Result<()> {
         self.check_dim("row", rows.dim())?;
         let element = self.0.row_type.element;
         let converted = in_live_pool(|| {
@@ -100,7 +126,8 @@ impl Index {
             rows.check_values("row")?;
             (rows.element() != element).then(|| Rows::converted(rows, 0, element)).transpose()
         })?;
-        self.put_valid(ids, Incoming::Host(converted.as_ref().map_or(rows, Rows::view)), replace)
+        let rows = Incoming::Host(converted.as_ref().map_or(rows, Rows::view));
+        self.put_valid(Batch { ids, rows, attributes }, replace)
     }
 
     /// # Safety
@@ -109,22 +136,24 @@ impl Index {
         &self,
         ids: &[u64],
         rows: DeviceVectors,
+        attributes: &Attributes,
         stream: usize,
         replace: bool,
     ) -> Result<()> {
         self.check_dim("row", rows.dim)?;
         in_live_pool(|| check_ids(ids, rows.len))?;
-        let mut staged =
-            self.pin().store.target().spool(self.0.row_type, &BuildOptions::new(self.0.metric))?;
+        let target = self.pin().store.target();
+        let mut staged = target.spool_for_a_write(self.0.row_type, self.0.metric)?;
         staged.reserve(rows.len)?;
         // SAFETY: the caller's promise is the same.
         unsafe { staged.push_from_device(rows, stream, Stage::unwatched()) }?;
-        self.put_valid(ids, staged.as_incoming(), replace)
+        self.put_valid(Batch { ids, rows: staged.as_incoming(), attributes }, replace)
     }
 
-    fn put_valid(&self, ids: &[u64], rows: Incoming<'_>, replace: bool) -> Result<()> {
+    fn put_valid(&self, batch: Batch<'_>, replace: bool) -> Result<()> {
+        let Batch { ids, attributes, .. } = batch;
         if ids.is_empty() {
-            return Ok(());
+            return attributes.check(0, 0);
         }
         self.write(|old| {
             let slots = old.slots_of(ids)?;
@@ -134,81 +163,65 @@ impl Index {
                     ids[row]
                 )));
             }
-            check_len(old.slots + ids.len())?;
-            let replaced: Vec<u32> = slots.into_iter().flatten().collect();
-            let moved = ids.iter().copied().zip((old.slots as u32..).map(Some));
-            Ok((Some(self.changed(old, &replaced, ids, rows, moved)?), ()))
+            let catalog = old.catalog();
+            let is_blank = catalog.live() == 0 && catalog.columns.list.is_empty();
+            let columns = if is_blank { &Columns::like(attributes)? } else { &catalog.columns };
+            let attributes = &columns.completed(attributes, 0, slots.iter().copied())?;
+            let replaced = distinct(slots.into_iter().flatten().collect());
+            check_len(catalog.live() - replaced.len() + ids.len())?;
+            Ok((Some(self.changed(old, &replaced, Some(Batch { attributes, ..batch }))?), ()))
         })
     }
 
-    /// `old` without the slots `removed`, and with `rows`. `moves` gives each id that changes its new slot.
-    fn changed(
-        &self,
-        old: &Snapshot,
-        removed: &[u32],
-        ids: &[u64],
-        rows: Incoming<'_>,
-        moves: impl Iterator<Item = (u64, Option<u32>)>,
-    ) -> Result<Snapshot> {
-        let live = match removed {
-            [] => old.live.clone(),
-            _ => Some(Arc::new(Selection::without(old.live.as_deref(), removed))),
-        };
-        let slots = old.slots + ids.len();
-        let appended = old.appended + ids.len();
-        let len = live.as_ref().map_or(slots, |live| live.len(slots));
-        let wear = Wear { slots, removed: slots - len, appended, coarse: 0, brought: ids.len() };
-        let rebuild = || self.rebuilt(old, live.as_deref(), ids, rows);
-        // A GPU that is too full for a rebuild may still take the write.
-        let rebuild_if_it_fits = || match old.store.has_room_to_build(len)?.then(rebuild).transpose() {
-            Ok(Some(rebuilt)) => Ok(Some(rebuilt)),
-            Err(error) if error.kind() != ErrorKind::OutOfMemory => Err(error),
-            _ => {
-                tracing::warn!("a rebuild is put off for lack of GPU memory");
-                Ok(None)
+    /// `old` without the slots `removed`, which rise, and with a `batch` whose attributes are complete.
+    fn changed(&self, old: &Snapshot, removed: &[u32], batch: Option<Batch<'_>>) -> Result<Snapshot> {
+        let kept = old.catalog().live() - removed.len();
+        let brought = batch.map_or(0, |batch| batch.ids.len());
+        match Rebuild::of(kept, removed.len(), brought) {
+            Rebuild::Now => return self.rebuilt(old, removed, batch),
+            Rebuild::IfItFits if old.store.has_room_to_build(kept + brought)? => {
+                match self.rebuilt(old, removed, batch) {
+                    Ok(rebuilt) => return Ok(rebuilt),
+                    Err(error) => error.unless_out_of_memory("a rebuild")?,
+                }
             }
-        };
-        let due = wear.rebuild();
-        let rebuilt = match due {
-            Rebuild::Now => Some(rebuild()?),
-            Rebuild::IfItFits => rebuild_if_it_fits()?,
-            Rebuild::NotYet => None,
-        };
-        if let Some(rebuilt) = rebuilt {
-            return Ok(rebuilt);
+            Rebuild::IfItFits | Rebuild::No => {}
         }
-        let stage = self.0.placement.progress.of("write");
-        let store = if ids.is_empty() { old.store.clone() } else { old.store.append(ids, rows, stage)? };
-        // Only linking the rows shows whether the codes suit them.
-        let linked = Wear { coarse: store.coarse_rows(), ..wear };
-        if linked.rebuild() != due
-            && let Some(rebuilt) = rebuild_if_it_fits()?
-        {
-            return Ok(rebuilt);
+        let revise = || {
+            // SAFETY: writes take turns, and each is given the newest snapshot. One revision is dropped before the next.
+            let mut revision = unsafe { Revision::begin(old, removed.len().max(brought)) }?;
+            revision.remove(removed);
+            if let Some(Batch { ids, rows, attributes }) = batch {
+                revision.add(ids, rows, attributes, self.0.placement.progress.of("write"))?;
+            }
+            Result::Ok(revision)
+        };
+        let mut revision = revise()?;
+        if let Err(error) = revision.keep_up() {
+            drop(revision);
+            revision = error.unless_out_of_memory("upkeep").and_then(|()| revise())?;
         }
-        live.as_deref().map(|live| store.warm(live)).transpose()?;
-        let id_map = old.id_map.with(moves);
-        let identity = Arc::new(());
-        Ok(Snapshot { store, slots, appended, live, id_map, identity, ..*old })
+        revision.finish()
     }
 
-    /// A new build, on the slots of `old` that are in `live` and then `rows`.
-    fn rebuilt(
-        &self,
-        old: &Snapshot,
-        live: Option<&Selection>,
-        ids: &[u64],
-        rows: Incoming<'_>,
-    ) -> Result<Snapshot> {
+    /// The same, by a new build.
+    fn rebuilt(&self, old: &Snapshot, removed: &[u32], batch: Option<Batch<'_>>) -> Result<Snapshot> {
         let _span = span!("rebuild");
-        let kept =
-            old.store.ids()?.into_iter().zip(0..).filter(|&(_, slot)| live.is_none_or(|live| live.has(slot)));
-        let (mut all_ids, slots): (Vec<u64>, Vec<u32>) = kept.unzip();
-        all_ids.extend(ids);
+        let kept = old.live_ids()?.filter(|(_, slot)| removed.binary_search(slot).is_err());
+        let (mut ids, slots): (Vec<u64>, Vec<u32>) = kept.unzip();
+        let attributes = old.catalog().columns.read(slots.iter().copied().map(Some))?;
+        let mut columns = Columns::like(batch.map_or(&attributes, |batch| batch.attributes))?;
+        // SAFETY: the columns are new, and each takes the place of the last.
+        columns = unsafe { columns.extended(0, slots.len(), &attributes) }?;
+        if let Some(batch) = batch {
+            // SAFETY: as above.
+            columns = unsafe { columns.extended(slots.len(), batch.ids.len(), batch.attributes) }?;
+            ids.extend(batch.ids);
+        }
         let placement = self.0.placement.clone();
         let options = BuildOptions { placement, ..BuildOptions::new(self.0.metric).seed(self.0.seed) };
-        let store = old.store.rebuild(&slots, &all_ids, rows, &options)?;
-        let built_on = store.backend();
-        Ok(Snapshot::new(store, all_ids.len(), &Edits::default(), built_on))
+        let rows = batch.map_or(Incoming::Host(self.0.row_type.none()), |batch| batch.rows);
+        let labels = Labels { ids: Some(&ids), columns: &columns };
+        Snapshot::new(|life| old.store.rebuild(&slots, rows, labels, &options, life), old.store.backend())
     }
 }

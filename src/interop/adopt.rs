@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::foreign::Foreign;
 use super::prune::{CLOSEST, prune};
 use crate::graph::{
-    Contents, DisjointSets, Edits, Graph, List, MAX_ENTRIES, NO_EDGE, connect_by_last_places, filled,
+    Contents, DisjointSets, Graph, List, MAX_ENTRIES, NO_EDGE, Stored, connect_by_last_places, filled,
     spread_entries,
 };
 use crate::types::room::{BOOKKEEPING, check_room};
@@ -16,7 +16,7 @@ use crate::types::{Result, Rows};
 /// Smaller groups of close rows occur by chance in any data.
 const LEAST_CLUSTER: usize = 8;
 
-pub(crate) fn adopt(foreign: Foreign) -> Result<(Contents, Edits)> {
+pub(crate) fn adopt(foreign: Foreign) -> Result<Stored> {
     let len = foreign.ids.len();
     let input = foreign.rows.view();
     // Ranked lists, pruned ones, and those renumbered.
@@ -42,8 +42,9 @@ pub(crate) fn adopt(foreign: Foreign) -> Result<(Contents, Edits)> {
     (rows.bytes_mut().par_chunks_mut(input.row_bytes()).zip(&order))
         .for_each(|(to, &row)| to.copy_from_slice(input.slice(row as usize..row as usize + 1).bytes()));
     let ids = order.iter().map(|&row| foreign.ids[row as usize]).collect();
-    let edits = Edits { removed: slots(&foreign.removed), appended: 0 };
-    Ok((Contents { rows, ids, graph: Graph { edges, entries: slots(&entries) } }, edits))
+    let mut stored = Stored::of(Contents { rows, ids, graph: Graph { edges, entries: slots(&entries) } })?;
+    stored.catalog.removed.extend(slots(&foreign.removed));
+    Ok(stored)
 }
 
 /// An even sample of the rows, and a row of each cluster that it misses, the largest first.

@@ -18,13 +18,13 @@ impl Index {
     /// Removed rows are left out, which takes a rebuild of a copy of the index.
     pub fn export_hnswlib(&self, path: impl AsRef<Path>) -> Result<()> {
         let _span = span!("export_hnswlib");
-        let contents = self.with_slots(|settings, slots, edits| {
-            if edits.removed.is_empty() {
+        let contents = self.with_slots(|settings, slots| {
+            if slots.catalog().removed.is_empty() {
                 return Contents::read(slots);
             }
-            let copy = Self::place(self.pin().store.target(), slots, settings, edits, &self.0.placement)?;
+            let copy = Self::place(self.pin().store.target(), slots, settings, &self.0.placement)?;
             copy.compact()?;
-            copy.with_slots(|_, slots, _| Contents::read(slots))
+            copy.with_slots(|_, slots| Contents::read(slots))
         })?;
         let metric = self.0.metric;
         let upper = in_live_pool(|| Levels::build(&contents, metric))?;

@@ -8,7 +8,7 @@ use super::foreign::Foreign;
 use super::hnswlib;
 use super::input::Input;
 use crate::format::validate;
-use crate::graph::{NO_EDGE, Settings, Stored};
+use crate::graph::{NO_EDGE, Settings};
 use crate::index::{Index, Target, in_live_pool};
 use crate::types::{Backend, Device, LoadOptions, Metric, Result};
 use crate::util::span;
@@ -70,9 +70,9 @@ impl Index {
         let foreign = in_live_pool(|| read_foreign(path, options.metric))?;
         let metric = foreign.metric;
         let built_on = Backend::Cpu;
-        let (contents, edits) = in_live_pool(|| adopt::adopt(foreign))?;
+        let stored = in_live_pool(|| adopt::adopt(foreign))?;
         let settings = Settings { metric, seed: 0, tuned: None, built_on };
-        in_live_pool(|| Self::place(target, &Stored::of(contents)?, settings, &edits, &options.placement))
+        in_live_pool(|| Self::place(target, &stored, settings, &options.placement))
     }
 }
 
@@ -100,7 +100,13 @@ fn read_foreign(path: &Path, metric: Option<Metric>) -> Result<Foreign> {
         let to = foreign.lists[at];
         return Err(input.damaged(format!("row {row} has an edge to {to}, past the {len} rows")));
     }
-    validate::distinct_ids("row", &foreign.ids, &foreign.removed).map_err(|fault| input.unusable(fault))?;
+    validate::distinct_ids(
+        "row",
+        |row| foreign.ids[row as usize],
+        len,
+        &foreign.removed.iter().copied().collect(),
+    )
+    .map_err(|fault| input.unusable(fault))?;
     foreign.rows.view().check_values("row").map_err(|error| input.unusable(error))?;
     Ok(foreign)
 }

@@ -110,7 +110,8 @@ fn link(rows: Vectors<'_>, slots: Vec<u32>, options: &BuildOptions) -> Result<Le
     let chosen: Vec<usize> = slots.iter().map(|&slot| slot as usize).collect();
     // Its ids are places in `slots`.
     let index = Index::build(Rows::gather(rows, &chosen)?.view(), options)?;
-    let (ids, edges) = index.with_slots(|_, slots, _| Ok((slots.ids()?, slots.edges()?)))?;
+    let (ids, edges) = index
+        .with_slots(|_, slots| Ok((slots.catalog().ids.span(0..slots.len()).to_vec(), slots.edges()?)))?;
     let mut lists = vec![Vec::new(); slots.len()];
     for (&place, list) in ids.iter().zip(edges.chunks(DEGREE)) {
         lists[place as usize] = filled(list).iter().map(|&to| slots[ids[to as usize] as usize]).collect();

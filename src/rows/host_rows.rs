@@ -1,23 +1,24 @@
 //! All of an index's rows, as the host keeps them.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::append_only::AppendOnly;
 use super::disk::DiskRows;
 use super::permute::permute;
 use super::row_set::RowSet;
+use super::table::{Table, copy};
 use crate::types::{ElementType, LoadOptions, Result, RowHome, RowType, Rows, Stage, Vectors};
 
 /// The most that is converted or moved between two reports.
 const CHUNK_BYTES: usize = 64 << 20;
 
 pub(crate) enum HostRows {
-    /// As built or loaded.
+    /// While they are gathered.
     Whole(Rows),
-    /// As left by an append, in memory that later snapshots share.
-    Grown(RowType, AppendOnly<u8>),
+    /// In memory that snapshots share.
+    Shared(RowType, Table<u8>),
     Disk(DiskRows),
 }
 
@@ -31,18 +32,43 @@ impl HostRows {
     }
 
     pub fn len(&self) -> usize {
-        self.in_memory().map_or_else(DiskRows::len, |rows| rows.len())
+        match self {
+            Self::Whole(rows) => rows.view().len(),
+            Self::Shared(_, table) => table.len(),
+            Self::Disk(rows) => rows.len(),
+        }
     }
 
     pub fn row_type(&self) -> RowType {
-        self.in_memory().map_or_else(DiskRows::row_type, |rows| rows.row_type())
+        self.in_memory(0..0).map_or_else(DiskRows::row_type, |rows| rows.row_type())
     }
 
-    pub fn in_memory(&self) -> Result<Vectors<'_>, &DiskRows> {
+    pub fn in_memory(&self, slots: Range<usize>) -> Result<Vectors<'_>, &DiskRows> {
         match self {
-            Self::Whole(rows) => Ok(rows.view()),
-            Self::Grown(row_type, bytes) => Ok(row_type.view(bytes)),
+            Self::Whole(rows) => Ok(rows.view().slice(slots)),
+            Self::Shared(row_type, table) => Ok(row_type.view(table.span(slots))),
             Self::Disk(rows) => Err(rows),
+        }
+    }
+
+    pub fn on_disk(&self) -> Option<&DiskRows> {
+        self.in_memory(0..0).err()
+    }
+
+    /// Ends their gathering.
+    pub fn into_shared(self) -> Self {
+        match self {
+            Self::Whole(rows) => Self::Shared(rows.view().row_type(), Table::of_rows(rows)),
+            shared => shared,
+        }
+    }
+
+    /// The same rows, for the next snapshot.
+    pub fn share(&self) -> Self {
+        match self {
+            Self::Whole(_) => unreachable!("a snapshot's rows are shared"),
+            Self::Shared(row_type, table) => Self::Shared(*row_type, table.clone()),
+            Self::Disk(rows) => Self::Disk(rows.clone()),
         }
     }
 
@@ -58,7 +84,7 @@ impl HostRows {
     pub fn extend(&mut self, rows: Vectors<'_>) -> Result<()> {
         match self {
             Self::Whole(whole) => whole.extend(rows).map_err(|error| error.noting(ON_DISK)),
-            Self::Grown(..) => unreachable!("only a build extends rows"),
+            Self::Shared(..) => unreachable!("only a build extends rows"),
             Self::Disk(disk) => disk.extend(rows),
         }
     }
@@ -66,7 +92,7 @@ impl HostRows {
     pub fn truncate(&mut self, len: usize) {
         match self {
             Self::Whole(rows) => rows.truncate(len),
-            Self::Grown(..) => unreachable!("only a build cuts rows off"),
+            Self::Shared(..) => unreachable!("only a build cuts rows off"),
             Self::Disk(rows) => rows.truncate(len),
         }
     }
@@ -106,26 +132,28 @@ impl HostRows {
         Ok(())
     }
 
-    /// These rows, and then more. Only the first append to an index copies those in memory.
-    pub fn followed_by(&self, rows: Vectors<'_>) -> Result<Self> {
-        let grown =
-            |bytes: &AppendOnly<u8>| Ok(Self::Grown(rows.row_type(), bytes.followed_by(rows.bytes())?));
+    /// # Safety
+    /// As [`Table::write`].
+    pub unsafe fn write(&mut self, slots: &[u32], rows: Vectors<'_>) -> Result<()> {
         match self {
-            Self::Whole(whole) => grown(&AppendOnly::copy_of(whole.view().bytes())?),
-            Self::Grown(_, bytes) => grown(bytes),
-            Self::Disk(disk) => disk.followed_by(rows).map(Self::Disk),
+            Self::Whole(_) => unreachable!("a snapshot's rows are shared"),
+            // SAFETY: the caller's promise is the same.
+            Self::Shared(_, table) => unsafe { table.write(slots, rows.bytes()) },
+            Self::Disk(disk) => disk.write(slots, rows),
         }
+    }
+
+    /// As [`Table::detach`]. Writes change nothing on disk that a snapshot reads.
+    pub fn detach(&mut self) -> Result<()> {
+        if let Self::Shared(_, table) = self { table.detach() } else { Ok(()) }
     }
 
     /// Fills `to`, which is aligned for them, with the rows from `first` on.
     pub fn read(&self, first: usize, to: &mut [u8]) -> Result<()> {
-        const TASK_BYTES: usize = 256 << 10;
-        let rows = match self.in_memory() {
-            Ok(rows) => rows,
-            Err(disk) => return disk.read(first, to),
-        };
-        let from = rows.bytes()[first * rows.row_bytes()..][..to.len()].par_chunks(TASK_BYTES);
-        to.par_chunks_mut(TASK_BYTES).zip(from).for_each(|(to, from)| to.copy_from_slice(from));
+        match self.in_memory(first..first + to.len() / self.row_type().bytes()) {
+            Ok(rows) => copy(to, rows.bytes()),
+            Err(disk) => disk.read(first, to)?,
+        }
         Ok(())
     }
 
@@ -135,17 +163,10 @@ impl HostRows {
         let width = self.row_type().bytes();
         let tasks = to.par_chunks_mut(TASK_ROWS * width).zip(slots.par_chunks(TASK_ROWS));
         tasks.try_for_each(|(to, slots)| {
-            let places = to.chunks_exact_mut(width).zip(slots.iter().map(|&slot| slot as usize));
-            match self.in_memory() {
-                Ok(rows) => {
-                    places.for_each(|(to, slot)| to.copy_from_slice(rows.slice(slot..slot + 1).bytes()))
-                }
-                Err(disk) => {
-                    slots.iter().for_each(|&slot| disk.prefetch(slot as usize));
-                    places.into_iter().try_for_each(|(to, slot)| disk.read(slot, to))?;
-                }
-            }
-            Ok(())
+            self.on_disk()
+                .iter()
+                .for_each(|disk| slots.iter().for_each(|&slot| disk.prefetch(slot as usize)));
+            to.chunks_exact_mut(width).zip(slots).try_for_each(|(to, &slot)| self.read(slot as usize, to))
         })
     }
 
@@ -153,12 +174,12 @@ impl HostRows {
     pub fn in_chunks(&self, stage: Stage<'_>, mut each: impl FnMut(Vectors<'_>) -> Result<()>) -> Result<()> {
         let len = self.len();
         let step = self.row_type().rows_in(CHUNK_BYTES);
-        let on_disk = if self.in_memory().is_err() { step.min(len) } else { 0 };
+        let on_disk = if self.on_disk().is_some() { step.min(len) } else { 0 };
         let mut chunk = Rows::zeroed(on_disk, self.row_type())?;
         for first in (0..len).step_by(step) {
             chunk.truncate(len - first);
-            match self.in_memory() {
-                Ok(rows) => each(rows.slice(first..len.min(first + step)))?,
+            match self.in_memory(first..len.min(first + step)) {
+                Ok(rows) => each(rows)?,
                 Err(disk) => disk.read(first, chunk.bytes_mut()).and_then(|()| each(chunk.view()))?,
             }
             stage.report_count(first + step, len)?;
@@ -169,7 +190,11 @@ impl HostRows {
     /// Runs `work` on the rows, and fails if any that it read was damaged.
     pub fn with_set<T>(&self, work: impl FnOnce(RowSet<'_>) -> Result<T>) -> Result<T> {
         let fault = OnceLock::new();
-        let outcome = work(self.in_memory().map_or_else(|disk| RowSet::Disk(disk, &fault), RowSet::Memory));
+        let outcome = work(match self {
+            Self::Whole(rows) => RowSet::Memory(rows.view()),
+            Self::Shared(row_type, table) => RowSet::Shared(*row_type, table),
+            Self::Disk(rows) => RowSet::Disk(rows, &fault),
+        });
         fault.into_inner().map_or(outcome, Err)
     }
 }

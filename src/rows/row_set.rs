@@ -5,11 +5,13 @@ use std::sync::OnceLock;
 
 use super::disk::DiskRows;
 use super::pages::prefetch;
-use crate::types::{Error, Vectors};
+use super::table::Table;
+use crate::types::{Error, RowType, Vectors};
 
 #[derive(Clone, Copy)]
 pub(crate) enum RowSet<'a> {
     Memory(Vectors<'a>),
+    Shared(RowType, &'a Table<u8>),
     /// A row that cannot be read passes for zeros, and leaves its error for the call to end with.
     Disk(&'a DiskRows, &'a OnceLock<Error>),
 }
@@ -18,6 +20,7 @@ impl<'a> RowSet<'a> {
     pub fn len(&self) -> usize {
         match self {
             Self::Memory(rows) => rows.len(),
+            Self::Shared(_, table) => table.len(),
             Self::Disk(rows, _) => rows.len(),
         }
     }
@@ -25,6 +28,7 @@ impl<'a> RowSet<'a> {
     pub fn dim(&self) -> usize {
         match self {
             Self::Memory(rows) => rows.dim(),
+            Self::Shared(row_type, _) => row_type.dim,
             Self::Disk(rows, _) => rows.row_type().dim,
         }
     }
@@ -32,6 +36,7 @@ impl<'a> RowSet<'a> {
     pub fn wide_row(&self, row: usize) -> Cow<'a, [f32]> {
         match self {
             Self::Memory(rows) => rows.wide_row(row),
+            Self::Shared(row_type, table) => row_type.view(table.at(row)).wide_row(0),
             Self::Disk(rows, fault) => {
                 let row_type = rows.row_type();
                 let mut room = vec![0f32; row_type.dim];
@@ -48,6 +53,7 @@ impl<'a> RowSet<'a> {
     pub fn prefetch(&self, row: usize) {
         match self {
             Self::Memory(rows) => prefetch(rows.slice(row..row + 1).bytes()),
+            Self::Shared(_, table) => prefetch(table.at(row)),
             Self::Disk(rows, _) => rows.prefetch(row),
         }
     }

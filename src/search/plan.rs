@@ -1,7 +1,7 @@
 //! Turns `k`, and a recall or an effort, into a way to search.
 
 use super::patience::Patience;
-use super::selection::NARROW;
+use super::selection::{Extent, NARROW};
 use crate::types::{Metric, Plan};
 
 /// The longest list a walk keeps. A search that needs more is an exact scan.
@@ -61,15 +61,28 @@ pub(crate) struct WalkPlan {
     pub k: usize,
     /// At most the beam.
     pub depth: usize,
+    /// Hits lie deeper than this only if the nearest rows are denied. That may be a whole cluster, which a walk does
+    /// not leave in the best direction. So it also gives up if its list has a [gap](has_gap).
+    pub usual_depth: usize,
+}
+
+/// Takes the distances a quarter, half and all of the way down a list. Each doubling adds about as much, or in a single
+/// dimension four times as much. `kernels/search/walk.cuh` has the same test.
+pub(crate) fn has_gap([quarter, half, last]: [f32; 3]) -> bool {
+    last - half > 4.0 * (half - quarter)
 }
 
 impl Request {
+    /// Whether the caller wants no hit missed, as opposed to a scan being the faster way.
+    pub fn insists_on_exact(&self) -> bool {
+        self.plan == Some(Plan::Exact) || self.effort == Effort::ForRecall(1.0)
+    }
+
     pub const fn exact(k: usize) -> Self {
         Self { k, effort: Effort::ForRecall(1.0), plan: Some(Plan::Exact) }
     }
 
-    /// The walk to take among `rows`, or `None` for an exact scan. The batch size plays no part in the choice.
-    pub fn walk(&self, metric: Metric, rows: usize, speed: ScanSpeed) -> Option<WalkPlan> {
+    fn walk_among_all(&self, metric: Metric, rows: usize, speed: ScanSpeed) -> Option<WalkPlan> {
         let effort = match self.effort {
             Effort::Fixed(effort) => effort,
             Effort::ForRecall(1.0) => return None,
@@ -95,17 +108,16 @@ impl Request {
                 (Walk::whole(room), Some(Patience::new(recall, metric, k, scan_beam)))
             }
         };
-        Some(WalkPlan { rule, patience, k, depth: k })
+        Some(WalkPlan { rule, patience, k, depth: k, usual_depth: k })
     }
 
-    /// As [`walk`](Self::walk), when only `allowed` of the `rows` may be returned.
-    pub fn filtered_walk(
-        &self,
-        metric: Metric,
-        rows: usize,
-        allowed: usize,
-        speed: ScanSpeed,
-    ) -> Option<WalkPlan> {
+    /// The walk to take through a graph of `rows` rows, or `None` for an exact scan. The batch size plays no part in
+    /// the choice.
+    pub fn walk(&self, metric: Metric, rows: usize, extent: Extent, speed: ScanSpeed) -> Option<WalkPlan> {
+        let Extent { allowed, denied, is_filtered } = extent;
+        if allowed == rows && !is_filtered {
+            return self.walk_among_all(metric, rows, speed);
+        }
         if allowed < self.k || NARROW * allowed < rows {
             return None;
         }
@@ -115,11 +127,17 @@ impl Request {
         let mean = wanted / share;
         let deviation = (wanted * (1.0 - share)).sqrt() / share;
         let k = mean.round() as usize;
-        let depth = (mean + 6.0 * deviation) as usize + 8;
+        // A filter's share is only an estimate.
+        let margin = if is_filtered { 0.3 * mean } else { 0.0 };
+        let usual_depth = (mean + margin.max(6.0 * deviation)) as usize + 8;
+        let depth = usual_depth + denied;
         let WalkPlan { rule, patience, .. } =
-            Self { k, ..*self }.walk(metric, allowed, speed).filter(|_| depth <= MAX_BEAM)?;
-        let depth = depth.max(rule.beam / 2);
-        Some(WalkPlan { rule: Walk { beam: rule.beam.max(depth), ..rule }, patience, k, depth })
+            Self { k, ..*self }.walk_among_all(metric, allowed, speed).filter(|_| depth <= MAX_BEAM)?;
+        let [depth, usual_depth] = [depth, usual_depth].map(|depth| depth.max(rule.beam / 2));
+        // A list never shrinks, so a patient walk must have room for what it starts with.
+        let patience =
+            patience.map(|patience| Patience { scan_beam: patience.scan_beam.max(depth), ..patience });
+        Some(WalkPlan { rule: Walk { beam: rule.beam.max(depth), ..rule }, patience, k, depth, usual_depth })
     }
 }
 

@@ -1,126 +1,179 @@
-//! The slots that a search may return: those that are not removed, and that its filter allows.
+//! The slots of one snapshot that a search may return: those that are live, and that its filter allows.
+//!
+//! A walk tests only the few rows that it finds, so all that it needs beforehand is about how many are allowed.
+//! Only a scan of few rows has them listed.
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
+use super::device_copy::DeviceCopies;
+use super::program::Program;
+use crate::graph::Catalog;
+use crate::types::Result;
+use crate::types::room::check_room;
+use crate::util::SlotSet;
 use crate::util::sync::OnceLock;
 
 /// Fewer than one slot in this many are only ever scanned.
 pub(crate) const NARROW: usize = 16;
 
-/// A selection's bitmap and then its list, in the memory of a device.
-pub(crate) trait DeviceCopy: Send + Sync {
-    fn address(&self) -> u64;
+/// A sample ends once it has this many allowed rows, which puts their share within about an eighth,
+const ENOUGH_HITS: usize = 64;
+/// or once it has this many rows,
+const MOST_SAMPLED: usize = 1024;
+/// or sooner, in steps of this many, if it has under a quarter of a narrow share.
+const SAMPLE_STEP: usize = 128;
+
+/// A list of denied ids up to this long may well hold just the nearest rows, such as those seen already.
+const SHORT_DENY_LIST: usize = 512;
+
+/// A [`Program`], with its copies on devices.
+pub(crate) struct Compiled {
+    pub program: Program,
+    pub on_device: DeviceCopies,
 }
 
-/// It has a list, a bitmap or both, and its size follows the smaller side: a few slots cost little.
 pub(crate) struct Selection {
-    /// A set bit for each slot that is left out. Slots past its end are in.
-    deny_bits: Option<Vec<u32>>,
-    denied_count: usize,
-    /// The slots that are in, rising, if they are under half of all.
-    listed: Option<Vec<u32>>,
+    /// Without one, every live slot.
+    pub filter: Option<Arc<Compiled>>,
+    pub extent: Extent,
+    /// Made by the first scan that needs it.
+    pub listed: OnceLock<Arc<Listed>>,
+}
+
+/// What a plan needs to know of a selection. It follows from the filter and the snapshot alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Extent {
+    /// About how many slots it has. A filter's is rounded, so that like filters share a plan.
+    pub allowed: usize,
+    /// About how many of the nearest rows it may leave out on purpose.
+    pub denied: usize,
     /// Whether a caller's filter made it, and not removals alone.
-    pub filtered: bool,
-    /// Made by the first search or write on a device that needs it.
-    pub on_device: OnceLock<Box<dyn DeviceCopy>>,
+    pub is_filtered: bool,
+}
+
+/// Every slot of a selection, once. It may also have some that were removed since, or used again.
+pub(crate) struct Listed {
+    pub len: usize,
+    /// Rising. A device that made the list itself has it alone.
+    pub on_host: Option<Vec<u32>>,
+    pub on_device: DeviceCopies,
+}
+
+impl Listed {
+    pub fn new(slots: Vec<u32>) -> Arc<Self> {
+        Arc::new(Self { len: slots.len(), on_host: Some(slots), on_device: DeviceCopies::default() })
+    }
 }
 
 impl Selection {
-    /// All but `removed`, and what `earlier` removed. It stays right when slots are appended.
-    pub fn without(earlier: Option<&Self>, removed: &[u32]) -> Self {
-        let mut deny_bits = earlier.and_then(|earlier| earlier.deny_bits.clone()).unwrap_or_default();
-        let mut denied_count = earlier.map_or(0, |earlier| earlier.denied_count);
-        for &slot in removed {
-            let (word, bit) = place_of(slot);
-            deny_bits.resize(deny_bits.len().max(word + 1), 0);
-            denied_count += usize::from(deny_bits[word] & bit == 0);
-            deny_bits[word] |= bit;
-        }
+    pub fn live(catalog: &Catalog) -> Self {
+        let extent = Extent { allowed: catalog.live(), denied: 0, is_filtered: false };
+        Self { filter: None, extent, listed: OnceLock::new() }
+    }
+
+    pub fn new(filter: Arc<Compiled>, catalog: &Catalog) -> Self {
+        let Compiled { program, .. } = &*filter;
+        let live = catalog.live();
+        let most = program.id_sets(true).map(|ids| ids.len()).fold(live, usize::min);
+        let denied: usize = program.id_sets(false).map(|ids| ids.len()).sum();
+        let only_denies = program.id_sets(false).count() == program.0.len();
+        let allowed = match () {
+            () if NARROW * most < live => most,
+            () if only_denies && NARROW * denied < live => live,
+            () => estimate(program, catalog).min(most),
+        };
+        let denied =
+            if (1..=SHORT_DENY_LIST).contains(&denied) { denied.next_power_of_two().max(16) } else { 0 };
         Self {
-            deny_bits: Some(deny_bits),
-            denied_count,
-            listed: None,
-            filtered: false,
-            on_device: OnceLock::new(),
+            filter: Some(filter),
+            extent: Extent { allowed, denied, is_filtered: true },
+            listed: OnceLock::new(),
         }
     }
 
-    /// What a deny filter leaves of `slots` slots.
-    pub fn denying(removed: Option<&Self>, denied: &[u32], slots: usize) -> Self {
-        let left = Self::without(removed, denied);
-        if 2 * left.len(slots) >= slots {
-            return Self { filtered: true, ..left };
+    pub fn program(&self) -> Option<&Program> {
+        self.filter.as_ref().map(|filter| &filter.program)
+    }
+
+    #[inline(always)]
+    pub fn has(&self, catalog: &Catalog, slot: u32) -> bool {
+        catalog.is_live(slot) && self.program().is_none_or(|program| program.allows(catalog, slot))
+    }
+
+    /// Whether a scan gains by a list.
+    pub fn is_sparse(&self, catalog: &Catalog) -> bool {
+        2 * self.extent.allowed < catalog.len()
+    }
+
+    /// Its list, which the host makes by a pass over every slot unless there is one.
+    pub fn listed_on_host(&self, catalog: &Catalog) -> Result<Arc<Listed>> {
+        const STRETCH: u32 = 1 << 14;
+        if let Some(listed) = self.listed.get().filter(|listed| listed.on_host.is_some()) {
+            return Ok(listed.clone());
         }
-        Self::allowing(left.iter(slots).collect(), slots)
+        check_room(&[2 * catalog.len() * size_of::<u32>()], "the filter's rows")?;
+        let end = catalog.len() as u32;
+        let allowed_in = |at: u32| {
+            let live = SlotSet::outside([&catalog.removed], at * STRETCH..end.min((at + 1) * STRETCH));
+            live.filter(|&slot| self.has(catalog, slot))
+        };
+        let listed =
+            Listed::new((0..end.div_ceil(STRETCH)).into_par_iter().flat_map_iter(allowed_in).collect());
+        self.listed.get_or_init(|| listed.clone());
+        Ok(listed)
     }
 
-    /// Only `allowed`, which rise, of `slots` slots.
-    pub fn allowing(allowed: Vec<u32>, slots: usize) -> Self {
-        let deny_bits = (NARROW * allowed.len() >= slots).then(|| {
-            let mut deny_bits = vec![u32::MAX; slots.div_ceil(32)];
-            allowed.iter().map(|&slot| place_of(slot)).for_each(|(word, bit)| deny_bits[word] &= !bit);
-            deny_bits
-        });
-        let denied_count = slots - allowed.len();
-        let listed = (2 * allowed.len() < slots).then_some(allowed);
-        Self { deny_bits, denied_count, listed, filtered: true, on_device: OnceLock::new() }
-    }
-
-    /// How many of the snapshot's `slots` are in.
-    pub fn len(&self, slots: usize) -> usize {
-        slots - self.denied_count
-    }
-
-    pub fn has(&self, slot: u32) -> bool {
-        let (word, bit) = place_of(slot);
-        match (&self.deny_bits, &self.listed) {
-            (Some(deny_bits), _) => deny_bits.get(word).is_none_or(|word| word & bit == 0),
-            (None, listed) => listed.as_ref().is_some_and(|listed| listed.binary_search(&slot).is_ok()),
+    /// Takes over the list of an `earlier` snapshot, if it can. Since that, rows were put in the slots `added`.
+    pub fn follow(&self, earlier: &Self, added: &[u32], catalog: &Catalog) {
+        let Some(listed) = earlier.listed.get() else { return };
+        let mut new = Vec::from_iter(added.iter().copied().filter(|&slot| self.has(catalog, slot)));
+        if new.is_empty() {
+            self.listed.get_or_init(|| listed.clone());
+        } else if let Some(old) = &listed.on_host {
+            let added = SlotSet::from_iter(added.iter().copied());
+            new.extend(old.iter().filter(|&&slot| catalog.is_live(slot) && !added.has(slot)));
+            // This sort merges runs in linear time.
+            new.sort();
+            new.dedup();
+            self.listed.get_or_init(|| Listed::new(new));
         }
     }
+}
 
-    pub fn listed(&self) -> Option<&[u32]> {
-        self.listed.as_deref()
+/// About how many live slots `program` allows, as one of a few shares of them. It is exact for a small index.
+fn estimate(program: &Program, catalog: &Catalog) -> usize {
+    let (slots, live) = (catalog.len(), catalog.live());
+    if slots <= MOST_SAMPLED {
+        return catalog.live_slots().filter(|&slot| program.allows(catalog, slot)).count();
     }
+    // Steps of the golden ratio spread every stretch of the sample evenly, and a write moves none of them.
+    let span = slots.next_power_of_two() as u64;
+    let spread = (1..).map(|turn: u32| ((u64::from(turn.wrapping_mul(0x9e37_79b9)) * span) >> 32) as u32);
+    let mut hits = 0;
+    let mut sampled = 0;
+    for slot in spread.filter(|&slot| (slot as usize) < slots).take(MOST_SAMPLED) {
+        sampled += 1;
+        hits += usize::from(catalog.is_live(slot) && program.allows(catalog, slot));
+        if hits == ENOUGH_HITS || (sampled % SAMPLE_STEP == 0 && 4 * NARROW * hits < sampled) {
+            break;
+        }
+    }
+    let share = (hits.max(1) * slots) as f64 / (sampled * live.max(1)) as f64;
+    let rounded = ((2.0 * share.log2()).round() / 2.0).exp2();
+    (rounded.min(1.0) * live as f64).ceil() as usize
+}
 
-    /// Only a selection that is too narrow for a walk has none.
-    pub fn deny_bits(&self) -> Option<&[u32]> {
-        self.deny_bits.as_deref()
-    }
-
-    fn iter(&self, slots: usize) -> impl Iterator<Item = u32> {
-        (0..slots as u32).filter(|&slot| self.has(slot))
-    }
+/// What the queries of a batch may return.
+pub(crate) enum Selections {
+    Shared(Arc<Selection>),
+    /// Every query is in one group.
+    Each(Vec<FilterGroup>),
 }
 
 /// The queries of a batch that have one filter.
 pub(crate) struct FilterGroup {
     pub queries: Vec<usize>,
-    pub selection: Option<Arc<Selection>>,
-}
-
-fn place_of(slot: u32) -> (usize, u32) {
-    (slot as usize / 32, 1 << (slot % 32))
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn allowing_some_and_denying_the_rest_agree_at_every_share() {
-        let slots = 203;
-        let mut random = fastrand::Rng::with_seed(1);
-        for percent in [0, 2, 10, 49, 51, 90, 100] {
-            let (allowed, denied): (Vec<u32>, Vec<u32>) =
-                (0..slots as u32).partition(|_| random.u8(..100) < percent);
-            let removed = Selection::without(None, &denied[..denied.len() / 2]);
-            let denying = Selection::denying(Some(&removed), &denied, slots);
-            for selection in [Selection::allowing(allowed.clone(), slots), denying] {
-                assert_eq!(selection.len(slots), allowed.len());
-                assert_eq!(selection.iter(slots).collect::<Vec<_>>(), allowed);
-                assert!(selection.listed().is_none_or(|listed| listed == allowed));
-            }
-        }
-    }
+    pub selection: Arc<Selection>,
 }

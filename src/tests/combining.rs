@@ -1,18 +1,14 @@
-//! Small searches from many threads share launches.
+//! Small searches share launches, whether their callers block or not.
 
-use std::panic::resume_unwind;
-use std::sync::Arc;
+use std::pin::pin;
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::rig::{DIM, GRAPH, K, ROWS, Rig, check, contents, kind, rows, walk};
-use crate::cuda::{Mishap, Pace, Searcher};
-use crate::search::{Effort, Request, Selection};
-use crate::types::{Advice, ErrorKind, LoadOptions, Neighbors, Plan, Result, Vectors};
-
-/// Calls wait for a turn for as long as it takes.
-pub(crate) const PATIENT: Pace =
-    Pace { launchers: 1, in_flight: 8, cores: 0, awake: Duration::ZERO, patience: Duration::MAX };
+use super::rig::{DIM, K, ROWS, Rig, begin, check, contents, exact, finish, graph, rows, walk};
+use crate::cuda::Mishap;
+use crate::index::{Filter, Index, SearchFuture, SearchOptions};
+use crate::types::{Advice, ErrorKind, LoadOptions, Result, Vectors};
 
 /// A call that waits for ever must fail its test, not hang it.
 fn eventually(done: impl Fn() -> bool) {
@@ -23,236 +19,222 @@ fn eventually(done: impl Fn() -> bool) {
     }
 }
 
-fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> impl FnOnce() -> thread::Result<T> {
-    let thread = thread::spawn(run);
-    move || {
-        eventually(|| thread.is_finished());
-        thread.join()
-    }
+fn waiting(index: &Index) -> usize {
+    index.0.desk.waiting(&index.pin())
 }
 
-/// Holds the only turn until each of `calls` waits on a thread of its own.
-fn queued<T: Send + 'static>(
-    index: &Arc<Searcher>,
-    calls: u64,
-    call: impl Fn(&Searcher, u64) -> T + Clone + Send + 'static,
-) -> Vec<thread::Result<T>> {
-    let values = rows(0, 1);
-    let mut threads = Vec::new();
-    let held = index.combiner.search(
-        Vectors::new(&values, DIM).unwrap(),
-        kind(1),
-        |_| {
-            for number in 0..calls {
-                let shared = index.clone();
-                let call = call.clone();
-                threads.push(spawn(move || call(&shared, number)));
-                eventually(|| index.combiner.waiting() == number + 1);
-            }
-            Err(crate::Error::invalid("this call only held the turn"))
-        },
-        |_, _, _| Ok(()),
-    );
-    held.unwrap_err();
-    threads.into_iter().map(|join| join()).collect()
+/// Keeps the dispatcher in a launch of its own while `queue` runs. Gives the number of launches after that one.
+fn while_held<T>(rig: &Rig, index: &Index, queue: impl FnOnce() -> T, then: impl FnOnce(T)) -> usize {
+    let (stop, has_stopped) = mpsc::channel();
+    let (go, may_go) = mpsc::channel::<()>();
+    let hold = move || _ = (stop.send(()), may_go.recv());
+    rig.driver.plan(Some("cuLaunchKernel"), 0, Mishap::Interruption(Box::new(hold)));
+    let holder = begin(index, &graph(1), 0, 1);
+    has_stopped.recv().unwrap();
+    let queued = queue();
+    let ((), log) = rig.driver.calls_in(|| {
+        drop(go);
+        drop(finish(holder));
+        then(queued);
+    });
+    log.into_iter().filter(|&call| call == "cuLaunchKernel").count().saturating_sub(1)
 }
 
-/// Calls in one group. Ends as the least lucky does.
-pub(crate) fn together(index: &Arc<Searcher>, calls: u64) -> Result<()> {
-    index.gpu.context.usable()?;
-    let mut errors = Vec::new();
-    let mut panic = None;
-    for outcome in queued(index, calls, |index, number| walk(index, &GRAPH, 10 * number, 2)) {
-        match outcome {
-            Ok(outcome) => errors.extend(outcome.err()),
-            Err(payload) => assert!(panic.replace(payload).is_none(), "a second thread panicked"),
-        }
-    }
-    if let Some(payload) = panic {
-        let says_why =
-            |error: &crate::Error| error.advice() == Advice::Retry && error.to_string().contains("panicked");
-        assert!(errors.iter().all(says_why), "{errors:?}");
-        resume_unwind(payload);
-    }
-    assert!(errors.iter().all(|error| error.driver() == errors[0].driver()), "{errors:?}");
-    errors.pop().map_or(Ok(()), Err)
-}
-
-/// The launches that the calls take when they all wait at once. Each must get what it gets alone.
-fn launches(calls: u64, call: impl Fn(&Searcher, u64) -> Neighbors + Copy + Send + 'static) -> usize {
+/// The launches that calls of these options and sizes take when they all wait at once.
+fn launches(calls: Vec<(SearchOptions, usize)>) -> usize {
     let rig = Rig::new();
-    let index = rig.paced(PATIENT).unwrap();
-    let alone: Vec<_> = (0..calls).map(|number| call(&index, number)).collect();
-    let (together, log) = rig.driver.calls_in(|| queued(&index, calls, call));
-    assert_eq!(together.into_iter().map(Result::unwrap).collect::<Vec<_>>(), alone);
-    assert_eq!(index.combiner.waiting(), 0);
-    drop(index);
-    rig.finish();
-    log.into_iter().filter(|&call| call == "cuLaunchKernel").count()
-}
-
-fn find(index: &Searcher, request: &Request, first: u64, count: u64) -> Neighbors {
-    index.search(Vectors::new(&rows(first, count as usize), DIM).unwrap(), request, None).unwrap()
+    let index = rig.index();
+    let numbered = || (0..).step_by(10).zip(&calls);
+    let alone = |(first, (options, count)): (u64, &(SearchOptions, usize))| {
+        index.search(Vectors::new(&rows(first, *count), DIM).unwrap(), options).unwrap()
+    };
+    let alone = Vec::from_iter(numbered().map(alone));
+    let queue =
+        || Vec::from_iter(numbered().map(|(first, (options, count))| begin(&index, options, first, *count)));
+    let launches = while_held(&rig, &index, queue, |futures| {
+        assert_eq!(Vec::from_iter(futures.into_iter().map(|future| finish(future).unwrap())), alone);
+    });
+    // A filter keeps its place on the GPU.
+    drop(calls);
+    rig.finish_with(index);
+    launches
 }
 
 #[test]
 fn waiting_calls_share_a_launch_and_get_the_answers_of_lone_ones() {
-    assert_eq!(launches(6, |index, number| find(index, &GRAPH, 10 * number, 1 + number % 3)), 1);
+    assert_eq!(launches([1, 2, 3, 1, 2, 3].map(|count| (graph(K), count)).into()), 1);
 }
 
 #[test]
 fn only_calls_of_one_kind_share_a_launch() {
-    let kinds = [GRAPH, Request { k: K + 1, ..GRAPH }, Request { effort: Effort::Fixed(2.0), ..GRAPH }];
-    assert_eq!(launches(6, move |index, number| find(index, &kinds[number as usize % 3], number, 1)), 3);
-    let of_two_types = |index: &Searcher, number| match number % 2 {
-        0 => find(index, &GRAPH, number, 1),
-        _ => index.search(Vectors::new(&[0u8; DIM], DIM).unwrap(), &GRAPH, None).unwrap(),
-    };
-    assert_eq!(launches(4, of_two_types), 2);
-}
+    let [first, second] = [1, 2].map(|id| graph(K).filter(&Filter::deny([id])));
+    let kinds = [graph(K), graph(K + 1), graph(K).effort(2.0), first, second].map(|options| (options, 1));
+    let twice = [kinds.clone(), kinds].concat();
+    assert_eq!(launches(twice), 5);
 
-#[test]
-fn only_calls_with_one_selection_share_a_launch() {
     let rig = Rig::new();
-    let index = rig.paced(PATIENT).unwrap();
-    let selections = [1, 2].map(|slot| Arc::new(Selection::without(None, &[slot])));
-    let call = move |index: &Searcher, number: u64| {
-        let selection = selections.get(number as usize % 3);
-        check(
-            &index.search(Vectors::new(&rows(number, 1), DIM).unwrap(), &GRAPH, selection).unwrap(),
-            number,
-            1,
-        );
-    };
-    let (outcomes, log) = rig.driver.calls_in(|| queued(&index, 6, call));
-    assert!(outcomes.iter().all(Result::is_ok));
-    assert_eq!(log.into_iter().filter(|&call| call == "cuLaunchKernel").count(), 3);
+    let index = rig.index();
+    let bytes = || index.search_async(Vectors::new(&[0u8; DIM], DIM).unwrap(), &graph(K));
+    let queue = || [begin(&index, &graph(K), 1, 1), bytes(), begin(&index, &graph(K), 2, 1), bytes()];
+    assert_eq!(
+        while_held(&rig, &index, queue, |futures| drop(futures.map(|future| finish(future).unwrap()))),
+        2
+    );
 }
 
 /// The simulated GPU gives a block each to 16 queries. One more would take another walk, of several launches.
 #[test]
 fn a_group_never_outgrows_the_walk_of_a_lone_call() {
-    assert_eq!(launches(4, |index, number| find(index, &GRAPH, 10 * number, 4)), 1);
-    assert_eq!(launches(5, |index, number| find(index, &GRAPH, 10 * number, 4)), 2);
+    assert_eq!([4, 5].map(|calls| launches(vec![(graph(K), 4); calls])), [1, 2]);
 }
 
 #[test]
 fn a_group_never_outgrows_the_pinned_batch() {
     const WIDE: usize = 8192;
     let rig = Rig::new();
-    let index = rig.searcher(contents(&[1.0; ROWS * WIDE], WIDE), &LoadOptions::new(), PATIENT).unwrap();
-    let call = |index: &Searcher, number| {
-        index.search(Vectors::new(&vec![number as f32; WIDE], WIDE).unwrap(), &GRAPH, None).unwrap().ids(0)[0]
+    let index = rig.place(&contents(&[1.0; ROWS * WIDE], WIDE), &LoadOptions::new()).unwrap();
+    let call =
+        |number: u64| index.search_async(Vectors::new(&vec![number as f32; WIDE], WIDE).unwrap(), &graph(K));
+    let check = |futures: Vec<_>| {
+        assert!(futures.into_iter().map(|future| finish(future).unwrap().ids(0)[0]).eq(0..9))
     };
-    assert!(queued(&index, 9, call).into_iter().map(Result::unwrap).eq(0..9));
-    drop(index);
-    rig.finish();
+    assert_eq!(while_held(&rig, &index, || Vec::from_iter((0..9).map(call)), check), 2);
+    rig.finish_with(index);
 }
 
 #[test]
-fn large_calls_and_exact_ones_need_no_turn() {
+fn threads_that_are_not_alone_sleep_and_share_a_launch() {
     let rig = Rig::new();
-    let index = rig.paced(Pace { launchers: 0, ..PATIENT }).unwrap();
-    let exact = Request { plan: Some(Plan::Exact), ..GRAPH };
-    spawn(move || walk(&index, &GRAPH, 0, 5).and(walk(&index, &exact, 0, 1)))().unwrap().unwrap();
+    let index = rig.index();
+    let (stop, has_stopped) = mpsc::channel();
+    let (go, may_go) = mpsc::channel::<()>();
+    let hold = move || _ = (stop.send(()), may_go.recv());
+    thread::scope(|scope| {
+        let index = &index;
+        rig.driver.plan(Some("cuStreamSynchronize"), 0, Mishap::Interruption(Box::new(hold)));
+        scope.spawn(|| walk(index, K, 0, 1).unwrap());
+        has_stopped.recv().unwrap();
+        let queue = || {
+            let threads =
+                Vec::from_iter((0..12).map(|number| scope.spawn(move || walk(index, K, 10 * number, 1))));
+            eventually(|| waiting(index) == threads.len());
+            threads
+        };
+        let join = |threads: Vec<thread::ScopedJoinHandle<'_, Result<()>>>| {
+            eventually(|| threads.iter().all(|thread| thread.is_finished()));
+            threads.into_iter().for_each(|thread| thread.join().unwrap().unwrap());
+        };
+        assert_eq!(while_held(&rig, index, queue, join), 1);
+        drop(go);
+    });
+    rig.finish_with(index);
 }
 
-/// Runs a second search to its end while the first is inside `call`.
-fn overtake(pace: Pace, call: &'static str) {
+#[test]
+fn a_stalled_dispatcher_holds_up_no_lone_caller_and_no_large_or_exact_call() {
     let rig = Rig::new();
-    let index = rig.paced(pace).unwrap();
-    let other = index.clone();
-    let second = move || spawn(move || walk(&other, &GRAPH, 20, 1))().unwrap().unwrap();
-    rig.driver.plan(Some(call), 0, Mishap::Interruption(Box::new(second)));
-    walk(&index, &GRAPH, 10, 1).unwrap();
-    assert_eq!(rig.driver.struck(), [call]);
-    drop(index);
-    rig.finish();
-}
-
-#[test]
-fn a_leader_gives_up_its_turn_before_it_waits() {
-    overtake(PATIENT, "cuStreamSynchronize");
-}
-
-#[test]
-fn a_stalled_leader_holds_up_no_other_group() {
-    overtake(Pace::default(), "cuLaunchKernel");
-}
-
-#[test]
-fn a_call_waits_while_too_many_launches_are_unfinished() {
-    let rig = Rig::new();
-    let index = rig.paced(Pace { in_flight: 1, ..PATIENT }).unwrap();
-    let other = index.clone();
-    let (send, receive) = std::sync::mpsc::channel();
-    let second = move || {
-        let shared = other.clone();
-        send.send(spawn(move || walk(&shared, &GRAPH, 20, 1))).unwrap();
-        eventually(|| other.combiner.waiting() == 1);
+    let index = rig.index();
+    let others = || {
+        walk(&index, K, 10, 1).unwrap();
+        check(&finish(begin(&index, &graph(K), 20, 5)).unwrap(), 20, 5);
+        check(&finish(begin(&index, &exact(), 30, 1)).unwrap(), 30, 1);
     };
-    rig.driver.plan(Some("cuStreamSynchronize"), 0, Mishap::Interruption(Box::new(second)));
-    walk(&index, &GRAPH, 10, 1).unwrap();
-    receive.recv().unwrap()().unwrap().unwrap();
+    while_held(&rig, &index, others, drop);
+    rig.finish_with(index);
 }
 
 #[test]
-fn a_fault_reaches_every_group_with_its_first_cause() {
+fn a_call_that_is_dropped_in_the_queue_is_never_launched() {
     let rig = Rig::new();
-    let index = rig.paced(Pace { in_flight: 1, ..PATIENT }).unwrap();
+    let index = rig.index();
+    let queue = || {
+        drop(begin(&index, &graph(2), 10, 1));
+        begin(&index, &graph(3), 20, 1)
+    };
+    assert_eq!(while_held(&rig, &index, queue, |kept| check(&finish(kept).unwrap(), 20, 1)), 1);
+    rig.finish_with(index);
+}
+
+#[test]
+fn a_future_outlives_its_index() {
+    let rig = Rig::new();
+    let index = rig.index();
+    let second = rig.index();
+    let queue = move || [graph(K), exact()].map(|options| begin(&second, &options, 10, 2));
+    while_held(&rig, &index, queue, |futures| {
+        futures.into_iter().for_each(|future| check(&finish(future).unwrap(), 10, 2))
+    });
+    drop(index);
+    eventually(|| rig.driver.device_memory() == (0, 0));
+    assert_eq!(rig.driver.violations(), [""; 0]);
+}
+
+#[test]
+fn past_the_bound_a_call_is_told_to_retry() {
+    let rig = Rig::new();
+    let index = rig.index();
+    let queue = || {
+        let admitted = Vec::from_iter((1..65_536).map(|_| begin(&index, &graph(K), 0, 1)));
+        let error = finish(begin(&index, &graph(K), 0, 1)).unwrap_err();
+        assert_eq!((error.kind(), error.advice()), (ErrorKind::Busy, Advice::Retry));
+        admitted.into_iter().next_back().unwrap()
+    };
+    while_held(&rig, &index, queue, |last| check(&finish(last).unwrap(), 0, 1));
+    check(&finish(begin(&index, &graph(K), 5, 1)).unwrap(), 5, 1);
+    rig.finish_with(index);
+}
+
+#[test]
+fn a_fault_reaches_every_call_with_its_first_cause() {
+    let rig = Rig::new();
+    let index = rig.index();
     rig.driver.fault_next_kernel(700);
-    let call = |index: &Searcher, number| walk(index, &Request { k: 1 + number as usize % 2, ..GRAPH }, 0, 1);
-    let errors: Vec<_> = queued(&index, 6, call).into_iter().map(|end| end.unwrap().unwrap_err()).collect();
-    assert!(errors[0].to_string().contains("host search (batch of 3,"), "{}", errors[0]);
-    // The groups run side by side, and one that meets the fault as it launches says so after the cause.
-    let cause = |error: &crate::Error| error.to_string().split("; noticed at").next().map(str::to_owned);
-    for error in &errors {
-        assert_eq!((error.kind(), cause(error)), (ErrorKind::DeviceLost, cause(&errors[0])));
-    }
+    let queue = || Vec::from_iter((0..6).map(|number| begin(&index, &graph(1 + number % 2), 0, 1)));
+    while_held(&rig, &index, queue, |futures| {
+        let errors = Vec::from_iter(futures.into_iter().map(|future| finish(future).unwrap_err()));
+        // A call that meets the fault as it launches says so after the cause.
+        let cause = |error: &crate::Error| error.to_string().split("; noticed at").next().map(str::to_owned);
+        errors.iter().for_each(|error| {
+            assert_eq!((error.kind(), cause(error)), (ErrorKind::DeviceLost, cause(&errors[0])))
+        });
+    });
+    let mut later = pin!(begin(&index, &graph(K), 0, 1));
+    assert!(later.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop())).is_ready());
 }
 
 #[test]
-fn a_call_that_cannot_use_the_gpu_never_joins() {
+fn a_launch_that_fails_or_panics_strands_nobody() {
     let rig = Rig::new();
-    let index = rig.paced(Pace { launchers: 0, ..PATIENT }).unwrap();
-    rig.driver.fault_next_kernel(700);
-    walk(&index, &GRAPH, 0, 5).unwrap_err();
-    spawn(move || walk(&index, &GRAPH, 0, 1))().unwrap().unwrap_err();
-}
-
-#[test]
-fn a_member_that_fails_or_panics_strands_nobody() {
-    let rig = Rig::new();
-    let index = rig.paced(Pace { in_flight: 1, ..PATIENT }).unwrap();
-    let wait = "cuStreamSynchronize";
-    let strikes = [("cuLaunchKernel", 0), (wait, 0), (wait, 1), (wait, 2)];
-    for ((call, before), mishap) in
-        strikes.into_iter().flat_map(|at| [(at, Mishap::Code(2)), (at, Mishap::Panic)])
-    {
-        rig.driver.plan(Some(call), before, mishap);
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| together(&index, 3)));
-        match outcome {
-            Ok(outcome) => assert_eq!(outcome.unwrap_err().kind(), ErrorKind::OutOfMemory),
-            Err(payload) => assert_eq!(payload.downcast_ref(), Some(&call)),
+    let index = rig.index();
+    for (call, before) in [("cuLaunchKernel", 0), ("cuStreamSynchronize", 1)] {
+        for (mishap, says) in [(Mishap::Code(2), "OUT_OF_MEMORY"), (Mishap::Panic, "panicked")] {
+            let queue = || {
+                rig.driver.plan(Some(call), before, mishap);
+                [10, 20, 30].map(|first| begin(&index, &graph(K), first, 2))
+            };
+            while_held(&rig, &index, queue, |futures: [SearchFuture; 3]| {
+                for error in futures.map(|future| finish(future).unwrap_err()) {
+                    assert!(error.advice() == Advice::Retry && error.to_string().contains(says), "{error}");
+                }
+            });
+            check(&finish(begin(&index, &graph(K), 5, 1)).unwrap(), 5, 1);
         }
-        together(&index, 3).unwrap();
     }
-    drop(index);
-    rig.finish();
+    rig.finish_with(index);
 }
 
 #[test]
 fn many_threads_of_several_kinds_get_their_own_answers() {
     let rig = Rig::new();
-    let index = rig.paced(Pace::default()).unwrap();
-    let searcher = |thread: u64| {
-        let index = index.clone();
-        let request = Request { k: 1 + thread as usize % 3, ..GRAPH };
-        spawn(move || {
-            (0..30).try_for_each(|call| walk(&index, &request, 100 * thread + call, 1 + call as usize % 4))
-        })
+    let index = rig.index();
+    let caller = |thread: u64| {
+        let k = 1 + thread as usize % 3;
+        for (first, count) in (100 * thread..).zip([1, 2, 3, 4].repeat(8)) {
+            let future = begin(&index, &graph(k), first + 50, count);
+            walk(&index, k, first, count).unwrap();
+            check(&finish(future).unwrap(), first + 50, count);
+        }
     };
-    (0..24).map(searcher).collect::<Vec<_>>().into_iter().for_each(|join| join().unwrap().unwrap());
-    drop(index);
-    rig.finish();
+    thread::scope(|scope| (0..24).for_each(|thread| drop(scope.spawn(move || caller(thread)))));
+    rig.finish_with(index);
 }

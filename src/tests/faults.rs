@@ -41,7 +41,7 @@ fn a_refusal_to_pin_memory_spares_the_gpu() {
     let rig = Rig::new();
     let index = rig.index();
     let load = || rig.load(&LoadOptions::new().rows_on_host(true));
-    rig.driver.plan(Some("cuMemHostAlloc"), 0, Mishap::Code(304));
+    rig.driver.plan(Some("cuMemHostRegister"), 0, Mishap::Code(304));
     let error = load().unwrap_err();
     assert_eq!((error.kind(), error.advice()), (ErrorKind::OutOfMemory, Advice::Retry), "{error}");
     search(&index, 0, 1).unwrap();
@@ -137,7 +137,7 @@ fn a_failed_measurement_cannot_fail_a_search() {
         ("cuEventCreate", 0, 2),
         ("cuEventCreate", 1, 2),
         ("cuEventRecord", 0, 1),
-        ("cuEventRecord", 1, 1),
+        ("cuEventRecord", 2, 1),
         ("cuEventElapsedTime", 0, 999),
     ];
     for (call, calls_before, code) in timing_calls {
@@ -191,15 +191,17 @@ fn scratch_that_does_not_fit_may_be_retried() {
 }
 
 #[test]
-fn a_set_up_whose_rollback_fails_too_reports_the_first_error() {
+fn an_upload_whose_rollback_fails_too_reports_the_first_error() {
     let rig = Rig::new();
     let index = rig.index();
-    rig.driver.plan(Some("cuEventRecord"), 0, Mishap::Code(1));
-    rig.driver.plan(Some("cuMemFreeAsync"), 0, Mishap::Code(400));
-    let error = rig.batch(0, 1).search(&index, rig.driver.stream()).unwrap_err();
-    assert_eq!(rig.driver.struck(), ["cuEventRecord", "cuMemFreeAsync"]);
-    assert_eq!(error.driver().unwrap().operation, "cuEventRecord");
-    // The copy is still queued here, and its source must outlive it.
+    rig.driver.plan(Some("cuMemcpyHtoDAsync"), 0, Mishap::Code(1));
+    rig.driver.plan(Some("cuMemFree"), 0, Mishap::Code(400));
+    let error = rig
+        .batch(0, 1)
+        .search_with(&index, &exact().filter(&crate::Filter::deny([1])), rig.driver.stream())
+        .unwrap_err();
+    assert_eq!(rig.driver.struck(), ["cuMemcpyHtoDAsync", "cuMemFree"]);
+    assert_eq!(error.driver().unwrap().operation, "cuMemcpyHtoDAsync");
     drop(index);
     assert_eq!(rig.close().len(), 1, "only the memory that could not be freed is left");
 }

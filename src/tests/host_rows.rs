@@ -48,7 +48,7 @@ fn they_are_padded_where_they_lie_and_read_back() {
     let pinned = PinnedRows::new(stream.shared(), rows, 3, 3).unwrap();
     assert_eq!(rig.driver.read::<u8>(pinned.address(), 9), [1, 2, 0, 3, 4, 0, 5, 6, 0]);
     let mut back = [0; 6];
-    pinned.grown(stream.shared(), 3, 5).unwrap().read(|row| (row + 2) % 3, &mut back, 2);
+    pinned.copy(stream.shared(), 3, 5).unwrap().read(|row| (row + 2) % 3, &mut back, 2);
     assert_eq!(back, [5, 6, 1, 2, 3, 4]);
 }
 

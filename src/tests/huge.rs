@@ -2,10 +2,10 @@
 
 use rayon::prelude::*;
 
-use crate::cuda::{CudaIndex, select};
+use super::rig::SETTINGS;
 use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Stored, spread_entries};
-use crate::search::{Effort, Request};
-use crate::types::{Device, ElementType, LoadOptions, Metric, Plan, RowType, Rows, Stage, Vectors};
+use crate::index::{Index, SearchOptions, Target};
+use crate::types::{Device, ElementType, LoadOptions, Plan, RowType, Rows, Vectors};
 
 const ROWS: u32 = (1 << 27) + (1 << 16);
 
@@ -22,7 +22,7 @@ fn steps_from(slot: u32) -> impl Iterator<Item = u32> {
 #[test]
 #[ignore = "needs a GPU and a host with 32 GB each: tests/gpu.sh runs it"]
 fn the_last_rows_of_a_huge_graph_find_themselves() {
-    let gpu = select(Device::Cuda(0)).unwrap().unwrap();
+    let gpu = Target::open(Device::Cuda(0)).unwrap();
     let mut rows = Rows::zeroed(ROWS as usize, RowType { dim: 4, element: ElementType::U8 }).unwrap();
     let mut edges = vec![0; ROWS as usize * DEGREE];
     let slots = rows.bytes_mut().par_chunks_mut(4).zip(edges.par_chunks_mut(DEGREE)).zip(0..ROWS);
@@ -34,16 +34,12 @@ fn the_last_rows_of_a_huge_graph_find_themselves() {
     let graph = Graph { edges, entries: spread_entries(ROWS as usize) };
     let contents = Contents { rows, ids: (0..u64::from(ROWS)).into_par_iter().collect(), graph };
     let stored = Stored::of(contents).unwrap();
-    let index =
-        CudaIndex::upload(gpu, &stored, Metric::SquaredL2, &LoadOptions::new(), Stage::unwatched()).unwrap();
+    let index = Index::place(gpu, &stored, SETTINGS, &LoadOptions::new()).unwrap();
 
     for (plan, queries) in [(Plan::Graph, 3), (Plan::Graph, 2000), (Plan::Exact, 3)] {
         let last: Vec<u32> = (ROWS - queries..ROWS).collect();
         let rows = Vectors::new::<u8>(bytemuck::cast_slice(&last), 4).unwrap();
-        let found = index
-            .searcher
-            .search(rows, &Request { k: 2, effort: Effort::Fixed(1.0), plan: Some(plan) }, None)
-            .unwrap();
+        let found = index.search(rows, &SearchOptions::new(2).effort(1.0).plan(plan)).unwrap();
         for (query, &slot) in last.iter().enumerate() {
             assert_eq!(
                 (found.ids(query)[0], found.distances(query)),

@@ -24,4 +24,6 @@ mod sweep;
 #[cfg(not(loom))]
 mod transfers;
 #[cfg(not(loom))]
+mod upkeep;
+#[cfg(not(loom))]
 mod writes;

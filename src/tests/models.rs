@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use loom::thread::{Builder, JoinHandle};
 
-use super::rig::{Batch, GRAPH, Rig, exact, kind, launch, search, walk};
-use crate::cuda::{Combiner, Mishap, PER_THREAD, Pace};
-use crate::graph::EdgePool;
+use super::rig::{Batch, K, Rig, begin, check, exact, finish, graph, launch, search, walk};
+use crate::cuda::{Mishap, PER_THREAD};
+use crate::graph::Vacancies;
 use crate::index::Index;
-use crate::types::{Advice, Error, ErrorKind, Result, Vectors};
-use crate::util::{PerProcess, Published};
+use crate::types::{Advice, Error, ErrorKind, Result};
+use crate::util::reply::{self, Sender};
+use crate::util::sync::AtomicU64;
+use crate::util::{Crew, Life, Lives, PerProcess, Published};
 
 fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     Builder::new().stack_size(1 << 16).spawn(run).unwrap()
@@ -70,11 +72,11 @@ fn two_first_searches_on_their_own_streams_race_the_drop_of_the_index() {
 }
 
 #[test]
-fn two_first_searches_on_one_stream_of_which_one_fails_its_set_up() {
+fn two_first_searches_on_one_stream_of_which_one_fails() {
     model(|rig| {
         let index = rig.index();
         let stream = rig.driver.stream();
-        rig.driver.plan(Some("cuEventRecord"), 0, Mishap::Code(2));
+        rig.driver.plan(Some("cuLaunchKernel"), 0, Mishap::Code(2));
         let outcomes = race(&rig, index, move |index, batch| search_and_wait(&index, &batch, stream));
         assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), 1);
         rig.finish();
@@ -113,7 +115,7 @@ fn two_searches_recycle_each_others_scratch_on_a_gpu_without_pools() {
 #[test]
 fn two_threads_of_a_process_get_one_value() {
     bounded().check(|| {
-        let shared = Arc::new((PerProcess::empty(), crate::util::sync::AtomicU64::new(0)));
+        let shared = Arc::new((PerProcess::empty(), AtomicU64::new(0)));
         let get = move || **shared.0.get_or(|| shared.1.fetch_add(1, Ordering::SeqCst));
         let other = spawn(get.clone());
         assert_eq!(get(), other.join().unwrap());
@@ -121,7 +123,7 @@ fn two_threads_of_a_process_get_one_value() {
 }
 
 #[test]
-fn a_fault_during_set_up_gives_both_threads_one_cause() {
+fn a_fault_gives_both_threads_one_cause() {
     model(|rig| {
         let index = rig.index();
         rig.driver.fault_next_kernel(700);
@@ -155,136 +157,175 @@ fn a_capture_races_a_first_search_and_the_drop_of_the_index() {
     });
 }
 
-/// Each call tries once for a turn, and then goes without.
-fn hasty(launchers: u64) -> Pace {
-    Pace { launchers, in_flight: 2, cores: 0, awake: Duration::ZERO, patience: Duration::from_secs(1) }
-}
-
-/// Three threads are too many for the whole back end, so this runs the combiner alone.
+/// Its threads either sleep between jobs, or leave at once.
 #[test]
-fn combined_calls_are_each_launched_once_and_get_their_own_answer() {
-    static SHARED: AtomicBool = AtomicBool::new(false);
-    bounded().check(|| {
-        let combiner = Arc::new(Combiner::new(hasty(1)));
-        let launched = Arc::new(AtomicUsize::new(0));
-        let callers = [1u8, 2, 3].map(|value| {
-            let combiner = combiner.clone();
-            let launched = launched.clone();
-            move || {
-                let launch = |calls: &[&[u8]]| {
-                    assert!(calls.len() <= 2);
-                    SHARED.fetch_or(calls.len() == 2, Ordering::Relaxed);
-                    launched.fetch_add(calls.len(), Ordering::Relaxed);
-                    Ok(calls.concat())
-                };
-                let collect = |launch: &Vec<u8>, first, _| Ok(launch[first]);
-                assert_eq!(
-                    combiner.search(Vectors::new(&[value], 1).unwrap(), kind(2), launch, collect).unwrap(),
-                    value
-                );
-            }
-        });
-        let [ours, others @ ..] = callers;
-        let others = others.map(spawn);
-        ours();
-        others.into_iter().for_each(|other| other.join().unwrap());
-        assert_eq!((launched.load(Ordering::Relaxed), combiner.waiting()), (3, 0));
-    });
-    assert!(SHARED.load(Ordering::Relaxed));
-}
-
-#[test]
-fn combined_calls_share_their_leaders_answers_or_error() {
-    static SHARED: AtomicUsize = AtomicUsize::new(0);
-    for failures in [0, 1] {
-        model(move |rig| {
-            let index = rig.paced(hasty(0)).unwrap();
-            walk(&index, &GRAPH, 0, 1).unwrap();
-            (0..failures).for_each(|_| rig.driver.plan(Some("cuLaunchKernel"), 0, Mishap::Code(2)));
-            let (outcomes, log) = rig.driver.calls_in(move || {
-                let other = index.clone();
-                let other = spawn(move || walk(&other, &GRAPH, 10, 1));
-                [walk(&index, &GRAPH, 20, 1), other.join().unwrap()]
+fn a_job_is_taken_whenever_its_thread_sleeps_or_leaves() {
+    for (threads, patience) in [(1, Duration::ZERO), (1, Duration::MAX), (2, Duration::MAX)] {
+        bounded().check(move || {
+            let crew = Crew::new(threads, patience, |crew: &Crew<Sender<()>>| {
+                while let Some(job) = crew.wait() {
+                    job.send(());
+                }
             });
-            let shared = log.into_iter().filter(|&call| call == "cuLaunchKernel").count() + failures == 1;
-            let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
-            assert_eq!(failed, if shared { 2 * failures } else { failures });
-            SHARED.fetch_add(shared.into(), Ordering::Relaxed);
-            rig.finish();
+            let ask = |crew: &Arc<Crew<Sender<()>>>| {
+                let (sender, receiver) = reply::channel(true);
+                assert!(crew.submit(sender).is_ok());
+                receiver
+            };
+            ask(&crew).wait();
+            [ask(&crew), ask(&crew)].into_iter().for_each(reply::Receiver::wait);
+            crew.dismiss();
         });
-        assert!(SHARED.swap(0, Ordering::Relaxed) > 0);
     }
 }
 
-/// A snapshot in small: edges that hold its number, which writes change in a spare copy.
+/// The last of four wakes two others, whenever each begins to wait.
+#[test]
+fn threads_that_are_answered_together_wake_each_other() {
+    bounded().check(|| {
+        let (mut letters, receivers): (Vec<_>, Vec<_>) = (0..4)
+            .map(|number| {
+                let (sender, receiver) = reply::channel(true);
+                ((sender, number), (receiver, number))
+            })
+            .unzip();
+        // The third has no thread, so that the model stays small. It is a leaf, and so needs none.
+        let waiting = receivers.into_iter().filter(|(_, number)| *number != 2);
+        let threads = Vec::from_iter(
+            waiting.map(|(receiver, number)| spawn(move || assert_eq!(receiver.wait(), number))),
+        );
+        Sender::send_all(&mut letters);
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+    });
+}
+
+/// Ends once the dispatcher, which may still hold a dropped call, has let go of everything.
+fn when_idle(rig: Rig) {
+    while Arc::strong_count(&rig.gpu) > 1 {
+        loom::thread::yield_now();
+    }
+    rig.finish();
+}
+
+#[test]
+fn a_future_is_dropped_at_any_moment_beside_one_that_is_awaited() {
+    static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+    model(|rig| {
+        let index = rig.index();
+        let ((), calls) = rig.driver.calls_in(|| {
+            let dropped = begin(&index, &graph(K + 1), 10, 1);
+            let kept = begin(&index, &graph(K), 20, 1);
+            drop(dropped);
+            check(&finish(kept).unwrap(), 20, 1);
+        });
+        LAUNCHES
+            .fetch_or(calls.into_iter().filter(|&call| call == "cuLaunchKernel").count(), Ordering::Relaxed);
+        drop(index);
+        when_idle(rig);
+    });
+    assert_eq!(LAUNCHES.load(Ordering::Relaxed), 1 | 2, "it was launched in some runs, and not in others");
+}
+
+#[test]
+fn of_two_blocking_callers_one_sleeps_and_both_are_answered() {
+    model(|rig| {
+        let index = rig.index();
+        // The staff is published through `arc_swap`, whose ordering loom cannot see. So it is made beforehand.
+        walk(&index, K, 10, 1).unwrap();
+        race(&rig, index, |index, batch| walk(&index, K, batch.expected[0], 1).unwrap());
+        when_idle(rig);
+    });
+}
+
+/// A snapshot in small: one row, in a slot of memory that it shares.
 struct Version {
     number: u64,
-    edges: Arc<crate::util::sync::AtomicU64>,
-    alive: Arc<AtomicUsize>,
-    /// The readers' threads, none of which may free it.
-    readers: Arc<std::sync::Mutex<Vec<loom::thread::ThreadId>>>,
+    slot: usize,
+    memory: Arc<[AtomicU64; 4]>,
+    lives: Lives,
+    vacancies: Vacancies,
+    _life: Life,
 }
 
-impl Drop for Version {
+/// As a revision does: the row moves to a free slot, and its old one is vacant from then on.
+fn next_version(old: &Version, fails: bool, moved: &AtomicBool) -> Result<Version> {
+    let number = old.number + 1;
+    let (mut lives, mut vacancies, mut memory) =
+        (old.lives.clone(), old.vacancies.clone(), old.memory.clone());
+    let (slots, unread_from) = vacancies.take(1, number as usize, number);
+    if lives.oldest() < unread_from {
+        moved.store(true, Ordering::Relaxed);
+        (lives, memory) = (Lives::default(), Arc::default());
+    }
+    let slot = slots[0] as usize;
+    memory[slot].store(if fails { 99 } else { number }, Ordering::Relaxed);
+    if fails {
+        return Err(Error::invalid("half way"));
+    }
+    vacancies.add(vec![old.slot as u32], number, 0);
+    Ok(Version { number, slot, memory, _life: lives.begin(number), lives, vacancies })
+}
+
+#[test]
+fn a_slot_is_used_again_only_when_no_reader_can_see_it() {
+    static MOVED: AtomicBool = AtomicBool::new(false);
+    static STAYED: AtomicBool = AtomicBool::new(false);
+    bounded().check(|| {
+        let mut lives = Lives::default();
+        let memory = Arc::<[AtomicU64; 4]>::default();
+        let first = Version {
+            number: 0,
+            slot: 0,
+            memory: memory.clone(),
+            _life: lives.begin(0),
+            lives,
+            vacancies: Vacancies::default(),
+        };
+        let published = Arc::new(Published::new(first));
+        let shared = published.clone();
+        let reader = spawn(move || {
+            let pin = shared.pin();
+            assert_eq!([(); 2].map(|()| pin.memory[pin.slot].load(Ordering::Relaxed)), [pin.number; 2]);
+        });
+        for fails in [false, false, true, false] {
+            let write = |old: &Version| Ok((Some(next_version(old, fails, &MOVED)?), ()));
+            assert_eq!(published.write(write).is_err(), fails);
+        }
+        reader.join().unwrap();
+        let last = published.pin();
+        assert_eq!((last.number, last.slot), (3, 0));
+        STAYED.fetch_or(Arc::ptr_eq(&last.memory, &memory), Ordering::Relaxed);
+    });
+    assert!(MOVED.load(Ordering::Relaxed) && STAYED.load(Ordering::Relaxed));
+}
+
+/// Holds the readers' threads, none of which may free it.
+struct Value(u64, Arc<std::sync::Mutex<Vec<loom::thread::ThreadId>>>);
+
+impl Drop for Value {
     fn drop(&mut self) {
-        self.alive.fetch_sub(1, Ordering::Relaxed);
-        assert!(!self.readers.lock().unwrap().contains(&loom::thread::current().id()));
+        assert!(!self.1.lock().unwrap().contains(&loom::thread::current().id()));
     }
 }
 
 #[test]
-fn a_reader_sees_one_whole_write_and_frees_none() {
-    use crate::util::sync::{AtomicU64, Mutex, Ordering::Relaxed};
-    static REUSED: AtomicBool = AtomicBool::new(false);
+fn writers_lose_no_write_and_a_reader_frees_none() {
     bounded().check(|| {
-        let alive = Arc::new(AtomicUsize::new(1));
         let readers = Arc::<std::sync::Mutex<Vec<_>>>::default();
-        let first = Version {
-            number: 0,
-            edges: AtomicU64::new(0).into(),
-            alive: alive.clone(),
-            readers: readers.clone(),
+        let published = Arc::new(Published::new(Value(0, readers.clone())));
+        let [theirs, shared] = [(); 2].map(|()| published.clone());
+        let write = |published: &Published<Value>| {
+            published.write(|old| Ok((Some(Value(old.0 + 1, old.1.clone())), ()))).unwrap()
         };
-        let published = Arc::new(Published::new(first));
-        let edge_pool = Arc::new(Mutex::new(EdgePool::default()));
-        let shared = published.clone();
-        let write = move |fails: bool| {
-            shared.write(|old: &Version| {
-                let spare = edge_pool.lock().take().inspect(|_| REUSED.store(true, Relaxed));
-                let number = old.number + 1;
-                let edges = spare.map_or_else(|| AtomicU64::new(0), |(edges, _)| edges);
-                edges.store(if fails { 99 } else { number }, Relaxed);
-                if fails {
-                    return Err(Error::invalid("half way"));
-                }
-                edge_pool.lock().retire(&old.edges, &[0]);
-                old.alive.fetch_add(1, Relaxed);
-                Ok((
-                    Some(Version {
-                        number,
-                        edges: edges.into(),
-                        alive: old.alive.clone(),
-                        readers: old.readers.clone(),
-                    }),
-                    number,
-                ))
-            })
-        };
-        let other = write.clone();
-        let shared = published.clone();
-        let writer = spawn(move || other(false).and(other(true).map_or(Ok(()), |_| unreachable!())).unwrap());
+        let writer = spawn(move || write(&theirs));
         let reader = spawn(move || {
             readers.lock().unwrap().push(loom::thread::current().id());
-            let pin = shared.pin();
-            assert_eq!([(); 2].map(|()| pin.edges.load(Relaxed)), [pin.number; 2]);
+            assert!(shared.pin().0 <= 2);
         });
-        let number = write(false).unwrap();
-        assert!(published.write(|now| Ok((None, now.number))).unwrap() >= number);
+        write(&published);
         [writer, reader].into_iter().for_each(|thread| thread.join().unwrap());
-        assert_eq!(published.write(|now| Ok((None, now.number))).unwrap(), 2);
-        assert_eq!(alive.load(Relaxed), 1);
+        assert_eq!(published.write(|now| Ok((None, now.0))).unwrap(), 2);
     });
-    assert!(REUSED.load(Ordering::Relaxed));
 }
 
 #[test]

@@ -1,17 +1,18 @@
 //! A GPU on the simulated driver, with the rows, searches and checks that its tests share.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Context;
 
 use crate::cuda::{
-    CallKind, Combiner, CudaIndex, DeviceNeighbors, DeviceQueries, Gpu, Kind, Pace, PendingSearch,
-    PreparedSearch, Searcher, Simulated, Switches,
+    DeviceNeighbors, DeviceQueries, Gpu, Kind, PendingSearch, PreparedSearch, Simulated, Switches,
 };
 use crate::graph::{Contents, DEGREE, Graph, NO_EDGE, Settings, Stored, spread_entries};
-use crate::index::{Builder, Index, SearchOptions, Target};
-use crate::search::{Effort, Request};
-use crate::types::{
-    BuildOptions, ElementType, LoadOptions, Metric, Neighbors, Plan, Result, Rows, Stage, Vectors,
-};
+use crate::index::{Index, SearchFuture, SearchOptions, Target};
+use crate::types::{ElementType, LoadOptions, Metric, Neighbors, Plan, Result, Rows, Vectors};
+use crate::util::sync::sleep_until;
+#[cfg(not(loom))]
+use crate::{BuildOptions, Builder};
 
 pub(crate) const ROWS: usize = 100;
 pub(crate) const DIM: usize = 8;
@@ -20,10 +21,8 @@ pub(crate) const SETTINGS: Settings =
     Settings { metric: Metric::SquaredL2, seed: 0, tuned: None, built_on: crate::Backend::Cpu };
 
 /// A search that is combined with others when it is small.
-pub(crate) const GRAPH: Request = Request { k: K, effort: Effort::Fixed(1.0), plan: Some(Plan::Graph) };
-
-pub(crate) fn kind(room: usize) -> CallKind {
-    CallKind { request: GRAPH, element: ElementType::F32, selection: 0, room }
+pub(crate) fn graph(k: usize) -> SearchOptions {
+    SearchOptions::new(k).effort(1.0).plan(Plan::Graph)
 }
 
 /// A search with several launches, and scratch.
@@ -41,11 +40,20 @@ pub(crate) fn search(index: &Index, first: u64, count: usize) -> Result<()> {
     index.search(Vectors::new(&rows(first, count), DIM)?, &exact()).map(|found| check(&found, first, count))
 }
 
-/// The same, below the public handle.
-pub(crate) fn walk(index: &Searcher, request: &Request, first: u64, count: usize) -> Result<()> {
-    index
-        .search(Vectors::new(&rows(first, count), DIM)?, request, None)
-        .map(|found| check(&found, first, count))
+/// The same, by a walk.
+pub(crate) fn walk(index: &Index, k: usize, first: u64, count: usize) -> Result<()> {
+    index.search(Vectors::new(&rows(first, count), DIM)?, &graph(k)).map(|found| check(&found, first, count))
+}
+
+pub(crate) fn begin(index: &Index, options: &SearchOptions, first: u64, count: usize) -> SearchFuture {
+    let dim = index.info().dim;
+    let values = Vec::from_iter((first..).take(count).flat_map(|value| vec![value as f32; dim]));
+    index.search_async(Vectors::new(&values, dim).unwrap(), options)
+}
+
+pub(crate) fn finish(future: SearchFuture) -> Result<Neighbors> {
+    let mut future = pin!(future);
+    sleep_until(|waker| future.as_mut().poll(&mut Context::from_waker(waker)))
 }
 
 pub(crate) fn check(found: &Neighbors, first: u64, count: usize) {
@@ -73,6 +81,7 @@ impl Rig {
         Self::open(Simulated::new(), Switches::default())
     }
 
+    #[cfg(not(loom))]
     pub fn with_sync_launches() -> Self {
         Self::open(Simulated::new(), Switches { sync_launches: true, ..Switches::default() })
     }
@@ -86,36 +95,24 @@ impl Rig {
     }
 
     pub fn load(&self, options: &LoadOptions) -> Result<Index> {
-        Index::place(
-            Target::Cuda(self.gpu.clone()),
-            &contents(&rows(0, ROWS), DIM),
-            SETTINGS,
-            &Default::default(),
-            options,
-        )
+        self.place(&contents(&rows(0, ROWS), DIM), options)
     }
 
+    pub fn place(&self, contents: &Stored, options: &LoadOptions) -> Result<Index> {
+        Index::place(Target::Cuda(self.gpu.clone()), contents, SETTINGS, options)
+    }
+
+    #[cfg(not(loom))]
     pub fn builder(&self, options: &BuildOptions) -> Builder {
         Builder::on(Target::Cuda(self.gpu.clone()), options)
     }
 
+    #[cfg(not(loom))]
     pub fn build(&self, rows: Vectors<'_>, options: &BuildOptions) -> Result<Index> {
         let mut builder = self.builder(options);
         builder.expect_rows(rows.len())?;
         builder.add(None, rows)?;
         builder.finish()
-    }
-
-    pub fn paced(&self, pace: Pace) -> Result<Arc<Searcher>> {
-        self.searcher(contents(&rows(0, ROWS), DIM), &LoadOptions::new(), pace)
-    }
-
-    pub fn searcher(&self, contents: Stored, options: &LoadOptions, pace: Pace) -> Result<Arc<Searcher>> {
-        let mut searcher =
-            CudaIndex::upload(self.gpu.clone(), &contents, SETTINGS.metric, options, Stage::unwatched())?
-                .searcher;
-        Arc::get_mut(&mut searcher).unwrap().combiner = Combiner::new(pace);
-        Ok(searcher)
     }
 
     pub fn index(&self) -> Index {
@@ -133,6 +130,13 @@ impl Rig {
         drop(self.gpu);
         assert_eq!(self.driver.violations(), [""; 0]);
         self.driver.leaks()
+    }
+
+    #[track_caller]
+    #[cfg(not(loom))]
+    pub fn finish_with(self, index: Index) {
+        drop(index);
+        self.finish();
     }
 
     /// Requires that nothing was misused or leaked.

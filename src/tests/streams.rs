@@ -1,38 +1,20 @@
-//! The lazy descriptor, and each stream's scratch.
+//! Searches on the caller's streams, and each stream's scratch.
 
-use super::rig::{Batch, GRAPH, Rig, exact, search, walk};
+use super::rig::{Batch, Rig, exact, search};
 use crate::cuda::{Mishap, PER_THREAD, PendingSearch, PreparedSearch};
 use crate::index::Index;
 
 #[test]
-fn a_second_stream_waits_for_the_descriptor_on_the_gpu() {
+fn first_searches_wait_for_nothing_and_not_for_each_other() {
     let rig = Rig::new();
     let index = rig.index();
-    let first = rig.batch(10, 3);
-    let second = rig.batch(20, 3);
-    let (_early, late) = rig.driver.without_waiting(|| {
-        (
-            first.search(&index, rig.driver.stream()).unwrap(),
-            second.search(&index, rig.driver.stream()).unwrap(),
-        )
-    });
-    late.wait().unwrap();
-    assert!(second.is_answered());
-    assert!(!first.is_answered(), "the second stream waited for more than the set-up");
-    drop((index, _early, late));
-    rig.finish();
-}
-
-/// It takes no workspace, and so has a wait of its own.
-#[test]
-fn a_small_walk_waits_for_another_streams_set_up() {
-    let rig = Rig::new();
-    let index = rig.index();
-    let batch = rig.batch(10, 3);
-    drop(batch.search(&index, rig.driver.stream()).unwrap());
-    walk(index.pin().store.searcher().unwrap(), &GRAPH, 20, 1).unwrap();
-    drop(index);
-    rig.finish();
+    let batches = [10, 20].map(|first| rig.batch(first, 3));
+    let search = |batch: &Batch| batch.search(&index, rig.driver.stream()).unwrap();
+    let pending = rig.driver.without_waiting(|| batches.each_ref().map(search));
+    pending[1].wait().unwrap();
+    assert_eq!(batches.each_ref().map(Batch::is_answered), [false, true]);
+    drop(pending);
+    rig.finish_with(index);
 }
 
 /// The other search runs to its end while the first is inside a driver call, so it also shows that no lock
@@ -53,10 +35,10 @@ fn a_first_search_may_be_overtaken_at_any_call() {
             rig.driver.plan(None, calls_before, Mishap::Interruption(Box::new(overtake)));
             let pending = ours.search(&index, stream).unwrap();
             if rig.driver.struck().is_empty() {
-                assert!(calls_before > 20);
+                assert!(calls_before > 10);
                 break;
             }
-            assert!(rig.driver.device_memory().1 <= device + 3, "more than two scratches and one descriptor");
+            assert!(rig.driver.device_memory().1 <= device + 2, "more than two scratches");
             drop((pending, index));
             assert!(ours.is_answered() && theirs.is_answered());
             rig.finish();
@@ -171,7 +153,7 @@ fn more_searches_than_workspaces_never_wait_for_one() {
         rig.driver.plan(Some("cuLaunchKernel"), 0, Mishap::Interruption(Box::new(next)));
     }
     drop(rig.driver.without_waiting(|| batches[0].search(&index, rig.driver.stream())).unwrap());
-    assert_eq!(rig.driver.device_memory().1, device + 3, "two scratches and one descriptor are kept");
+    assert_eq!(rig.driver.device_memory().1, device + 2, "two scratches are kept");
     drop(index);
     assert!(batches.iter().all(Batch::is_answered));
     rig.finish();
@@ -215,8 +197,15 @@ fn many_threads_search_a_fresh_index() {
 #[test]
 fn handles_cross_threads() {
     fn shared<T: Send + Sync>() {}
-    shared::<(Index, PendingSearch, PreparedSearch, crate::gpu::Stream, crate::gpu::Buffer<f32>, crate::Error)>(
-    );
+    shared::<(
+        Index,
+        crate::SearchFuture,
+        PendingSearch,
+        PreparedSearch,
+        crate::gpu::Stream,
+        crate::gpu::Buffer<f32>,
+        crate::Error,
+    )>();
 }
 
 #[test]

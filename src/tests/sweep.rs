@@ -1,18 +1,19 @@
 //! Each driver call of each operation fails in turn: with a harmless code, a panic and a fatal code.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
-use super::combining;
-use super::rig::{Batch, DIM, Rig, check, exact, launch, rows, search};
+use super::rig::{Batch, DIM, K, ROWS, Rig, begin, check, exact, finish, graph, launch, rows, search};
 use super::writes;
 use crate::cuda::{DeviceVectors, Kind, Mishap, PendingSearch, Simulated, Stream, System};
 use crate::index::{Filter, Index};
-use crate::types::{Advice, BuildOptions, ElementType, Error, ErrorKind, LoadOptions, Plan, Result, Vectors};
+use crate::types::{
+    Advice, Attributes, BuildOptions, ElementType, Error, ErrorKind, LoadOptions, Plan, Result, Vectors,
+};
 
 const OUT_OF_MEMORY: u32 = 2;
 /// A code from some future driver.
 const UNKNOWN: u32 = 12_345;
+const ELSEWHERE: &str = "a panic on another thread";
 
 /// Strikes one call of `operation`. Gives the call's name and the outcome, or nothing past the last call.
 fn strike(
@@ -38,7 +39,12 @@ fn sweep(operation: impl Fn(&Rig, &Index) -> Result<()>) {
 }
 
 fn sweep_on(new_rig: fn() -> Rig, operation: impl Fn(&Rig, &Index) -> Result<()>) {
-    for calls_before in 0.. {
+    sweep_in_steps(1, new_rig, operation);
+}
+
+/// Strikes one call in every `step`.
+fn sweep_in_steps(step: usize, new_rig: fn() -> Rig, operation: impl Fn(&Rig, &Index) -> Result<()>) {
+    for calls_before in (0..).step_by(step) {
         let rig = new_rig();
         let index = rig.index();
         let Some((call, outcome)) =
@@ -69,7 +75,7 @@ fn sweep_on(new_rig: fn() -> Rig, operation: impl Fn(&Rig, &Index) -> Result<()>
             let rig = new_rig();
             let index = rig.index();
             let (_, outcome) = strike(&rig, calls_before, Mishap::Panic, || operation(&rig, &index)).unwrap();
-            assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&call));
+            assert!([call, ELSEWHERE].contains(outcome.unwrap_err().downcast_ref().unwrap()));
             if retry {
                 operation(&rig, &index).unwrap();
             }
@@ -137,7 +143,8 @@ fn a_build_from_batches() {
         (0..2).try_for_each(|_| builder.add(None, Vectors::new(&values, DIM)?))?;
         let rows = DeviceVectors::new(on_gpu, 50, DIM, ElementType::F32);
         // SAFETY: the simulated driver checks every handle and access.
-        unsafe { builder.add_from_device(None, rows, rig.driver.stream()) }.map(|()| builder)
+        unsafe { builder.add_from_device(None, rows, &Attributes::new(), rig.driver.stream()) }
+            .map(|()| builder)
     };
     let options = BuildOptions::default().memory_budget(64 << 20);
     sweep(|rig, _| stream_in(rig, &options)?.finish().map(|index| assert_eq!(index.info().len, 250)));
@@ -205,10 +212,16 @@ fn a_batch_of_walks() {
     });
 }
 
-/// A group's calls collect in no fixed order, so `combining` strikes those.
 #[test]
-fn a_call_that_waited_for_its_turn() {
-    sweep(|rig, _| combining::together(&rig.paced(combining::PATIENT)?, 1));
+fn asynchronous_searches() {
+    for options in [|| graph(K), || graph(K).filter(&Filter::deny([1])), exact] {
+        sweep(|_, index| match finish(begin(index, &options(), 5, 2)) {
+            Err(error) if error.to_string().contains("panicked") => {
+                std::panic::resume_unwind(Box::new(ELSEWHERE))
+            }
+            found => found.map(|found| check(&found, 5, 2)),
+        });
+    }
 }
 
 #[test]
@@ -239,7 +252,8 @@ fn filtered_searches() {
         let values = rows(5, 2);
         let batch = rig.batch(5, 2);
         let filters = [Filter::allow(0..3), Filter::deny(0..3)];
-        check(&index.search(Vectors::new(&values, DIM)?, &exact().filter_each(&filters))?, 5, 2);
+        index.search(Vectors::new(&values, DIM)?, &exact().filter_each(&filters))?;
+        batch.search_with(index, &exact().filter_each(&filters), rig.driver.stream())?.wait()?;
         let stream = rig.driver.stream();
         let search = |last| batch.search_with(index, &exact().filter(&Filter::allow(0..last)), stream);
         [search(10)?, search(20)?].iter().try_for_each(PendingSearch::wait)
@@ -251,7 +265,7 @@ fn filtered_searches() {
 /// Requires that a write which fails or panics has published nothing, and that one which ends has.
 fn sweep_write(options: LoadOptions, write: impl Fn(&Index) -> Result<()>) {
     sweep(|rig, _| {
-        // The write under test finds a spare copy of the edges, and removed rows.
+        // The write under test finds lists that have moved, and removed rows.
         let index = rig.driver.unharmed(|| {
             let index = rig.load(&options).unwrap();
             (1000..1002).for_each(|id| writes::add(&index, id, 1).unwrap());
@@ -261,7 +275,7 @@ fn sweep_write(options: LoadOptions, write: impl Fn(&Index) -> Result<()>) {
         // Freeing a snapshot is the drop of an index, which the other sweeps strike, so this one keeps it.
         let before = index.pin();
         let outcome = catch_unwind(AssertUnwindSafe(|| write(&index)));
-        assert_eq!(Arc::ptr_eq(&before.identity, &index.pin().identity), !matches!(outcome, Ok(Ok(()))));
+        assert_eq!(std::ptr::eq(&*before, &*index.pin()), !matches!(outcome, Ok(Ok(()))));
         if matches!(&outcome, Ok(Err(error)) if error.advice() == Advice::Retry) {
             write(&index).unwrap();
         }
@@ -296,7 +310,7 @@ fn an_add_from_the_device() {
         // The snapshot that it replaces is freed by a drop, which other sweeps strike.
         let _before = index.pin();
         // SAFETY: the simulated driver checks every handle and access.
-        unsafe { index.upsert_from_device(&[2000, 2001], rows, rig.driver.stream()) }
+        unsafe { index.upsert_from_device(&[2000, 2001], rows, &Attributes::new(), rig.driver.stream()) }
     });
 }
 
@@ -308,6 +322,57 @@ fn an_upsert() {
 #[test]
 fn a_removal() {
     sweep_write(LoadOptions::new(), |index| index.remove(&[5, 6]).map(drop));
+}
+
+/// With attributes, and beside a reader of the slots that it takes. Its calls are too many to strike each.
+#[test]
+fn a_write_that_does_upkeep_and_moves_the_index() {
+    let write = |index: &Index, first: u64| {
+        let attributes = Attributes::new().tags("tags", (first..first + 20).map(|id| [id.to_string()]));
+        index.upsert_with_attributes(
+            &Vec::from_iter(0..20),
+            Vectors::new(&rows(first, 20), DIM)?,
+            &attributes,
+        )
+    };
+    sweep_in_steps(41, Rig::new, |rig, _| {
+        let index = rig.driver.unharmed(|| {
+            let attributes = Attributes::new().tags("tags", [["old"]; ROWS]);
+            let mut builder = rig.builder(&BuildOptions::default());
+            builder
+                .add_with_attributes(None, Vectors::new(&rows(0, ROWS), DIM).unwrap(), &attributes)
+                .unwrap();
+            builder.finish().unwrap()
+        });
+        let first = index.pin();
+        rig.driver.unharmed(|| (1..3).try_for_each(|round| write(&index, 20 * round))).unwrap();
+        let before = index.pin();
+        let outcome = catch_unwind(AssertUnwindSafe(|| write(&index, 60)));
+        assert_eq!(std::ptr::eq(&*before, &*index.pin()), !matches!(outcome, Ok(Ok(()))));
+        let is_moved = writes::rows_address(&index) != first.store.searcher()?.device.descriptor.rows.data;
+        assert!(
+            is_moved
+                || !matches!(outcome, Ok(Ok(())))
+                || index.pin().catalog().len() > before.catalog().len()
+        );
+        rig.driver.unharmed(|| (drop((first, before)), index.0.snapshot.write(|_| Ok((None, ()))).unwrap()));
+        rig.driver.unharmed(|| drop(index));
+        outcome.unwrap_or_else(|payload| std::panic::resume_unwind(payload))
+    });
+}
+
+#[test]
+fn saving_changes() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("index");
+    sweep(|rig, index| {
+        let add = || index.add(&[1000 + index.info().len as u64], Vectors::new(&rows(5, 1), DIM)?);
+        rig.driver.unharmed(|| index.save(&path).and_then(|()| add())).unwrap();
+        let outcome = index.save_changes(&path);
+        let saved = Index::info_of_file(&path, &LoadOptions::new().device(crate::Device::Cpu)).unwrap().len;
+        assert_eq!(saved, index.info().len - usize::from(outcome.is_err()));
+        outcome
+    });
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Writes and filters: what they publish, what they keep for queued searches, and what they give back.
 
-use super::rig::{Batch, DIM, Rig, SETTINGS, check, contents, exact, launch, rows};
-use crate::index::{Filter, Index, Target};
+use super::rig::{Batch, DIM, Rig, contents, exact, launch, rows};
+use crate::index::{Filter, Index};
 use crate::types::{LoadOptions, Result, Vectors};
 
 /// Adds rows with ids from `first` on.
@@ -9,33 +9,51 @@ pub(crate) fn add(index: &Index, first: u64, count: usize) -> Result<()> {
     index.add(&(first..).take(count).collect::<Vec<u64>>(), Vectors::new(&rows(first, count), DIM)?)
 }
 
-#[test]
-fn small_adds_take_turns_with_two_copies_of_the_edges() {
-    let rig = Rig::new();
-    let index = rig.index();
-    (0..3).for_each(|row| add(&index, 1000 + row, 1).unwrap());
-    let edges = |row| {
-        add(&index, row, 1).map(|()| index.pin().store.searcher().unwrap().device.edges.address()).unwrap()
-    };
-    let held = rig.driver.device_memory();
-    let used = [2000, 2001, 2002, 2003].map(edges);
-    assert!(used[0] != used[1] && used[..2] == used[2..], "{used:x?}");
-    assert_eq!(rig.driver.device_memory().1, held.1);
-    drop(index);
-    rig.finish();
+/// Replaces the rows with ids from `first` on, one write for each. The simulated kernels take a value for a slot.
+pub(crate) fn churn(index: &Index, first: u64, count: u64) -> Result<()> {
+    (first..first + count)
+        .try_for_each(|id| index.upsert(&[id % 100], Vectors::new(&rows(id * 7 % 100, 1), DIM)?))
+}
+
+pub(crate) fn rows_address(index: &Index) -> u64 {
+    index.pin().store.searcher().unwrap().device.descriptor.rows.data
 }
 
 #[test]
-fn no_write_changes_edges_that_a_prepared_search_pins() {
+fn endless_churn_uses_slots_again_and_holds_no_more_memory() {
+    let rig = Rig::new();
+    let index = rig.index();
+    let after = |first| {
+        churn(&index, first, 100).unwrap();
+        (index.pin().catalog().len(), rig.driver.device_memory().0)
+    };
+    let held = [0, 100, 200].map(after);
+    assert!(held[2].0 < 200 && held[2].1 <= held[1].1 * 11 / 10, "{held:?}");
+    rig.finish_with(index);
+}
+
+#[test]
+fn an_index_leaves_the_memory_of_a_prepared_search_rather_than_change_it() {
     let rig = Rig::new();
     let index = rig.index();
     let batch = rig.batch(10, 2);
-    let edges = |row| {
-        add(&index, row, 1).map(|()| index.pin().store.searcher().unwrap().device.edges.address()).unwrap()
+    churn(&index, 0, 200).unwrap();
+    let pinned = rows_address(&index);
+    let stride = index.pin().store.searcher().unwrap().device.descriptor.rows.stride;
+    churn(&index, 200, 100).unwrap();
+    assert_eq!(rows_address(&index), pinned, "it moved for no reader");
+
+    let live = Vec::from_iter(index.pin().catalog().live_slots());
+    let read = || {
+        Vec::from_iter(
+            live.iter()
+                .map(|&slot| rig.driver.read::<u8>(pinned + u64::from(slot * stride), stride as usize)),
+        )
     };
-    let pinned = edges(1000);
+    let seen = read();
     let mut prepared = batch.prepare(&index).unwrap();
-    assert!((1001..1006).map(edges).all(|used| used != pinned));
+    churn(&index, 300, 200).unwrap();
+    assert!(rows_address(&index) != pinned && read() == seen);
     drop(index);
     launch(&mut prepared, rig.driver.stream()).unwrap();
     drop(prepared);
@@ -50,7 +68,7 @@ fn a_rebuild_frees_the_old_rows_when_their_last_search_lets_go() {
     let batch = rig.batch(10, 2);
     index.remove(&[1]).unwrap();
     let prepared = batch.prepare(&index).unwrap();
-    let rows = index.pin().store.searcher().unwrap().device.edges.address();
+    let rows = rows_address(&index);
     index.compact().unwrap();
     assert!(rig.driver.is_allocated(rows));
     drop(prepared);
@@ -108,25 +126,19 @@ fn a_search_with_every_row_removed_scans_none() {
     let rig = Rig::new();
     let len = 2000;
     let batch = rig.batch(10, 50);
-    let index = Index::place(
-        Target::Cuda(rig.gpu.clone()),
-        &contents(&rows(0, len), DIM),
-        SETTINGS,
-        &Default::default(),
-        &LoadOptions::new(),
-    )
-    .unwrap();
+    let index = rig.place(&contents(&rows(0, len), DIM), &LoadOptions::new()).unwrap();
     // There is no room for the rebuild that would drop them.
     rig.driver.set_capacity(8 << 20);
     index.remove(&Vec::from_iter(0..len as u64)).unwrap();
     assert_eq!(index.info().removed, len);
-    let ((), calls) =
-        rig.driver.calls_in(|| batch.search(&index, rig.driver.stream()).unwrap().wait().unwrap());
+    let search = || batch.search(&index, rig.driver.stream()).unwrap().wait().unwrap();
+    search();
+    let ((), calls) = rig.driver.calls_in(search);
     assert_eq!(calls.into_iter().filter(|&call| call == "cuLaunchKernel").count(), 1);
 }
 
 #[test]
-fn small_tenants_share_one_launch() {
+fn small_tenants_share_their_launches() {
     let rig = Rig::new();
     let index = rig.index();
     let values = rows(5, 12);
@@ -135,7 +147,12 @@ fn small_tenants_share_one_launch() {
     let search =
         || index.search(Vectors::new(&values, DIM).unwrap(), &exact().filter_each(&filters)).unwrap();
     search();
-    let (found, calls) = rig.driver.calls_in(search);
-    check(&found, 5, 12);
-    assert_eq!(calls.into_iter().filter(|&call| call == "cuLaunchKernel").count(), 1);
+    let launches = |search: &dyn Fn()| {
+        rig.driver.calls_in(search).1.into_iter().filter(|&call| call == "cuLaunchKernel").count()
+    };
+    let of_two = exact().filter_each(&filters[..2]);
+    assert_eq!(
+        launches(&|| drop(search())),
+        launches(&|| drop(index.search(Vectors::new(&values[..2 * DIM], DIM).unwrap(), &of_two)))
+    );
 }

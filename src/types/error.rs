@@ -34,6 +34,10 @@ pub enum ErrorKind {
     Driver,
     /// The caller asked for a build, a load or a save to stop.
     Cancelled,
+    /// Too many asynchronous searches are waiting.
+    Busy,
+    /// The file has changed since this index loaded or saved it.
+    Conflict,
 }
 
 /// What the caller should do about an error.
@@ -132,6 +136,15 @@ impl Error {
     #[track_caller]
     pub(crate) fn io(doing: impl std::fmt::Display, cause: std::io::Error) -> Self {
         Self::new(ErrorKind::Io, Advice::FixCall, format!("cannot {doing}: {cause}"))
+    }
+
+    /// For `work` that a write can do without.
+    pub(crate) fn unless_out_of_memory(self, work: &str) -> Result<()> {
+        if self.kind() != ErrorKind::OutOfMemory {
+            return Err(self);
+        }
+        tracing::warn!("{work} is put off for lack of memory");
+        Ok(())
     }
 
     /// What went wrong, broadly.

@@ -12,6 +12,11 @@ pub(crate) const MAX_MAGNITUDE: f32 = 1e16;
 
 pub(crate) const MAX_K: usize = 16_384;
 
+pub(crate) const MAX_ATTRIBUTES: usize = 64;
+
+/// The most comparisons and lists of ids in one filter.
+pub(crate) const MAX_CONDITIONS: usize = 1024;
+
 pub(crate) fn check_len(rows: usize) -> Result<()> {
     if rows > MAX_ROWS {
         return Err(Error::invalid(format!("there are {rows} rows, past the limit of {MAX_ROWS}")));

@@ -1,5 +1,6 @@
 //! The plain values of the public API, and the limits on them.
 
+pub(crate) mod attributes;
 mod device;
 mod diagnosis;
 mod element;
@@ -15,12 +16,15 @@ mod progress;
 pub(crate) mod room;
 mod vectors;
 
+pub use attributes::{AttributeType, AttributeValue, Attributes};
 pub use device::{Backend, Device};
 pub use diagnosis::{Diagnosis, Problem, Stack, Status};
 pub use element::{Element, ElementType};
 pub use error::{Advice, DriverFailure, Error, ErrorKind, Result, Shortfall};
 pub(crate) use ids::{check_id_count, check_ids, first_repeat};
-pub(crate) use limits::{MAX_K, MAX_MAGNITUDE, MAX_ROWS, check_dim, check_len};
+pub(crate) use limits::{
+    MAX_ATTRIBUTES, MAX_CONDITIONS, MAX_K, MAX_MAGNITUDE, MAX_ROWS, check_dim, check_len,
+};
 pub use metric::Metric;
 pub(crate) use neighbors::Answers;
 pub use neighbors::Neighbors;

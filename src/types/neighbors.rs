@@ -10,7 +10,7 @@ use super::room::{BOOKKEEPING, check_room, reserve};
 const ANSWERS: &str = "the answers";
 
 /// Each query's hits, nearest first. A query may have fewer than `k`: no hit is made up.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Neighbors {
     /// Room for `width` hits a query, of which the first `counts[query]` are filled.
     pub(crate) ids: Vec<u64>,
@@ -23,6 +23,17 @@ pub struct Neighbors {
     pub(crate) plan: Plan,
     /// Empty, unless the lists differ so much in length that each has just the room that it needs.
     pub(crate) spans: Vec<Span>,
+}
+
+/// How much room the lists were given plays no part.
+impl PartialEq for Neighbors {
+    fn eq(&self, other: &Self) -> bool {
+        let is_alike = |query: usize| {
+            self.pairs(query).eq(other.pairs(query)) && self.is_cut_short(query) == other.is_cut_short(query)
+        };
+        (self.backend, self.plan, &self.scanned) == (other.backend, other.plan, &other.scanned)
+            && (0..self.num_queries()).all(is_alike)
+    }
 }
 
 /// Where a list of the ragged form starts.
@@ -39,6 +50,8 @@ pub(crate) struct Answers<'a> {
 }
 
 impl Neighbors {
+    pub(crate) const HIT_BYTES: usize = size_of::<u64>() + size_of::<f32>();
+
     /// Room for `width` hits for each of `queries`, with none filled.
     pub(crate) fn unfilled(queries: usize, width: usize, backend: Backend, plan: Plan) -> Result<Self> {
         let places = queries.saturating_mul(width);
@@ -121,6 +134,20 @@ impl Neighbors {
             .iter()
             .enumerate()
             .for_each(|(from, &to)| self.fill(to, found.pairs(from), found.scanned[from]));
+    }
+
+    /// The answers to `count` queries, from `parts` that each name those that they are for.
+    pub(crate) fn joined<'a>(
+        count: usize,
+        backend: Backend,
+        parts: impl Iterator<Item = (&'a [usize], &'a Self)> + Clone,
+    ) -> Result<Self> {
+        let width = parts.clone().map(|(_, part)| part.width).max().unwrap_or(0);
+        let plan =
+            if parts.clone().any(|(_, part)| part.plan == Plan::Graph) { Plan::Graph } else { Plan::Exact };
+        let mut all = Self::unfilled(count, width, backend, plan)?;
+        parts.for_each(|(queries, part)| all.scatter(queries, part));
+        Ok(all)
     }
 
     /// The number of queries answered.

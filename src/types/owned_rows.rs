@@ -116,6 +116,11 @@ impl Rows {
         &mut self.memory.bytes_mut()[..self.len * self.row_type.bytes()]
     }
 
+    /// The rows, and the room after them.
+    pub fn room_mut(&mut self) -> &mut [u8] {
+        self.memory.bytes_mut()
+    }
+
     /// At least `bytes` of whole pages, which start with the rows.
     pub fn into_pages(mut self, bytes: usize) -> Result<MmapMut> {
         self.memory.grow(bytes)?;

@@ -89,3 +89,29 @@ impl<T: Send + Sync> Drop for Pin<'_, T> {
         }
     }
 }
+
+impl<T: Send + Sync> Pin<'_, T> {
+    pub fn to_owned(&self) -> OwnedPin<T> {
+        OwnedPin(self.value.clone())
+    }
+}
+
+/// A pin that may outlive what it was taken from.
+pub(crate) struct OwnedPin<T: Send + Sync + 'static>(Option<Arc<T>>);
+
+impl<T: Send + Sync> Deref for OwnedPin<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("only Drop takes the value")
+    }
+}
+
+impl<T: Send + Sync> Drop for OwnedPin<T> {
+    fn drop(&mut self) {
+        if let Some(last) = self.0.take().and_then(Arc::into_inner) {
+            // If no thread can be started, the value is dropped here.
+            drop(spawn(move || drop(last)));
+        }
+    }
+}

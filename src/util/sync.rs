@@ -1,5 +1,8 @@
 //! Locks, queues and atomics that loom can replace. State that has a loom model takes them from here.
 
+use std::sync::Arc;
+use std::task::{Poll, Wake, Waker};
+
 #[cfg(all(test, loom))]
 pub(crate) use modelled::*;
 #[cfg(not(all(test, loom)))]
@@ -9,8 +12,10 @@ pub(crate) use real::*;
 mod real {
     pub use std::sync::OnceLock;
     pub use std::sync::atomic::{AtomicU64, Ordering};
+    use std::sync::{MutexGuard as Locked, PoisonError};
+    pub(super) use std::thread;
     pub use std::thread::JoinHandle;
-    use std::time::{Duration, Instant};
+    use std::time::Duration;
 
     pub use arc_swap::ArcSwap;
     pub use crossbeam_queue::{ArrayQueue, SegQueue};
@@ -36,29 +41,57 @@ mod real {
         }
     }
 
-    /// Times a wait that stays awake.
-    pub struct Poller {
-        start: Instant,
-        crowded: bool,
+    /// A short lock that a forked child may use, for the same reason.
+    pub struct Lock<T>(std::sync::Mutex<T>);
+
+    impl<T> Lock<T> {
+        pub fn new(value: T) -> Self {
+            Self(value.into())
+        }
+
+        pub fn lock(&self) -> Locked<'_, T> {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        }
     }
 
-    impl Poller {
-        /// It is `crowded` if more threads wait than there are cores.
-        pub fn start(crowded: bool) -> Self {
-            Self { start: Instant::now(), crowded }
+    pub struct Condvar(std::sync::Condvar);
+
+    impl Condvar {
+        pub fn new() -> Self {
+            Self(std::sync::Condvar::new())
         }
 
-        pub fn waited(&self) -> Duration {
-            self.start.elapsed()
+        /// Also says whether it was woken in time.
+        pub fn wait_for<'a, T>(&self, guard: Locked<'a, T>, most: Duration) -> (Locked<'a, T>, bool) {
+            let (guard, wait) = self.0.wait_timeout(guard, most).unwrap_or_else(PoisonError::into_inner);
+            (guard, !wait.timed_out())
         }
 
-        /// Keeps the core only for a short wait, and only if no other waiter needs it.
-        pub fn pause(&mut self) {
-            if self.crowded || self.waited() > Duration::from_micros(200) {
-                std::thread::yield_now();
-            } else {
-                std::hint::spin_loop();
-            }
+        pub fn notify_one(&self) {
+            self.0.notify_one();
+        }
+
+        pub fn notify_all(&self) {
+            self.0.notify_all();
+        }
+    }
+}
+
+struct Unparker(thread::Thread);
+
+impl Wake for Unparker {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+/// Sleeps between the times that `poll` has this thread woken.
+pub(crate) fn sleep_until<T>(mut poll: impl FnMut(&Waker) -> Poll<T>) -> T {
+    let waker = Waker::from(Arc::new(Unparker(thread::current())));
+    loop {
+        match poll(&waker) {
+            Poll::Ready(outcome) => return outcome,
+            Poll::Pending => thread::park(),
         }
     }
 }
@@ -73,10 +106,11 @@ mod modelled {
     pub use loom::sync::MutexGuard;
     pub use loom::sync::atomic::{AtomicU64, Ordering};
 
+    pub(super) use loom::thread;
     pub use loom::thread::JoinHandle;
 
     pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
-        Ok(loom::thread::spawn(work))
+        loom::thread::Builder::new().stack_size(1 << 16).spawn(work)
     }
 
     pub struct ArcSwap<T>(Mutex<Arc<T>>);
@@ -113,21 +147,26 @@ mod modelled {
     }
 
     pub type Turns = Mutex<()>;
+    pub type Lock<T> = Mutex<T>;
 
-    /// Each pause takes a second.
-    pub struct Poller(Duration);
+    /// No wait times out.
+    pub struct Condvar(loom::sync::Condvar);
 
-    impl Poller {
-        pub fn start(_crowded: bool) -> Self {
-            Self(Duration::ZERO)
+    impl Condvar {
+        pub fn new() -> Self {
+            Self(loom::sync::Condvar::new())
         }
 
-        pub fn waited(&self) -> Duration {
-            self.0
+        pub fn wait_for<'a, T>(&self, guard: MutexGuard<'a, T>, _: Duration) -> (MutexGuard<'a, T>, bool) {
+            (self.0.wait(guard).unwrap(), true)
         }
 
-        pub fn pause(&mut self) {
-            self.0 += Duration::from_secs(1);
+        pub fn notify_one(&self) {
+            self.0.notify_one();
+        }
+
+        pub fn notify_all(&self) {
+            self.0.notify_all();
         }
     }
 
@@ -135,16 +174,11 @@ mod modelled {
     pub struct OnceLock<T> {
         value: std::sync::OnceLock<T>,
         writes: AtomicU64,
-        sleepers: std::sync::Mutex<Vec<loom::thread::Thread>>,
     }
 
     impl<T> OnceLock<T> {
         pub fn new() -> Self {
-            Self {
-                value: std::sync::OnceLock::new(),
-                writes: AtomicU64::new(0),
-                sleepers: Default::default(),
-            }
+            Self { value: std::sync::OnceLock::new(), writes: AtomicU64::new(0) }
         }
 
         pub fn get(&self) -> Option<&T> {
@@ -154,23 +188,7 @@ mod modelled {
 
         pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
             self.writes.fetch_add(1, Ordering::AcqRel);
-            let value = self.value.get_or_init(make);
-            std::mem::take(&mut *self.sleepers.lock().unwrap()).iter().for_each(loom::thread::Thread::unpark);
-            value
-        }
-
-        pub fn wait(&self) -> &T {
-            loop {
-                if let Some(value) = self.get() {
-                    return value;
-                }
-                self.sleepers.lock().unwrap().push(loom::thread::current());
-                loom::thread::park();
-            }
-        }
-
-        pub fn take(&mut self) -> Option<T> {
-            self.value.take()
+            self.value.get_or_init(make)
         }
     }
 

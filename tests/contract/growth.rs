@@ -1,4 +1,4 @@
-//! Added rows are as easy to find as built ones. Most cases add too few to set off a rebuild.
+//! Added rows are as easy to find as built ones.
 
 use std::sync::LazyLock;
 

@@ -14,8 +14,11 @@ macro_rules! cases {
 }
 
 mod asked;
+mod asynchronous;
+mod attributes;
 mod awkward;
 mod batches;
+mod churn;
 mod effort;
 mod files;
 mod filters;
@@ -68,6 +71,9 @@ fn main() -> ExitCode {
     streamed::add(&mut suite);
     short_codes::add(&mut suite);
     filters::add(&mut suite);
+    attributes::add(&mut suite);
+    asynchronous::add(&mut suite);
+    churn::add(&mut suite);
     writes::add(&mut suite);
     removal::add(&mut suite);
     growth::add(&mut suite);

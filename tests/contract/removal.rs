@@ -3,7 +3,7 @@
 use warpwalk::Metric::SquaredL2;
 use warpwalk::{Device, Neighbors, Plan, SearchOptions};
 
-use crate::effort::{EFFORT, assert_recall, describe, walks};
+use crate::effort::{EFFORT, assert_recall, default_and_walks, describe, walks};
 use crate::files::{reloaded, saved};
 use crate::support::data::Data;
 use crate::support::devices::Suite;
@@ -80,12 +80,26 @@ fn all_rows_then_the_same_again(device: Device) {
 fn one_id_replaced_again_and_again(device: Device) {
     let rows = Data::embedded(1000, 8, 95);
     let index = build(device, SquaredL2, &rows);
-    let query = rows.pick([5]);
-    for _ in 0..70 {
-        index.upsert(&[5], query.vectors()).unwrap();
-        check_first_hit(&index, query.vectors(), 5);
+    // Recall is a mean, so one query does not show it.
+    let hot = 5..13;
+    let mut recalls = [0.0; 3];
+    let all_options = default_and_walks(&SearchOptions::new(10), EFFORT);
+    for id in hot.clone() {
+        let query = rows.pick([id]);
+        for _ in 0..70 {
+            index.upsert(&[id as u64], query.vectors()).unwrap();
+            check_first_hit(&index, query.vectors(), id as u64);
+        }
+        let oracle = Oracle::new(SquaredL2, &rows, &query);
+        for (mean, options) in recalls.iter_mut().zip(&all_options) {
+            *mean += oracle.recall(&index.search(query.vectors(), options).unwrap(), 10) / hot.len() as f64;
+        }
     }
-    check_index(&index, &Oracle::new(SquaredL2, &rows, &query), &query);
+    index.verify().unwrap();
+    recalls
+        .into_iter()
+        .zip(&all_options)
+        .for_each(|(mean, options)| assert_recall(mean, 0.95, &index, options));
 }
 
 fn compacting_erases_a_row_from_the_file(device: Device) {

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use warpwalk::gpu::{DeviceVectors, Stream};
 use warpwalk::{
-    BuildOptions, Builder, Device, ElementType, ErrorKind, Index, LoadOptions, Metric, Result, SaveOptions,
-    Vectors,
+    Attributes, BuildOptions, Builder, Device, ElementType, ErrorKind, Index, LoadOptions, Metric, Result,
+    SaveOptions, Vectors,
 };
 
 use crate::files::saved;
@@ -167,10 +167,12 @@ fn rows_on_the_gpu_give_the_same_index(device: Device) {
         builder.add(None, rows.slice(0..101)).unwrap();
         // SAFETY: the stream and the rows outlive each call, and nothing writes them.
         let from_gpu = unsafe {
-            builder.add_from_device(None, part(101, 199), stream.handle()).unwrap();
+            builder.add_from_device(None, part(101, 199), &Attributes::new(), stream.handle()).unwrap();
             let index = builder.finish().unwrap();
-            index.add_from_device(&ids(300..340), part(300, 40), stream.handle()).unwrap();
-            index.upsert_from_device(&[5, 900], part(340, 2), stream.handle()).unwrap();
+            index
+                .add_from_device(&ids(300..340), part(300, 40), &Attributes::new(), stream.handle())
+                .unwrap();
+            index.upsert_from_device(&[5, 900], part(340, 2), &Attributes::new(), stream.handle()).unwrap();
             index
         };
         let from_host = Index::build(rows.slice(0..300), &options).unwrap();
@@ -191,6 +193,7 @@ fn bad_rows_on_the_gpu_are_named(device: Device) {
             builder.add_from_device(
                 None,
                 DeviceVectors::new(address, len, 2, ElementType::F32),
+                &Attributes::new(),
                 stream.handle(),
             )
         }

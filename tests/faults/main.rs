@@ -43,7 +43,7 @@ const CASES: &[(&str, fn())] = cases![
     process::a_forked_child_is_told_to_spawn,
     pointers::each_kind_of_memory_works_or_is_refused_by_name,
     streams::timing_is_opt_in_and_not_ready_is_a_state,
-    streams::a_stream_waits_on_the_gpu_for_anothers_set_up,
+    streams::a_held_stream_holds_up_no_other_search_and_no_write,
     capture::a_prepared_search_replays_after_the_index_is_dropped,
     capture::an_unprepared_search_leaves_the_capture_valid,
     capture::a_global_capture_survives_all_that_we_do,

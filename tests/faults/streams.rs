@@ -42,7 +42,7 @@ pub fn timing_is_opt_in_and_not_ready_is_a_state() {
     arrays.assert_hold(&search(&index, &queries));
 }
 
-pub fn a_stream_waits_on_the_gpu_for_anothers_set_up() {
+pub fn a_held_stream_holds_up_no_other_search_and_no_write() {
     cuda::start();
     let (rows, queries) = data();
     let queries = queries.pick(0..BATCHES[0]);
@@ -50,16 +50,16 @@ pub fn a_stream_waits_on_the_gpu_for_anothers_set_up() {
     let warm = build(&rows);
     let index = build(&rows);
     search(&warm, &queries);
+    warm.upsert(&[0], queries.slice(0..1)).unwrap();
     let callers = [(); 2].map(|()| (Arrays::on_device(&queries), cuda::stream()));
 
     let held = hold(callers[0].1);
     let [first, second] = callers.map(|(arrays, stream)| arrays.search(&index, &by_graph(), stream).unwrap());
-    // A search that did not wait has ample time to run.
-    std::thread::sleep(Duration::from_millis(100));
-    assert!(!first.poll().unwrap(), "the first search made the host wait");
-    assert!(!second.poll().unwrap(), "the second search ran before the set-up");
-    drop(held);
-    second.wait().and_then(|()| first.wait()).unwrap();
+    second.wait().unwrap();
     let expected = search(&index, &queries);
+    index.upsert(&[0], queries.slice(0..1)).unwrap();
+    assert!(!first.poll().unwrap(), "the first search made the host wait");
+    drop(held);
+    first.wait().unwrap();
     callers.iter().for_each(|(arrays, _)| arrays.assert_hold(&expected));
 }

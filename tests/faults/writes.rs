@@ -5,7 +5,7 @@ use warpwalk::{Filter, Plan};
 use crate::arrays::Arrays;
 use crate::cuda::{self, must};
 use crate::support::data::Data;
-use crate::{BATCHES, K, assert_says, build, by_graph, data, search};
+use crate::{BATCHES, K, build, by_graph, data, search};
 
 /// Half of the rows and queries lie far from the rest, so a walk among the other half meets none.
 fn two_regions() -> (Data, Data) {
@@ -40,17 +40,26 @@ pub fn a_stream_search_settles_what_its_walk_cannot() {
         assert!((1..queries.len()).step_by(2).all(|far| found.ids(far) == exact.ids(far)));
     }
 
+    // Too few for upkeep, so they stay in the graph.
     let around =
-        index.search(all.slice(0..1), &warpwalk::SearchOptions::new(100 * K).plan(Plan::Exact)).unwrap();
-    index.remove(&around.ids(0)[..99 * K]).unwrap();
-    assert_eq!(index.info().removed, 99 * K);
+        index.search(all.slice(0..1), &warpwalk::SearchOptions::new(60 * K).plan(Plan::Exact)).unwrap();
+    index.remove(&around.ids(0)[..59 * K]).unwrap();
+    assert_eq!(index.info().removed, 59 * K);
     for queries in BATCHES.map(|batch| all.pick(0..batch)) {
-        assert_eq!(agree(by_graph(), &queries).ids(0), &around.ids(0)[99 * K..]);
+        assert_eq!(agree(by_graph(), &queries).ids(0), &around.ids(0)[59 * K..]);
     }
 
-    let arrays = Arrays::on_device(&all.pick(0..1));
-    let each = by_graph().filter_each(&[even]);
-    assert_says(&arrays.search(&index, &each, stream).unwrap_err(), "host memory");
+    let own = |query: u64| match query % 3 {
+        0 => even.clone(),
+        1 => Filter::allow(query..query + 50),
+        _ => Filter::deny([query]),
+    };
+    for queries in BATCHES.map(|batch| all.pick(0..batch)) {
+        let each = by_graph().filter_each(&Vec::from_iter((0..queries.len() as u64).map(own)));
+        let arrays = Arrays::on_device(&queries);
+        arrays.search(&index, &each, stream).unwrap().wait().unwrap();
+        arrays.assert_hold(&index.search(queries.vectors(), &each).unwrap());
+    }
 }
 
 pub fn a_prepared_search_counts_what_each_launch_scans() {
@@ -102,6 +111,12 @@ pub fn a_prepared_search_keeps_its_snapshot_through_writes() {
     };
     (3..200).for_each(add);
     index.remove(before.ids(500)).unwrap();
+    assert_unchanged();
+    // Enough for the slots that it reads to be vacated and filled again.
+    for first in (1000..rows.len() / 2).step_by(500) {
+        let ids = Vec::from_iter(first as u64..first as u64 + 500);
+        index.upsert(&ids, rows.slice(first - 1000..first - 500)).unwrap();
+    }
     assert_unchanged();
     index.compact().unwrap();
     assert_unchanged();

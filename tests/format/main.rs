@@ -1,5 +1,6 @@
 //! The index file, damaged by accident and forged on purpose. The layout here follows `docs/format.md`.
 
+mod changes;
 mod edits;
 mod forgery;
 mod saving;
@@ -95,7 +96,7 @@ fn the_commit_record_says_what_counts() {
     assert_refused(&with(&[(0, 100)]), ErrorKind::Corrupt, "should end after");
     assert_refused(&with(&[(2, 39)]), ErrorKind::Corrupt, "count different rows");
     assert_refused(&with(&[(4, 1)]), ErrorKind::Corrupt, "count different rows");
-    assert_refused(&with(&[(6, 1)]), ErrorKind::InvalidInput, "newer warpwalk (it has changes");
+    assert_refused(&with(&[(6, 1)]), ErrorKind::Corrupt, "changes fail their checksum");
     let torn = [&with(&[(7, 1)])[..], b"half of a change"].concat();
     assert_eq!(load(&torn).unwrap().to_bytes().unwrap(), GOLDEN);
 }

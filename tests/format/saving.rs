@@ -10,7 +10,7 @@ use std::{env, io, panic, thread};
 use tempfile::TempDir;
 use warpwalk::{Error, ErrorKind, Index, Result, Vectors};
 
-use crate::{GOLDEN, load, load_path, on_cpu};
+use crate::{GOLDEN, VERSION_1, load, load_path, on_cpu};
 
 /// A folder whose only file is the golden one.
 fn folder_with_index() -> (TempDir, PathBuf) {
@@ -40,15 +40,19 @@ fn writer(path: &Path, first: u64) -> Command {
 #[ignore = "other tests start it, as their second process"]
 fn be_the_writer() {
     let (Some(path), Ok(first)) = (env::var_os("WRITER_PATH"), env::var("WRITER_FIRST")) else { return };
-    (first.parse().unwrap()..).take(20).for_each(|id| add(path.as_ref(), id).unwrap());
+    for id in (first.parse().unwrap()..).take(20) {
+        add(path.as_ref(), id).unwrap();
+        // Past the harness, which would keep it back until the end.
+        io::Write::write_all(&mut io::stdout(), b"added\n").unwrap();
+    }
 }
 
-/// A writer whose files cannot grow past 2,000 bytes. `at_limit` is its handler for the signal that says so.
-fn writer_without_room(path: &Path, at_limit: libc::sighandler_t) -> std::process::Output {
+/// A writer whose files cannot grow past that many `bytes`. `at_limit` is its handler for the signal that says so.
+fn writer_without_room(path: &Path, bytes: u64, at_limit: libc::sighandler_t) -> std::process::Output {
     let limit = move || {
         // SAFETY: the limits outlive the calls, and the handler is one of the system's own.
         unsafe {
-            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 2000, rlim_max: 2000 });
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes });
             libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
             libc::signal(libc::SIGXFSZ, at_limit);
         }
@@ -97,11 +101,27 @@ fn a_save_waits_for_an_update_that_has_begun() {
 }
 
 #[test]
+fn a_kill_or_a_full_disk_keeps_every_change_that_was_made_and_no_part_of_another() {
+    for (at, at_limit) in
+        [0, 1, 100, 2000, 5001].into_iter().zip([libc::SIG_DFL, libc::SIG_IGN].into_iter().cycle())
+    {
+        let (_folder, path) = folder_with_index();
+        let output = writer_without_room(&path, GOLDEN.len() as u64 + at, at_limit);
+        let made = String::from_utf8_lossy(&output.stdout).matches("added").count();
+        assert!(!output.status.success() && (made > 0) == (at > 1000), "{made} writes in {at} bytes");
+        add(&path, 99).unwrap();
+        let ids = load_path(&path).unwrap().ids().unwrap();
+        assert!(ids.into_iter().take_while(|&id| id < 1000).eq((0..made as u64).chain([99])));
+    }
+}
+
+#[test]
 fn writers_killed_halfway_leave_the_old_file_and_one_draft_between_them() {
     let (folder, path) = folder_with_index();
+    fs::write(&path, VERSION_1).unwrap();
     for _ in 0..3 {
-        assert_eq!(writer_without_room(&path, libc::SIG_DFL).status.signal(), Some(libc::SIGXFSZ));
-        assert!(fs::read(&path).unwrap() == GOLDEN);
+        assert_eq!(writer_without_room(&path, 2000, libc::SIG_DFL).status.signal(), Some(libc::SIGXFSZ));
+        assert!(fs::read(&path).unwrap() == VERSION_1);
         assert_eq!(files_in(&folder), 2);
     }
     add(&path, 5).unwrap();
@@ -111,9 +131,10 @@ fn writers_killed_halfway_leave_the_old_file_and_one_draft_between_them() {
 #[test]
 fn a_write_that_runs_out_of_room_leaves_only_the_old_file() {
     let (folder, path) = folder_with_index();
-    let said = String::from_utf8(writer_without_room(&path, libc::SIG_IGN).stdout).unwrap();
+    fs::write(&path, VERSION_1).unwrap();
+    let said = String::from_utf8(writer_without_room(&path, 2000, libc::SIG_IGN).stdout).unwrap();
     assert!(said.contains(&format!("cannot write {}: File too large", path.display())), "{said}");
-    assert!(fs::read(&path).unwrap() == GOLDEN && files_in(&folder) == 1);
+    assert!(fs::read(&path).unwrap() == VERSION_1 && files_in(&folder) == 1);
 }
 
 #[test]

@@ -46,8 +46,9 @@ fn a_directory_that_cannot_be_synced_fails_no_save() {
     let path = folder.path().join("index");
     DIRECTORY_SYNC_ERROR.store(libc::EINVAL, Ordering::Relaxed);
     small_index().save(&path).unwrap();
-    let remove = |id| Index::update_file(&path, &on_cpu(), |index| index.remove(&[id]));
-    assert_eq!(remove(1).unwrap(), 1);
+    let remove =
+        |id| Index::update_file(&path, &on_cpu(), |index| index.remove(&[id]).and_then(|_| index.compact()));
+    remove(1).unwrap();
 
     // A failing disk is still reported, with what became of the file.
     DIRECTORY_SYNC_ERROR.store(libc::EIO, Ordering::Relaxed);

@@ -77,7 +77,9 @@ impl Oracle {
     /// As [`recall`](Self::recall), for a batch that starts at query `first`.
     #[track_caller]
     pub fn recall_from(&self, first: usize, found: &Neighbors, k: usize) -> f64 {
-        self.recalls(first, found, k).iter().sum::<f64>() / found.num_queries() as f64
+        let mean = self.recalls(first, found, k).iter().sum::<f64>() / found.num_queries() as f64;
+        // A sum of tenths is inexact, and a mean that is just at a floor must not fall below it.
+        (mean * 1e9).round() / 1e9
     }
 
     /// Each query's recall, for a batch that starts at query `first`. It is 1 if no row is allowed.

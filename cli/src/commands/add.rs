@@ -10,7 +10,7 @@ use warpwalk::Index;
 use super::change::ChangeArgs;
 use super::files::SourceArgs;
 use crate::dataset::Batch;
-use crate::readers::{IdChoice, Rows};
+use crate::readers::{IdChoice, Rows, Schema, failure};
 
 /// The values in one write. A large write costs less for each row.
 const BATCH_VALUES: usize = 256 << 20;
@@ -37,11 +37,13 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let mut next = dataset.next(BATCH_VALUES, None)?;
     args.change.apply(&args.index, out, |index| {
         let before = index.info();
-        let put = if args.replace { Index::upsert } else { Index::add };
+        let put = if args.replace { Index::upsert_with_attributes } else { Index::add_with_attributes };
+        let mut schema = Schema::new(&args.source.attributes, &before.attributes);
         let mut given = HashSet::new();
         while let Some(Batch { rows, file, first_in_file, .. }) = next {
             let name = file.display();
-            let Rows { matrix, ids, .. } = rows.settle(Some(before.dim))?;
+            let Rows { matrix, ids, attributes, .. } = rows.settle(Some(before.dim))?;
+            let attributes = schema.convert(&attributes, first_in_file).with_context(|| failure(&file))?;
             let ids =
                 ids.with_context(|| format!("the rows of {name} need ids: use --ids or --id-column"))?;
             if let Some(row) = ids.iter().position(|id| given.contains(id)) {
@@ -51,7 +53,10 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
                     ids[row]
                 );
             }
-            put(index, &ids, matrix.vectors()?).with_context(|| match first_in_file {
+            put(index, &ids, matrix.vectors()?, &attributes).with_context(|| match first_in_file {
+                0 if args.source.attributes.len() < before.attributes.len() => {
+                    format!("cannot add {name}, with only the columns in --attributes")
+                }
                 0 => format!("cannot add {name}"),
                 _ => format!("cannot add {name}, counting from its row {first_in_file}"),
             })?;

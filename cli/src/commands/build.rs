@@ -13,7 +13,7 @@ use super::files::{self, SourceArgs};
 use super::placement::{self, PlacementArgs};
 use crate::dataset::{Batch, Dataset};
 use crate::progress::Bar;
-use crate::readers::{self, IdChoice, Rows};
+use crate::readers::{self, IdChoice, Rows, Schema};
 
 /// The values that are read at a time.
 const BATCH_VALUES: usize = 8 << 20;
@@ -87,11 +87,16 @@ fn build(args: &Args, vectors: &[PathBuf], mut dataset: Dataset, target: &Path) 
     });
     let mut builder = Builder::new(&options)?;
     builder.expect_rows(next.as_ref().and_then(|batch| batch.total).unwrap_or(0))?;
+    let mut schema = Schema::new(&args.source.attributes, &[]);
     while let Some(Batch { rows, file, first_in_file, first, share, .. }) = next {
-        let Rows { matrix, ids, .. } = rows.settle(None)?;
-        builder.add(ids.as_deref(), matrix.vectors()?).with_context(|| match first - first_in_file {
-            0 => format!("cannot index {}", file.display()),
-            start => format!("cannot index {}, which starts with row {start}", file.display()),
+        let Rows { matrix, ids, attributes, .. } = rows.settle(None)?;
+        let attributes =
+            schema.convert(&attributes, first_in_file).with_context(|| readers::failure(&file))?;
+        builder.add_with_attributes(ids.as_deref(), matrix.vectors()?, &attributes).with_context(|| {
+            match first - first_in_file {
+                0 => format!("cannot index {}", file.display()),
+                start => format!("cannot index {}, which starts with row {start}", file.display()),
+            }
         })?;
         bar.reporter()(share);
         next = dataset.next(BATCH_VALUES, Some(matrix))?;

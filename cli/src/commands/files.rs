@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::dataset::Dataset;
-use crate::readers::{self, Choice, IdChoice, Rows};
+use crate::readers::{self, Choice, IdChoice, Rows, Wanted};
 
 #[derive(clap::Args)]
 pub struct ColumnArg {
@@ -17,7 +17,10 @@ pub struct ColumnArg {
 impl ColumnArg {
     pub fn read_queries(&self, path: &Path, id_column: Option<&str>) -> Result<Rows> {
         let ids = id_column.map_or(IdChoice::Unwanted, IdChoice::Named);
-        readers::read_rows(path, &Choice { column: self.column.as_deref(), ids, queries: true })
+        readers::read_rows(
+            path,
+            &Choice { column: self.column.as_deref(), ids, attributes: &[], queries: true },
+        )
     }
 }
 
@@ -32,6 +35,9 @@ pub struct SourceArgs {
     /// A file with the ids of all the rows, one a line
     #[arg(long, value_name = "FILE", conflicts_with = "id_column")]
     pub ids: Option<PathBuf>,
+    /// The columns to keep with each row, for --where; NAME:TYPE says whether one is an integer, float, string or tags
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    pub attributes: Vec<Wanted>,
 }
 
 impl SourceArgs {
@@ -42,7 +48,12 @@ impl SourceArgs {
             (None, Some(_)) => IdChoice::Unwanted,
             (None, None) => unnamed,
         };
-        let choice = Choice { column: self.column.column.as_deref(), ids, queries: false };
+        let choice = Choice {
+            column: self.column.column.as_deref(),
+            ids,
+            attributes: &self.attributes,
+            queries: false,
+        };
         Dataset::new(paths, choice, self.ids.as_deref())
     }
 }

@@ -4,6 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use serde_json::{Map, Value};
+use warpwalk::{AttributeValue, Row};
 
 use super::placement::PlacementArgs;
 use crate::{output, readers};
@@ -26,6 +28,24 @@ pub struct Args {
 struct Line {
     id: u64,
     vector: Vec<f32>,
+    #[serde(flatten)]
+    attributes: Map<String, Value>,
+}
+
+impl Line {
+    fn new(id: u64, row: Row) -> Self {
+        let field = |(name, value): (String, AttributeValue)| {
+            let name = if ["id", "vector"].contains(&&*name) { format!("attribute {name}") } else { name };
+            match value {
+                AttributeValue::Integer(number) => (name, number.into()),
+                AttributeValue::Float(number) if number.is_finite() => (name, number.into()),
+                AttributeValue::String(text) => (name, text.into()),
+                AttributeValue::Tags(tags) => (name, tags.into()),
+                other => (name, other.to_string().into()),
+            }
+        };
+        Self { id, vector: row.vector, attributes: row.attributes.into_iter().map(field).collect() }
+    }
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
@@ -34,9 +54,9 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let mut absent = 0;
     let mut example = None;
     for ids in wanted.map_or_else(|| index.ids(), Ok)?.chunks(BATCH_ROWS) {
-        for (&id, vector) in ids.iter().zip(index.get(ids)?) {
-            match vector {
-                Some(vector) => output::json_line(out, &Line { id, vector })?,
+        for (&id, row) in ids.iter().zip(index.get_with_attributes(ids)?) {
+            match row {
+                Some(row) => output::json_line(out, &Line::new(id, row))?,
                 None => {
                     absent += 1;
                     example.get_or_insert(id);

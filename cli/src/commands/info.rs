@@ -1,5 +1,6 @@
 //! `warpwalk info`: describes an index file, from its head.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -33,6 +34,9 @@ struct Description {
     seed: u64,
     built_on: String,
     backend: String,
+    /// The type of each, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    attributes: BTreeMap<String, String>,
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
@@ -49,14 +53,27 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         seed: info.seed,
         built_on: info.built_on.to_string(),
         backend: info.backend.to_string(),
+        attributes: info.attributes.into_iter().map(|(name, kind)| (name, kind.to_string())).collect(),
     };
     if args.json {
         return Ok(output::json_line(out, &description)?);
     }
-    let Description { rows, removed, dim, element, metric, degree, recall, effort, seed, built_on, backend } =
-        description;
+    let Description {
+        rows,
+        removed,
+        dim,
+        element,
+        metric,
+        degree,
+        recall,
+        effort,
+        seed,
+        built_on,
+        backend,
+        attributes,
+    } = description;
     let default = recall.map_or(format!("effort   {effort}"), |recall| format!("recall   {recall}"));
-    Ok(writeln!(
+    writeln!(
         out,
         "rows     {rows}\n\
          removed  {removed}\n\
@@ -68,5 +85,6 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
          seed     {seed}\n\
          built on {built_on}\n\
          backend  {backend}"
-    )?)
+    )?;
+    Ok(attributes.iter().try_for_each(|(name, kind)| writeln!(out, "column   {name:?}: {kind}"))?)
 }

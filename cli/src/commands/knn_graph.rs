@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     args.search.check_out(&[&args.index])?;
-    let options = args.search.options(args.k)?;
+    let options = args.search.options(args.k, &args.index)?;
     let index = args.placement.load(&args.index)?;
     let started = Instant::now();
     let (queries, found) = &index.knn_graph(&options, args.include_self)?;

@@ -6,6 +6,7 @@ mod build;
 mod change;
 mod compact;
 mod completions;
+mod condition;
 mod doctor;
 mod export;
 mod files;

@@ -42,7 +42,7 @@ pub struct Args {
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     args.search.check_out(&[&args.index, &args.queries])?;
     let k = args.k.unwrap_or(if args.radius.is_some() { DEFAULT_CAP } else { DEFAULT_K });
-    let options = args.search.options(k)?;
+    let options = args.search.options(k, &args.index)?;
     let index = args.placement.load(&args.index)?;
     let rows = args.column.read_queries(&args.queries, args.id_column.as_deref())?;
     let rows = rows.settle(Some(index.info().dim))?;

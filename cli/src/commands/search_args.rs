@@ -1,12 +1,13 @@
 //! The options that `search` and `knn-graph` share: how to search, and where the answers go.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
-use warpwalk::{Filter, Plan, SearchOptions};
+use anyhow::{Context, Result};
+use warpwalk::{Device, Filter, Index, LoadOptions, Plan, SearchOptions};
 
+use super::condition::Condition;
 use super::files;
 use crate::writers::{self, Answers};
 use crate::{output, readers};
@@ -28,6 +29,9 @@ pub struct SearchArgs {
     /// None of the rows whose ids are in this file, even if allowed
     #[arg(long, value_name = "FILE")]
     deny: Option<PathBuf>,
+    /// Only the rows whose attributes pass, as in 'time>=100', 'tenant in a,b' or 'tags contains new'; all must hold
+    #[arg(long = "where", value_name = "TEST")]
+    conditions: Vec<Condition>,
     /// Print one JSON object a query
     #[arg(long)]
     json: bool,
@@ -44,7 +48,8 @@ impl SearchArgs {
         files::check_target(path, inputs.iter().copied().chain(&self.allow).chain(&self.deny))
     }
 
-    pub fn options(&self, k: usize) -> Result<SearchOptions> {
+    /// It reads only the head of the `index` file, so a slip shows before a long load.
+    pub fn options(&self, k: usize, index: &Path) -> Result<SearchOptions> {
         let mut options = SearchOptions::new(k);
         if let Some(recall) = self.recall {
             options = options.recall(recall);
@@ -56,16 +61,19 @@ impl SearchArgs {
             options = options.plan(Plan::Exact);
         }
         let read = |path: &Option<PathBuf>| path.as_deref().map(readers::read_ids).transpose();
-        Ok(match (read(&self.allow)?, read(&self.deny)?) {
-            (None, None) => options,
-            (None, Some(denied)) => options.filter(&Filter::deny(denied)),
-            (Some(mut allowed), denied) => {
-                let mut denied = denied.unwrap_or_default();
-                denied.sort_unstable();
-                allowed.retain(|id| denied.binary_search(id).is_err());
-                options.filter(&Filter::allow(allowed))
+        let mut filters = Vec::from_iter(read(&self.allow)?.map(Filter::allow));
+        filters.extend(read(&self.deny)?.map(Filter::deny));
+        if !self.conditions.is_empty() {
+            let attributes = Index::info_of_file(index, &LoadOptions::new().device(Device::Cpu))?.attributes;
+            for condition in &self.conditions {
+                filters.push(condition.filter(&attributes).context("--where")?);
             }
-        })
+        }
+        Ok(filters
+            .into_iter()
+            .reduce(|a, b| a & b)
+            .into_iter()
+            .fold(options, |options, all| options.filter(&all)))
     }
 
     pub fn deliver(&self, answers: &Answers, took: Duration, out: &mut dyn Write) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::attributes::Cells;
 use super::batches::Batches;
 use super::choice::{Choice, IdChoice, list, names_ids};
 use super::matrix::{Rows, check_shape};
@@ -22,7 +23,11 @@ pub fn read(
 ) -> Result<Rows<Batches>> {
     let mut notes = Vec::new();
     let id_place = choice.ids_among(names, &mut notes)?;
-    let others = || (0..names.len()).filter(|&at| Some(at) != id_place && !names_ids(&names[at]));
+    let attribute_places = choice.attributes_among(names)?;
+    let others = || {
+        (0..names.len())
+            .filter(|&at| Some(at) != id_place && !attribute_places.contains(&at) && !names_ids(&names[at]))
+    };
     let those = |fits: &dyn Fn(&Outline) -> bool| {
         others().filter(|&at| outlines[at].as_ref().is_some_and(fits)).collect::<Vec<_>>()
     };
@@ -48,6 +53,20 @@ pub fn read(
         open(at)?.id_list()
     };
     let ids = id_place.map(|at| read_ids(at).with_context(|| choice.in_ids(&names[at]))).transpose()?;
+    let mut read_cells = |at: usize| {
+        let (rows, dim) = shape(at)?
+            .context("it does not hold numbers: keep strings and tags in Parquet, JSON Lines or CSV")?;
+        ensure!(
+            rows.min(dim) <= 1 && rows * dim == matrix.rows,
+            "it is {rows} x {dim}, but there are {} rows",
+            matrix.rows
+        );
+        open(at)?.cells().map(Cells::new)
+    };
+    let attributes = attribute_places
+        .iter()
+        .map(|&at| read_cells(at).with_context(|| format!("attribute {:?}", names[at])));
+    let attributes = attributes.collect::<Result<_>>()?;
 
     // As from `np.savez(file, vectors, ids)`, whose names do not tell ids from labels.
     let mut unused = those(&|outline| outline.is_integer && outline.shape == [matrix.rows as u64]);
@@ -56,5 +75,5 @@ pub fn read(
         let unused = list(unused.iter().map(|&at| &names[at]));
         notes.push(format!("no ids are taken from {unused} without --id-column"));
     }
-    Ok(Rows { matrix, ids, notes, doubt: None })
+    Ok(Rows { matrix, ids, attributes, notes, doubt: None })
 }

@@ -1,12 +1,15 @@
 //! Which of a file's columns or arrays hold the vectors and the ids.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+
+use super::wanted::Wanted;
 
 #[derive(Clone, Copy, Default)]
 pub struct Choice<'a> {
     /// From `--column`.
     pub column: Option<&'a str>,
     pub ids: IdChoice<'a>,
+    pub attributes: &'a [Wanted],
     /// Whether the rows are queries.
     pub queries: bool,
 }
@@ -40,6 +43,11 @@ impl Choice<'_> {
                 list(candidates.iter().map(|&at| &names[at]))
             ),
         }
+    }
+
+    /// The place among `names` of each attribute.
+    pub fn attributes_among(&self, names: &[String]) -> Result<Vec<usize>> {
+        self.attributes.iter().map(|wanted| find(names, &wanted.name).context("--attributes")).collect()
     }
 
     /// The place among `names` of the ids.

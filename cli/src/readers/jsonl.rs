@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::value::RawValue;
 
+use super::attributes::{Cell, Cells};
 use super::choice::{Choice, names_ids, quoted};
 use super::matrix::{Lists, Rows, Values, narrow};
 use super::{ids, lines};
@@ -18,6 +19,7 @@ pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
     let mut notes = Vec::new();
     let mut key = None;
     let mut id_key = None;
+    let mut attributes = Vec::new();
     if first.trim().starts_with('[') {
         ensure!(!choice.names_any(), "its lines have no names: leave out --column and --id-column");
     } else {
@@ -27,6 +29,8 @@ pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
         let candidates: Vec<_> = (0..names.len()).filter(holds_vector).collect();
         key = Some(names[choice.vectors_among(&names, &candidates)?].clone());
         id_key = choice.ids_among(&names, &mut notes)?.map(|at| names[at].clone());
+        attributes
+            .extend(choice.attributes_among(&names)?.into_iter().map(|at| (names[at].clone(), Vec::new())));
     }
     let mut add = |text: &str| {
         let object: Object = if key.is_some() { json(text)? } else { Object::new() };
@@ -35,6 +39,9 @@ pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
         if let Some(key) = &id_key {
             ids.push(field(key).and_then(ids::parse).with_context(|| choice.in_ids(key))?);
         }
+        for (key, cells) in &mut attributes {
+            cells.push(field(key).and_then(Cell::of_json).with_context(|| format!("attribute {key:?}"))?);
+        }
         let values: Vec<f64> = json(key.as_ref().map_or(Ok(text), field)?)?;
         lists.values.extend(values.into_iter().map(narrow));
         lists.end_row()
@@ -42,7 +49,14 @@ pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
     for (row, (line, text)) in lines::filled(text).enumerate() {
         add(text.trim()).with_context(|| format!("line {line} (row {row})"))?;
     }
-    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_key.map(|_| ids), notes, doubt: None })
+    let attributes = attributes.into_iter().map(|(_, cells)| Cells::new(cells)).collect();
+    Ok(Rows {
+        matrix: lists.into_matrix(Values::F32)?,
+        ids: id_key.map(|_| ids),
+        attributes,
+        notes,
+        doubt: None,
+    })
 }
 
 /// One number is enough, even in quotes, so that an error names what is wrong with the rest.

@@ -6,6 +6,8 @@ use anyhow::ensure;
 use bytemuck::{Pod, try_cast_vec};
 use warpwalk::{Result, Vectors, f16};
 
+use super::attributes::Cells;
+
 /// An index's limit.
 const MAX_ROWS: usize = i32::MAX as usize;
 
@@ -65,6 +67,8 @@ impl Matrix {
 pub struct Rows<M = Matrix> {
     pub matrix: M,
     pub ids: Option<Vec<u64>>,
+    /// Those that the choice names, in its order.
+    pub attributes: Vec<Cells>,
     /// Choices that were made for the user, who should hear of them.
     pub notes: Vec<String>,
     /// Why a column may not be a dimension. See [`Rows::settle`].

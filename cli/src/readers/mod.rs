@@ -1,6 +1,7 @@
 //! The files that people hold their vectors and ids in, one format to a module.
 
 mod arrays;
+mod attributes;
 mod batches;
 mod bin;
 mod choice;
@@ -15,7 +16,9 @@ mod packed;
 mod parquet;
 mod safetensors;
 mod table;
+mod thousands;
 mod vecs;
+mod wanted;
 
 use std::borrow::Cow;
 use std::fs::{self, File};
@@ -25,12 +28,14 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use warpwalk::Metric;
 
+pub use self::attributes::Schema;
 pub use self::batches::Batches;
-pub use self::choice::{Choice, IdChoice, list};
+pub use self::choice::{Choice, IdChoice, find, list};
 pub use self::matrix::{Matrix, Rows};
 use self::packed::Scalar::{F32, I8, I32, U8};
 use self::packed::{Array, Source};
 use self::table::IdList;
+pub use self::wanted::Wanted;
 use crate::{memory, output};
 
 /// A text's header is sought in this many bytes.
@@ -71,14 +76,20 @@ const FORMATS: &[(&str, Format)] = &[
 
 /// Reads a file of vectors, in the format that its suffix names. The caller must [settle](Rows::settle) them.
 pub fn read_rows(path: &Path, choice: &Choice) -> Result<Rows> {
-    let Rows { mut matrix, ids, notes, doubt } = open_rows(path, choice)?;
+    let Rows { mut matrix, ids, attributes, notes, doubt } = open_rows(path, choice)?;
     notes.iter().for_each(|note| tell(path, note));
-    Ok(Rows { matrix: named(path, || matrix.next(usize::MAX, None))?, ids, notes, doubt })
+    Ok(Rows { matrix: named(path, || matrix.next(usize::MAX, None))?, ids, attributes, notes, doubt })
 }
 
 /// The same, but leaves the rows unread where the format allows that.
 pub fn open_rows(path: &Path, choice: &Choice) -> Result<Rows<Batches>> {
-    let whole = |Rows { matrix, ids, notes, doubt }| Rows { matrix: Batches::of(matrix), ids, notes, doubt };
+    let whole = |Rows { matrix, ids, attributes, notes, doubt }| Rows {
+        matrix: Batches::of(matrix),
+        ids,
+        attributes,
+        notes,
+        doubt,
+    };
     named(path, || {
         let format =
             format_of(path).with_context(|| format!("a file of vectors must end in {}", suffixes()))?;
@@ -86,7 +97,13 @@ pub fn open_rows(path: &Path, choice: &Choice) -> Result<Rows<Batches>> {
         let mut rows = match format {
             Format::Single(read) => {
                 ensure!(!choice.names_any(), "it is one unnamed array: leave out --column and --id-column");
-                Rows { matrix: read(file)?.batches()?, ids: None, notes: Vec::new(), doubt: None }
+                Rows {
+                    matrix: read(file)?.batches()?,
+                    ids: None,
+                    attributes: Vec::new(),
+                    notes: Vec::new(),
+                    doubt: None,
+                }
             }
             Format::Named(read) => read(file, choice)?,
             Format::JsonLines => whole(with_text(path, |text| jsonl::parse(text, choice))?),
@@ -98,6 +115,10 @@ pub fn open_rows(path: &Path, choice: &Choice) -> Result<Rows<Batches>> {
             }
             Format::Hdf5 => hdf5::read(path, choice)?,
         };
+        ensure!(
+            rows.attributes.len() == choice.attributes.len(),
+            "it has no named columns to take --attributes from"
+        );
         rows.doubt = rows.doubt.map(|doubt| doubt.context(failure(path)));
         Ok(rows)
     })

@@ -10,6 +10,7 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 use warpwalk::f16;
 
+use super::attributes::Cell;
 use super::batches::Batches;
 use super::matrix::{Matrix, Values, check_shape, narrow};
 
@@ -150,6 +151,20 @@ impl Array {
     pub fn id_list(&self) -> Result<Vec<u64>> {
         ensure!(self.rows == 1 || self.dim == 1, "it is {} x {}, not a list of ids", self.rows, self.dim);
         self.ids()
+    }
+
+    /// Every value, for an attribute.
+    pub fn cells(&self) -> Result<Vec<Cell>> {
+        self.check_length()?;
+        let all = Part { array: self, rows: 0..self.rows, spare: None };
+        let floats = match self.scalar {
+            Scalar::F64 => all.read(f64::from_le_bytes)?,
+            Scalar::F32 => all.read(|bytes| f32::from_le_bytes(bytes).into())?,
+            Scalar::F16 => all.read(|bytes| f16::from_le_bytes(bytes).into())?,
+            Scalar::Bf16 => all.read(|[low, high]| f32::from_le_bytes([0, 0, low, high]).into())?,
+            _ => return all.read_integers(|value| value)?.into_iter().map(Cell::whole).collect(),
+        };
+        Ok(floats.into_iter().map(Cell::Float).collect())
     }
 
     fn row_bytes(&self) -> u128 {

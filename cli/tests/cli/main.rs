@@ -1,5 +1,6 @@
 //! The `warpwalk` command, run as a user runs it.
 
+mod attributes;
 mod bench;
 mod commands;
 mod datasets;

@@ -51,14 +51,14 @@ CALL(cuMemHostAlloc, (void **memory, size_t bytes), *memory = pinned = calloc(pi
 CALL(cuLaunchKernel, (void), if (setting("STAND_IN_ZEROS", 0)) memset(pinned, 0, pinned_bytes))
 
 HANDLE(cuDevicePrimaryCtxRetain) HANDLE(cuModuleLoadData) HANDLE(cuModuleGetFunction)
-HANDLE(cuStreamCreate) HANDLE(cuEventCreate) HANDLE(cuMemPoolCreate)
+HANDLE(cuStreamCreateWithPriority) HANDLE(cuEventCreate) HANDLE(cuMemPoolCreate)
 
 NOTHING(cuDevicePrimaryCtxRelease_v2) NOTHING(cuCtxPushCurrent_v2) NOTHING(cuCtxPopCurrent_v2)
 NOTHING(cuThreadExchangeStreamCaptureMode) NOTHING(cuModuleUnload) NOTHING(cuFuncGetAttribute)
 NOTHING(cuFuncSetAttribute) NOTHING(cuStreamDestroy_v2) NOTHING(cuStreamGetId)
 NOTHING(cuStreamGetCtx) NOTHING(cuStreamWaitEvent) NOTHING(cuStreamSynchronize) NOTHING(cuEventDestroy_v2)
 NOTHING(cuEventRecord) NOTHING(cuEventQuery) NOTHING(cuEventSynchronize) NOTHING(cuEventElapsedTime)
-NOTHING(cuMemFree_v2) NOTHING(cuMemFreeHost) NOTHING(cuMemPoolDestroy) NOTHING(cuMemPoolTrimTo)
+NOTHING(cuMemFree_v2) NOTHING(cuMemFreeHost) NOTHING(cuMemPoolDestroy) NOTHING(cuMemPoolSetAttribute) NOTHING(cuMemPoolTrimTo)
 NOTHING(cuMemFreeAsync) NOTHING(cuPointerGetAttributes) NOTHING(cuStreamIsCapturing)
 NOTHING(cuStreamGetCaptureInfo_v2) NOTHING(cuUserObjectCreate) NOTHING(cuUserObjectRelease)
 NOTHING(cuGraphRetainUserObject) NOTHING(cuMemHostRegister_v2) NOTHING(cuMemHostGetDevicePointer_v2)

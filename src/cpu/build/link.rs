@@ -1,6 +1,5 @@
 //! Links new rows into a finished graph, in batches as a build does, and checks that each can be found.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -11,8 +10,9 @@ use super::products;
 use super::prune::prune;
 use super::repair;
 use super::reverse_edges::admit;
-use crate::cpu::search::{Hit, Router, Space, surroundings, with_walker};
-use crate::graph::{Adjacency, DEGREE, SpanningTree, padded};
+use crate::cpu::search::{Hit, Router, Space, Walker, surroundings, with_walker};
+use crate::graph::{Adjacency, Catalog, DEGREE, padded};
+use crate::search::Walk;
 use crate::types::{Result, Stage};
 
 /// A row is remote if its nearest is this many times farther off, squared, than rows there are from each other.
@@ -23,18 +23,21 @@ const REMOTE: f32 = 8.0;
 const OUTLIER: f64 = 2.0;
 const LATEST: usize = 2048;
 
+/// A walk that finds fewer live rows than this goes farther.
+const FEWEST_LIVE: usize = 8;
+
 /// A geometry, and the way into the graph under it.
-pub(crate) struct Routed<'a> {
+pub(crate) struct Route<'a> {
     pub space: Space<'a>,
     pub router: &'a mut Arc<Router>,
 }
 
 pub(crate) struct Linker<'a> {
-    pub linked: Routed<'a>,
+    pub linked: Route<'a>,
     /// Under the inner product, the geometry that searches use.
-    pub products: Option<Routed<'a>>,
+    pub products: Option<Route<'a>>,
     pub draft: &'a mut Draft,
-    pub tree: &'a mut SpanningTree,
+    pub catalog: &'a Catalog,
 }
 
 enum Choice {
@@ -45,14 +48,17 @@ enum Choice {
 impl Linker<'_> {
     /// The rows of a batch cannot find each other, and the new rows may all be neighbours. So a batch is
     /// small beside the new rows before it, and is spread evenly over them.
-    pub fn link(&mut self, slots: Range<u32>, stage: Stage<'_>) -> Result<()> {
-        let mut turns: Vec<u32> = slots.clone().collect();
-        turns.sort_unstable_by_key(|slot| (slot - slots.start).reverse_bits());
+    ///
+    /// `earlier` are the live rows that were added last.
+    pub fn link(&mut self, slots: &[u32], earlier: &[u32], stage: Stage<'_>) -> Result<()> {
+        let mut turns: Vec<u32> = (0..slots.len() as u32).collect();
+        turns.sort_unstable_by_key(|at| at.reverse_bits());
+        turns.iter_mut().for_each(|turn| *turn = slots[*turn as usize]);
         let mut done = 0;
         while done < turns.len() {
             let end = turns.len().min(done + done / GROWTH + 1);
-            let before = slots.start.saturating_sub(LATEST.saturating_sub(done) as u32)..slots.start;
-            let latest: Vec<u32> = turns[..done.min(LATEST)].iter().copied().chain(before).collect();
+            let latest: Vec<u32> =
+                turns[..done].iter().chain(earlier.iter().rev()).take(LATEST).copied().collect();
             self.link_batch(&turns[done..end], &latest);
             done = end;
             stage.report_count(done, turns.len())?;
@@ -78,20 +84,28 @@ impl Linker<'_> {
             }
         }
         self.add_reversed(reversed);
-        for &slot in &distinct {
-            let near = self.draft.list(slot).to_vec();
-            self.tree.attach(self.draft, slot, &near);
-        }
+        distinct.iter().for_each(|&slot| self.attach(slot));
         self.route_to(&entries);
         let entries = repair::make_findable(&self.linked.space, self.linked.router, self.draft, &distinct);
         self.route_to(&entries);
-        if let Some(Routed { space, router }) = &self.products {
-            products::link(space, router, self.draft, &distinct);
+        if let Some(Route { space, router }) = &self.products {
+            products::link(space, router, self.draft, &distinct, &self.catalog.removed);
+        }
+    }
+
+    /// Makes sure of an edge to the new row in `slot`. It takes over the one that it displaces.
+    fn attach(&mut self, slot: u32) {
+        let near = self.draft.list(slot);
+        if near.iter().all(|&from| !self.draft.list(from).contains(&slot)) {
+            let with_room = near.iter().find(|&&from| self.draft.list(from).len() < DEGREE);
+            if let Some(lost) = self.draft.link(*with_room.unwrap_or(&near[0]), slot, DEGREE - 1) {
+                self.draft.link(slot, lost, DEGREE - 1);
+            }
         }
     }
 
     fn choose(&self, slot: u32, latest: &[u32]) -> Choice {
-        let Routed { space, router } = &self.linked;
+        let Route { space, router } = &self.linked;
         let scorer = space.at(slot);
         with_walker(|walker| {
             walker.start(&scorer, router, RULE.beam);
@@ -107,7 +121,22 @@ impl Linker<'_> {
                 walker.include(&scorer, self.draft.entries());
                 walker.settle(&scorer, self.draft.edges(), RULE, 1);
             }
-            let hits = walker.hits();
+            let live = |walker: &Walker| {
+                Vec::from_iter(walker.hits().iter().copied().filter(|hit| self.catalog.is_live(hit.slot())))
+            };
+            let mut hits = live(walker);
+            // All around it may have been removed.
+            for beam in (1..).map(|round| RULE.beam << (2 * round)) {
+                if hits.len() >= FEWEST_LIVE || walker.hits().len() < beam / 4 {
+                    break;
+                }
+                walker.start(&scorer, router, beam);
+                walker.include(&scorer, self.draft.entries());
+                walker.walk(&scorer, self.draft.edges(), Walk::whole(beam), 1);
+                hits = live(walker);
+            }
+            // Only a graph that is cut off from its live rows leads to none.
+            let hits = if hits.is_empty() { walker.hits() } else { &hits };
             let point = |slot: u32| space.geometry.point(&space.rows.wide_row(slot as usize));
             if point(hits[0].slot()) == point(slot) {
                 return Choice::CopyOf(hits[0].slot());
@@ -128,7 +157,7 @@ impl Linker<'_> {
     /// Puts `slot` in the ring of copies after `original`, with its edges. No other row links to it.
     fn splice_copy(&mut self, original: u32, slot: u32) {
         let space = &self.linked.space;
-        let shared = self.draft.edges()[original as usize];
+        let shared = *self.draft.edges().get(original);
         let point = |slot: u32| space.geometry.point(&space.rows.wide_row(slot as usize));
         let list = self.draft.list(original);
         let in_ring = list.first().is_some_and(|&next| point(next) == point(slot));
@@ -139,7 +168,6 @@ impl Linker<'_> {
         let list = self.draft.list_mut(original);
         list[place] = slot;
         list[..=place].rotate_right(1);
-        self.tree.splice(original, slot, shared[place]);
     }
 
     /// Takes pairs of an old slot and a new one that links to it.
@@ -149,17 +177,26 @@ impl Linker<'_> {
         let admitted = |gained: &[(u32, u32)]| {
             let owner = gained[0].0;
             let space = &self.linked.space;
-            let old = self.draft.edges()[owner as usize];
-            let new = gained.iter().fold(old, |list, &(_, slot)| admit(space, self.tree, owner, list, slot));
+            let old = *self.draft.edges().get(owner);
+            let new = gained.iter().fold(old, |list, &(_, slot)| {
+                let its_own = self.draft.list(slot);
+                // Only through lower slots, so that no two rows each leave an edge to the other.
+                let steps = its_own.iter().filter(|&&step| step < owner && self.catalog.is_live(step));
+                let leads_to = |to| {
+                    its_own.contains(&to)
+                        || steps.clone().any(|&step| self.draft.edges().get(step).contains(&to))
+                };
+                admit(space, self.catalog, owner, list, slot, leads_to)
+            });
             (new != old).then_some((owner, new))
         };
         let lists: Vec<_> = gains.into_par_iter().with_min_len(DEGREE).filter_map(admitted).collect();
         lists.into_iter().for_each(|(owner, list)| *self.draft.list_mut(owner) = list);
     }
 
-    fn route_to(&mut self, entries: &[u32]) {
+    pub fn route_to(&mut self, entries: &[u32]) {
         if !entries.is_empty() {
-            for Routed { space, router } in [&mut self.linked].into_iter().chain(&mut self.products) {
+            for Route { space, router } in [&mut self.linked].into_iter().chain(&mut self.products) {
                 Arc::make_mut(router).add(space, entries);
             }
         }

@@ -3,6 +3,7 @@
 //! Each parallel step reads only what earlier steps wrote, so the result does not depend on the number of
 //! threads.
 
+mod bypass;
 mod draft;
 mod insert;
 mod link;
@@ -14,7 +15,8 @@ mod repair;
 mod reverse_edges;
 mod stages;
 
+pub(crate) use bypass::bypassed;
 pub(crate) use draft::Draft;
-pub(crate) use link::{Linker, Routed};
-pub(crate) use repair::connect;
+pub(crate) use link::{Linker, Route};
+pub(crate) use repair::make_findable;
 pub(crate) use stages::build;

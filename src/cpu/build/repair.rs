@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::draft::Draft;
 use crate::cpu::search::{Hit, Router, Scorer, Space, with_walker};
-use crate::graph::{Adjacency, List, MissedRowLinker, SpanningTree};
+use crate::graph::{Adjacency, HostEdges, MissedRowLinker, SpanningTree};
 use crate::search::Walk;
 
 /// Shorter than a default search, so that what this walk finds, a search finds too.
@@ -18,7 +18,7 @@ const ISLAND: f32 = 2.0;
 const FAR_ISLAND: f32 = 32.0;
 
 /// Where a walk from the entries towards `scorer` ends, and how far off it starts.
-fn approach(scorer: &Scorer<'_>, router: &Router, edges: &[List]) -> (Vec<Hit>, f32) {
+fn approach(scorer: &Scorer<'_>, router: &Router, edges: &HostEdges) -> (Vec<Hit>, f32) {
     with_walker(|walker| {
         walker.start(scorer, router, RULE.beam);
         let start = walker.hits()[0].distance();
@@ -67,9 +67,9 @@ pub(crate) fn make_findable(
 }
 
 /// Gives each of the first `slots` slots a path, from where a walk to it ends if it has none.
-pub(crate) fn connect(space: &Space<'_>, router: &Router, draft: &mut Draft, slots: usize) -> SpanningTree {
+pub(crate) fn connect(space: &Space<'_>, router: &Router, draft: &mut Draft, slots: usize) {
     let entries = draft.entries().to_vec();
     SpanningTree::new(draft, &entries, slots, |draft, slot| {
         approach(&space.at(slot), router, draft.edges()).0.into_iter().map(Hit::slot).collect()
-    })
+    });
 }

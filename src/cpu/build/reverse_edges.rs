@@ -2,10 +2,18 @@
 
 use super::draft::KEPT;
 use crate::cpu::search::Space;
-use crate::graph::{List, STRICT, SpanningTree, WALK_ALPHA, filled, occludes, padded};
+use crate::graph::{Catalog, List, STRICT, WALK_ALPHA, filled, occludes, padded};
 
-/// The `list` of `owner`, with `slot` about where pruning would put it, if it would keep it.
-pub(crate) fn admit(space: &Space<'_>, tree: &SpanningTree, owner: u32, list: List, slot: u32) -> List {
+/// The `list` of `owner`, with `slot` about where pruning would put it, if it would keep it. A full list gives up
+/// only an edge to a row that `slot` `leads_to`, so every row that could be reached still can be.
+pub(crate) fn admit(
+    space: &Space<'_>,
+    catalog: &Catalog,
+    owner: u32,
+    list: List,
+    slot: u32,
+    leads_to: impl Fn(u32) -> bool,
+) -> List {
     let all = filled(&list);
     // An edge in the last place is a repair, and stays.
     let (own, repair) = all.split_at(all.len().min(KEPT));
@@ -15,7 +23,10 @@ pub(crate) fn admit(space: &Space<'_>, tree: &SpanningTree, owner: u32, list: Li
     let mut apart = 0.0;
     space.at(owner).score(&[slot], |_, score| apart = score);
     space.at(owner).score(own, |_, score| from_owner.push(score));
-    space.at(slot).score(own, |_, score| from_slot.push(score));
+    // A tombstone hides no row, least of all the copy that has replaced it.
+    space
+        .at(slot)
+        .score(own, |near, score| from_slot.push(if catalog.is_live(near) { score } else { f32::INFINITY }));
 
     // Each pass left a run of rising distances.
     let first_run = from_owner.chunk_by(|a, b| a <= b).next().map_or(0, <[f32]>::len);
@@ -31,11 +42,13 @@ pub(crate) fn admit(space: &Space<'_>, tree: &SpanningTree, owner: u32, list: Li
 
     let mut own = own.to_vec();
     if own.len() == KEPT {
-        let free = (place..KEPT).rev().filter(|&at| !tree.needs(owner, own[at]));
-        let now_occluded = free
-            .clone()
-            .find(|&at| apart < from_owner[at] && occludes(WALK_ALPHA, from_slot[at], from_owner[at]));
-        let Some(dropped) = now_occluded.or(free.clone().next()) else { return list };
+        let later = (place..KEPT).rev();
+        let is_occluded =
+            |&at: &usize| apart < from_owner[at] && occludes(WALK_ALPHA, from_slot[at], from_owner[at]);
+        let Some(dropped) = later.clone().filter(is_occluded).chain(later).find(|&at| leads_to(own[at]))
+        else {
+            return list;
+        };
         own.remove(dropped);
     }
     own.insert(place, slot);

@@ -12,17 +12,18 @@ use super::repair::connect;
 use crate::cpu::search::{Router, Space};
 use crate::cpu::storage::Codes;
 use crate::distance::Geometry;
-use crate::graph::{Adjacency, DEGREE, Stored, padded, spread_entries};
-use crate::rows::{AppendOnly, HostRows};
+use crate::graph::{Adjacency, DEGREE, HostEdges, Labels, Stored, padded, spread_entries};
+use crate::rows::HostRows;
 use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{BuildOptions, Result, Stage};
+use crate::util::SlotSet;
 
 /// The later copies of itself that a repeated row links to.
 const COPY_EDGES: usize = 2;
 
 pub(crate) fn build(
     mut rows: HostRows,
-    ids: Option<&[u64]>,
+    labels: Labels<'_>,
     options: &BuildOptions,
     stage: Stage<'_>,
 ) -> Result<Stored> {
@@ -34,28 +35,28 @@ pub(crate) fn build(
     let lists = rows.len() * (insert::ROOM + DEGREE) * size_of::<u32>();
     check_room(&[codes, more_codes, lists, rows.len() * BOOKKEEPING], "the build")?;
     let Order { rows: sources, originals } = {
-        let codes = Codes::new(&rows, geometry, stage.part(0.0, 0.01))?;
+        let codes = Codes::new(&rows, None, geometry, stage.part(0.0, 0.01))?;
         rows.with_set(|rows| Order::new(&Space::new(rows, &codes), options.seed, &reporter(0.01, 0.04)))?
     };
     rows.reorder(&sources, &options.placement, stage.part(0.04, 0.045))?;
-    let ids = Vec::from_iter(sources.iter().map(|&row| ids.map_or(row.into(), |ids| ids[row as usize])));
+    let catalog = labels.in_order(&sources)?;
 
-    let codes = Codes::new(&rows, geometry, stage.part(0.045, 0.05))?;
+    let codes = Codes::new(&rows, None, geometry, stage.part(0.045, 0.05))?;
     let (edges, entries, _) = rows.with_set(|set| {
         let space = Space::new(set, &codes);
         let edges = insert::link(&space, &originals, &reporter(0.05, 0.85))?;
         let entries = spread_entries(originals.len()).into_iter().map(|at| originals[at as usize]).collect();
-        let mut draft = Draft::new(edges, Arc::new(entries));
+        let mut draft = Draft::new(HostEdges::new(edges), Arc::new(entries));
         if geometry == Geometry::Inverted {
-            let codes = Codes::new(&rows, Geometry::Dot, stage.part(0.85, 0.85))?;
+            let codes = Codes::new(&rows, None, Geometry::Dot, stage.part(0.85, 0.85))?;
             link_products(&Space::new(set, &codes), &mut draft, &originals, &reporter(0.85, 0.9))?;
         }
-        link_copies(&mut draft, &originals);
+        link_copies(&mut draft, &originals, catalog.len());
         let router = make_findable(&space, &mut draft, &originals, &reporter(0.9, 1.0))?;
-        connect(&space, &router, &mut draft, ids.len());
+        connect(&space, &router, &mut draft, catalog.len());
         Ok(draft.finish())
     })?;
-    Ok(Stored { rows, ids: AppendOnly::copy_of(&ids)?, edges: edges.into(), entries })
+    Ok(Stored { rows: rows.into_shared(), catalog, edges, entries })
 }
 
 fn link_products(space: &Space<'_>, draft: &mut Draft, slots: &[u32], report: Report<'_>) -> Result<()> {
@@ -68,6 +69,7 @@ fn link_products(space: &Space<'_>, draft: &mut Draft, slots: &[u32], report: Re
             &router,
             draft,
             &slots.iter().copied().skip(round).step_by(rounds).collect::<Vec<_>>(),
+            &SlotSet::default(),
         );
         report((round + 1) as f32 / rounds as f32)
     })
@@ -95,10 +97,10 @@ fn make_findable(space: &Space<'_>, draft: &mut Draft, slots: &[u32], report: Re
 }
 
 /// Joins each row's copies in a ring. They share the original's edges, so a walk can leave from any.
-fn link_copies(draft: &mut Draft, originals: &[u32]) {
-    let ends = originals.iter().skip(1).copied().chain([draft.edges().len() as u32]);
+fn link_copies(draft: &mut Draft, originals: &[u32], slots: usize) {
+    let ends = originals.iter().skip(1).copied().chain([slots as u32]);
     for (&first, end) in originals.iter().zip(ends).filter(|&(&first, end)| end - first > 1) {
-        let shared = draft.edges()[first as usize];
+        let shared = *draft.edges().get(first);
         for slot in first..end {
             let later = (slot + 1..end).take(COPY_EDGES);
             *draft.list_mut(slot) = padded(later.chain((slot != first).then_some(first)).chain(shared));

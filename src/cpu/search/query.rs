@@ -6,10 +6,10 @@ use super::space::{Scorer, Space};
 use super::surroundings::surroundings;
 use super::walk::{STARTS, Walker, with_walker};
 use crate::distance::Geometry;
-use crate::graph::{Hubs, List};
+use crate::graph::{Catalog, HostEdges, Hubs};
 use crate::rows::RowSet;
 use crate::search::patience::OUTLIER_MULTIPLE;
-use crate::search::{Patience, Selection, Walk, WalkPlan};
+use crate::search::{Patience, Selection, Walk, WalkPlan, has_gap};
 use crate::types::Vectors;
 
 /// Rows kept past the `k`-th even by the shortest walk, as their true order may differ.
@@ -23,7 +23,8 @@ pub(crate) struct GraphView<'a> {
     pub space: Space<'a>,
     pub router: &'a Router,
     pub hubs: &'a Hubs,
-    pub edges: &'a [List],
+    pub edges: &'a HostEdges,
+    pub catalog: &'a Catalog,
 }
 
 impl GraphView<'_> {
@@ -33,7 +34,7 @@ impl GraphView<'_> {
         &self,
         query: Vectors<'_>,
         plan: &WalkPlan,
-        selection: Option<&Selection>,
+        selection: &Selection,
         k: usize,
     ) -> Option<Vec<Hit>> {
         let wide = query.wide_row(0);
@@ -47,8 +48,7 @@ impl GraphView<'_> {
                     scorer.exact = true;
                     continue;
                 }
-                let hits =
-                    walker.hits().iter().filter(|hit| selection.is_none_or(|only| only.has(hit.slot())));
+                let hits = walker.hits().iter().filter(|hit| selection.has(self.catalog, hit.slot()));
                 return vouched.then(|| rerank(&scorer, hits, k));
             }
         })
@@ -60,7 +60,7 @@ impl GraphView<'_> {
         walker: &mut Walker,
         scorer: &Scorer<'_>,
         plan: &WalkPlan,
-        selection: Option<&Selection>,
+        selection: &Selection,
         k: usize,
     ) -> bool {
         let starts = if plan.patience.is_some() { PATIENT_STARTS } else { STARTS };
@@ -68,7 +68,7 @@ impl GraphView<'_> {
         self.hubs.slots().for_each(|hub| walker.include(scorer, &[hub]));
         let places_needed = |walker: &Walker| {
             let places = (1..=plan.depth).zip(walker.hits());
-            let mut allowed = places.filter(|(_, hit)| selection.is_none_or(|only| only.has(hit.slot())));
+            let mut allowed = places.filter(|(_, hit)| selection.has(self.catalog, hit.slot()));
             allowed.nth(k - 1).map(|(place, _)| place.max(plan.k))
         };
         let mut rule = plan.rule;
@@ -85,6 +85,11 @@ impl GraphView<'_> {
             walker.walk(scorer, self.edges, Walk { floor: rule.floor.max(sought), ..rule }, sought);
             match places_needed(walker) {
                 Some(needed) if needed > sought => sought = needed,
+                Some(needed) if needed > plan.usual_depth => {
+                    return !has_gap(
+                        [needed / 4, needed / 2, needed - 1].map(|place| walker.hits()[place].distance()),
+                    );
+                }
                 needed => return needed.is_some(),
             }
         }
@@ -117,10 +122,10 @@ impl GraphView<'_> {
                 multiple_until = 2 * settled;
             }
             if multiple > OUTLIER_MULTIPLE * patience.factor && !untried.is_empty() {
-                untried.drain(..).for_each(|start| walker.include(scorer, &self.edges[start as usize]));
+                untried.drain(..).for_each(|start| walker.include(scorer, self.edges.get(start)));
                 continue;
             }
-            let wanted = patience.beam(multiple, walker.found_at(), sought(walker)).min(self.edges.len());
+            let wanted = patience.beam(multiple, walker.found_at(), sought(walker)).min(self.catalog.len());
             if wanted <= settled {
                 return true;
             }

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use super::hit::{Hit, Nearest};
 use super::space::Space;
 use crate::rows::RowSet;
-use crate::search::Selection;
 use crate::types::Vectors;
 
 /// Queries that share one pass over the rows.
@@ -19,18 +18,26 @@ const BLOCK: usize = 64;
 /// Fewer values than this are not worth another thread.
 const LEAST_SHARE: usize = 1 << 20;
 
+/// The slots that a scan passes over.
+#[derive(Clone, Copy)]
+pub(crate) struct Among<'a> {
+    /// Rising. Without them, all.
+    pub listed: Option<&'a [u32]>,
+    pub allows: &'a (dyn Fn(u32) -> bool + Sync),
+}
+
 /// The `k` nearest rows to each of `queries`, with the rows split in up to `parts` parallel parts.
 pub(crate) fn scan(
     space: &Space<'_>,
     queries: Vectors<'_>,
-    selection: Option<&Selection>,
+    among: Among<'_>,
     k: usize,
     parts: usize,
 ) -> Vec<Vec<Hit>> {
-    let rows = selection.and_then(Selection::listed).map_or(space.rows.len(), <[u32]>::len);
+    let rows = among.listed.map_or(space.rows.len(), <[u32]>::len);
     let share = rows.div_ceil(parts).max(LEAST_SHARE / space.rows.dim());
     if share >= rows {
-        return scan_part(space, queries, selection, k, 0..rows);
+        return scan_part(space, queries, among, k, 0..rows);
     }
     let merge = |mut found: Vec<Vec<Hit>>, more: Vec<Vec<Hit>>| {
         for (hits, more) in found.iter_mut().zip(more) {
@@ -42,15 +49,15 @@ pub(crate) fn scan(
     };
     (0..rows.div_ceil(share))
         .into_par_iter()
-        .map(|part| scan_part(space, queries, selection, k, part * share..rows.min((part + 1) * share)))
+        .map(|part| scan_part(space, queries, among, k, part * share..rows.min((part + 1) * share)))
         .reduce(|| vec![Vec::new(); queries.len()], merge)
 }
 
-/// `rows` are places in the selection's list if it has one, and otherwise slots.
+/// `rows` are places in the list if there is one, and otherwise slots.
 fn scan_part(
     space: &Space<'_>,
     queries: Vectors<'_>,
-    selection: Option<&Selection>,
+    among: Among<'_>,
     k: usize,
     rows: Range<usize>,
 ) -> Vec<Vec<Hit>> {
@@ -62,15 +69,13 @@ fn scan_part(
     for first in rows.clone().step_by(BLOCK) {
         let block = first..rows.end.min(first + BLOCK);
         slots.clear();
-        match selection.map(|selection| (selection, selection.listed())) {
+        match among.listed {
             None => slots.extend(block.start as u32..block.end as u32),
-            Some((selection, None)) => {
-                slots.extend((block.start as u32..block.end as u32).filter(|&slot| selection.has(slot)))
-            }
-            Some((_, Some(listed))) => {
-                slots.extend(&listed[block]);
-                slots.iter().for_each(|&slot| space.prefetch_code(slot));
-            }
+            Some(listed) => slots.extend(&listed[block]),
+        }
+        slots.retain(|&slot| (among.allows)(slot));
+        if among.listed.is_some() {
+            slots.iter().for_each(|&slot| space.prefetch_code(slot));
         }
         for (scorer, nearest) in &mut searches {
             scorer.estimate(

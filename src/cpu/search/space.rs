@@ -2,7 +2,7 @@
 
 use crate::cpu::storage::{Codes, Scale, dots, encode};
 use crate::distance::{Geometry, dot, length};
-use crate::rows::{RowSet, prefetch};
+use crate::rows::{RowSet, Table, prefetch};
 
 /// A coded distance is trusted once its square root is this many times the two codes' errors.
 const TRUST: f32 = 4.0;
@@ -13,9 +13,9 @@ pub(crate) struct Space<'a> {
     pub rows: RowSet<'a>,
     pub geometry: Geometry,
     centre: &'a [f32],
-    codes: &'a [i8],
+    codes: &'a Table<i8>,
     width: usize,
-    scales: &'a [Scale],
+    scales: &'a Table<Scale>,
 }
 
 /// The point that distances are measured from.
@@ -44,7 +44,7 @@ impl<'a> Space<'a> {
     pub fn at(&self, slot: u32) -> Scorer<'_> {
         let row = slot as usize;
         let code = self.code(slot);
-        let scale = self.scales[slot as usize];
+        let scale = self.scales.get(slot);
         Scorer { space: self, source: self.rows, row, code, scale, offset: 0.0, exact: false }
     }
 
@@ -73,13 +73,13 @@ impl<'a> Space<'a> {
 
     #[inline(always)]
     fn code(&self, slot: u32) -> &'a [i8] {
-        &self.codes[slot as usize * self.width..][..self.width]
+        self.codes.at(slot as usize)
     }
 
     #[inline(always)]
     pub fn prefetch_code(&self, slot: u32) {
         prefetch(self.code(slot));
-        prefetch(&self.scales[slot as usize..][..1]);
+        prefetch(self.scales.at(slot as usize));
     }
 
     pub fn prefetch_row(&self, slot: u32) {
@@ -117,7 +117,7 @@ impl<'a> Scorer<'a> {
         for slots in slots.chunks(levels.len()) {
             dots(self.code, space.codes, slots, &mut levels);
             for (&slot, &levels) in slots.iter().zip(&levels) {
-                let other = space.scales[slot as usize];
+                let other = space.scales.get(slot);
                 let product = own.step * levels as f32 * other.step;
                 let apart = own.squared + other.squared - 2.0 * product;
                 each(slot, if space.geometry == Geometry::Dot { -product } else { apart });
@@ -148,7 +148,7 @@ impl<'a> Scorer<'a> {
     #[inline(always)]
     fn is_too_coarse(&self, slot: u32, estimate: f32) -> bool {
         let own = self.scale;
-        let other = self.space.scales[slot as usize];
+        let other = self.space.scales.get(slot);
         if self.space.geometry != Geometry::Dot {
             return estimate < (TRUST * (own.error + other.error)).powi(2);
         }
@@ -171,7 +171,7 @@ impl<'a> Scorer<'a> {
         if self.space.geometry == Geometry::Dot {
             return (f64::from(score - share * self.product_error(slot)) + self.offset) as f32;
         }
-        let errors = self.scale.error + self.space.scales[slot as usize].error;
+        let errors = self.scale.error + self.space.scales.get(slot).error;
         (score.max(0.0).sqrt() - share * errors).max(0.0).powi(2)
     }
 
@@ -179,7 +179,7 @@ impl<'a> Scorer<'a> {
     #[inline(always)]
     pub fn product_error(&self, slot: u32) -> f32 {
         let own = self.scale;
-        let other = self.space.scales[slot as usize];
+        let other = self.space.scales.get(slot);
         own.squared.sqrt() * other.error + own.error * (other.squared.sqrt() + other.error)
     }
 }

@@ -3,15 +3,15 @@
 use super::hit::Hit;
 use super::space::Scorer;
 use crate::distance::{Geometry, length};
-use crate::graph::{List, filled};
+use crate::graph::{HostEdges, filled};
 use crate::search::patience::{REFERENCE_HIT, SURVEYED_ROWS, Surroundings};
 
 /// `hits` are the best rows so far, nearest first. One edge of each is measured.
-pub(crate) fn surroundings(scorer: &Scorer<'_>, edges: &[List], hits: &[Hit]) -> Surroundings {
+pub(crate) fn surroundings(scorer: &Scorer<'_>, edges: &HostEdges, hits: &[Hit]) -> Surroundings {
     let space = scorer.space();
     let surveyed = &hits[..hits.len().min(SURVEYED_ROWS)];
     let spacing = |(at, hit): (usize, &Hit)| {
-        let list = filled(&edges[hit.slot() as usize]);
+        let list = filled(edges.get(hit.slot()));
         // Lists start with their shortest edges, so the places are spread over the ranks.
         let place = at * 13 % SURVEYED_ROWS * list.len() / SURVEYED_ROWS;
         list.get(place).map_or(0.0, |&to| f64::from(space.apart(hit.slot(), to)))

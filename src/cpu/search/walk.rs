@@ -6,12 +6,32 @@ use std::cmp::Reverse;
 use super::hit::Hit;
 use super::router::Router;
 use super::space::Scorer;
-use crate::graph::NO_EDGE;
+use crate::graph::{HostEdges, NO_EDGE};
 use crate::rows::prefetch;
 use crate::search::Walk;
 
 /// The entries that a walk starts from.
 pub(crate) const STARTS: usize = 8;
+
+/// A graph, of any degree.
+pub(crate) trait Lists {
+    /// The edges of `slot`, with the padding.
+    fn of(&self, slot: u32) -> &[u32];
+}
+
+impl<const WIDTH: usize> Lists for Vec<[u32; WIDTH]> {
+    #[inline(always)]
+    fn of(&self, slot: u32) -> &[u32] {
+        &self[slot as usize]
+    }
+}
+
+impl Lists for HostEdges {
+    #[inline(always)]
+    fn of(&self, slot: u32) -> &[u32] {
+        self.get(slot)
+    }
+}
 
 thread_local! {
     static WALKER: RefCell<Walker> = RefCell::default();
@@ -149,14 +169,8 @@ impl Walker {
         scorer.score(&self.trail[first..], |slot, score| _ = self.beam.offer(Hit::new(slot, score)));
     }
 
-    /// Walks until `rule` says to stop. `edges` holds `WIDTH` for each slot; `k` is at most the floor.
-    pub fn walk<const WIDTH: usize>(
-        &mut self,
-        scorer: &Scorer<'_>,
-        edges: &[[u32; WIDTH]],
-        rule: Walk,
-        k: usize,
-    ) {
+    /// Walks until `rule` says to stop. `k` is at most the floor.
+    pub fn walk(&mut self, scorer: &Scorer<'_>, edges: &impl Lists, rule: Walk, k: usize) {
         // Copies would crowd all else out of the beam, so they join only when the walk has settled.
         self.settle(scorer, edges, rule, k);
         self.copies.drain(..).for_each(|copy| _ = self.beam.offer(copy));
@@ -164,26 +178,13 @@ impl Walker {
     }
 
     /// As [`walk`](Self::walk), but leaves out the copies of the rows that it finds.
-    pub fn settle<const WIDTH: usize>(
-        &mut self,
-        scorer: &Scorer<'_>,
-        edges: &[[u32; WIDTH]],
-        rule: Walk,
-        k: usize,
-    ) {
+    pub fn settle(&mut self, scorer: &Scorer<'_>, edges: &impl Lists, rule: Walk, k: usize) {
         self.expand(scorer, edges, rule, k, false);
     }
 
-    fn expand<const WIDTH: usize>(
-        &mut self,
-        scorer: &Scorer<'_>,
-        edges: &[[u32; WIDTH]],
-        rule: Walk,
-        k: usize,
-        with_copies: bool,
-    ) {
+    fn expand(&mut self, scorer: &Scorer<'_>, edges: &impl Lists, rule: Walk, k: usize, with_copies: bool) {
         while let Some(from) = self.beam.take(rule, k) {
-            let first = self.see(scorer, &edges[from.slot() as usize]);
+            let first = self.see(scorer, edges.of(from.slot()));
             scorer.score(
                 &self.trail[first..],
                 #[inline(always)]
@@ -191,7 +192,7 @@ impl Walker {
                     if score == from.distance() && !with_copies {
                         self.copies.push(Hit::new(slot, score));
                     } else if self.beam.offer(Hit::new(slot, score)) {
-                        prefetch(&edges[slot as usize]);
+                        prefetch(edges.of(slot));
                     }
                 },
             );

@@ -5,8 +5,9 @@ use rayon::prelude::*;
 
 use super::simd::{CODE_STEP, code_dot};
 use crate::distance::{Geometry, sum_pairs, widest};
-use crate::rows::{AppendOnly, HostRows, RowSet};
-use crate::types::room::reserve;
+use crate::graph::Catalog;
+use crate::rows::{HostRows, RowSet, Table};
+use crate::types::room::zeros;
 use crate::types::{Result, Stage, Vectors};
 
 /// What turns a code back into a point.
@@ -21,24 +22,43 @@ pub(crate) struct Scale {
 }
 
 /// The codes of `weight * row - centre`.
+#[derive(Clone)]
 pub(crate) struct Codes {
     pub geometry: Geometry,
     pub centre: Vec<f32>,
-    pub codes: AppendOnly<i8>,
+    pub codes: Table<i8>,
     /// The bytes in a code.
     pub width: usize,
-    pub scales: AppendOnly<Scale>,
+    pub scales: Table<Scale>,
 }
 
 impl Codes {
-    pub fn new(rows: &HostRows, geometry: Geometry, stage: Stage<'_>) -> Result<Self> {
-        let centre = rows.with_set(|rows| Ok(centre(rows, geometry)))?;
+    /// They are centred on the live rows of `catalog`, or on all. Only the writer of `rows` may call it.
+    pub fn new(
+        rows: &HostRows,
+        catalog: Option<&Catalog>,
+        geometry: Geometry,
+        stage: Stage<'_>,
+    ) -> Result<Self> {
+        let step = catalog.map_or(rows.len(), Catalog::live) / 256 + 1;
+        let sample = (0..rows.len()).filter(|&row| catalog.is_none_or(|catalog| catalog.is_live(row as u32)));
+        let centre = rows.with_set(|rows| Ok(centre(rows, sample.step_by(step), geometry)))?;
         let width = rows.row_type().dim.next_multiple_of(CODE_STEP);
-        let codes = AppendOnly::with_room_past(rows.len() * width)?;
-        let scales = AppendOnly::with_room_past(rows.len())?;
-        let mut all = Self { geometry, centre, codes, width, scales };
-        rows.in_chunks(stage, |chunk| all.followed_by(chunk).map(|longer| all = longer))?;
-        Ok(all)
+        let (mut codes, mut scales) = (Table::zeroed(rows.len(), width)?, Table::zeroed(rows.len(), 1)?);
+        let mut done = 0;
+        rows.in_chunks(stage, |chunk| {
+            let (codes, scales) = (&mut codes.unshared()[done * width..], &mut scales.unshared()[done..]);
+            encode_all(
+                chunk,
+                geometry,
+                &centre,
+                &mut codes[..chunk.len() * width],
+                &mut scales[..chunk.len()],
+            );
+            done += chunk.len();
+            Ok(())
+        })?;
+        Ok(Self { geometry, centre, codes, width, scales })
     }
 
     /// The memory that the codes of `rows` take, with their room to grow.
@@ -46,24 +66,40 @@ impl Codes {
         rows.len() * (rows.row_type().dim.next_multiple_of(CODE_STEP) + size_of::<Scale>()) * 3 / 2
     }
 
-    /// These codes, and then those of `rows`.
-    pub fn followed_by(&self, rows: Vectors<'_>) -> Result<Self> {
-        let Self { geometry, ref centre, width, .. } = *self;
-        let mut scales = Vec::new();
-        reserve(&mut scales, rows.len(), "the index")?;
-        let codes = self.codes.extended(rows.len() * width, |codes| {
-            (codes.par_chunks_exact_mut(width).enumerate().with_min_len(64))
-                .map(|(row, code)| encode(&rows.wide_row(row), geometry, centre, code))
-                .collect_into_vec(&mut scales);
-        })?;
-        Ok(Self { geometry, centre: centre.clone(), codes, width, scales: self.scales.followed_by(&scales)? })
+    /// # Safety
+    /// As [`Table::write`].
+    pub unsafe fn write(&mut self, slots: &[u32], rows: Vectors<'_>) -> Result<()> {
+        let mut codes = zeros(rows.len() * self.width, "the index")?;
+        let mut scales = zeros(rows.len(), "the index")?;
+        encode_all(rows, self.geometry, &self.centre, &mut codes, &mut scales);
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.codes.write(slots, &codes).and_then(|()| self.scales.write(slots, &scales)) }
+    }
+
+    /// As [`Table::detach`].
+    pub fn detach(&mut self) -> Result<()> {
+        self.codes.detach().and_then(|()| self.scales.detach())
+    }
+
+    /// Each of `slots`, after its squared distance from the centre.
+    pub fn radii(
+        &self,
+        slots: impl Iterator<Item = u32> + Clone,
+    ) -> impl Iterator<Item = (f32, u32)> + Clone {
+        slots.map(|slot| (self.scales.get(slot).squared, slot))
     }
 }
 
+fn encode_all(rows: Vectors<'_>, geometry: Geometry, centre: &[f32], codes: &mut [i8], scales: &mut [Scale]) {
+    let places = codes.par_chunks_exact_mut(rows.dim().next_multiple_of(CODE_STEP)).zip(scales);
+    (places.enumerate().with_min_len(64))
+        .for_each(|(row, (code, scale))| *scale = encode(&rows.wide_row(row), geometry, centre, code));
+}
+
 /// Each column's median over a sample. A mean would follow a single outlier.
-fn centre(rows: RowSet<'_>, geometry: Geometry) -> Vec<f32> {
-    let sample = (0..rows.len()).step_by(rows.len() / 256 + 1).map(|row| rows.wide_row(row));
-    let sample: Vec<_> = sample.map(|row| (geometry.weight(&row).0, row)).collect();
+fn centre(rows: RowSet<'_>, sample: impl Iterator<Item = usize>, geometry: Geometry) -> Vec<f32> {
+    let sample: Vec<_> =
+        sample.map(|row| rows.wide_row(row)).map(|row| (geometry.weight(&row).0, row)).collect();
     let median = |column: usize| {
         let mut seen: Vec<f32> = sample.iter().map(|(w, row)| (w * f64::from(row[column])) as f32).collect();
         *seen.select_nth_unstable_by(sample.len() / 2, f32::total_cmp).1

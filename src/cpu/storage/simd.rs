@@ -1,19 +1,21 @@
 //! Inner products of codes, with AVX2 where the processor has it, and prefetching.
 
+use crate::rows::Table;
+
 /// Codes are padded with zeros to a multiple of this many bytes.
 pub(crate) const CODE_STEP: usize = 32;
 
 /// Writes the inner product of `a` with the code in each of `slots` to `out`, which has room for them
 /// in whole fours. `codes` holds codes as long as `a`, and no value is -128.
 #[inline(always)]
-pub(crate) fn dots(a: &[i8], codes: &[i8], slots: &[u32], out: &mut [i32]) {
+pub(crate) fn dots(a: &[i8], codes: &Table<i8>, slots: &[u32], out: &mut [i32]) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has AVX2.
         return unsafe { avx2::dots(a, codes, slots, out) };
     }
     for (out, &slot) in out.iter_mut().zip(slots) {
-        *out = code_dot(a, &codes[slot as usize * a.len()..][..a.len()]);
+        *out = code_dot(a, codes.at(slot as usize));
     }
 }
 
@@ -27,14 +29,15 @@ pub(crate) fn code_dot(a: &[i8], b: &[i8]) -> i32 {
 mod avx2 {
     use std::arch::x86_64::*;
 
-    use super::CODE_STEP;
+    use super::{CODE_STEP, Table};
 
     #[target_feature(enable = "avx2")]
-    pub fn dots(a: &[i8], codes: &[i8], slots: &[u32], out: &mut [i32]) {
+    pub fn dots(a: &[i8], codes: &Table<i8>, slots: &[u32], out: &mut [i32]) {
         let a = a.as_chunks::<CODE_STEP>().0;
-        let codes = codes.as_chunks::<CODE_STEP>().0;
         for (slots, out) in slots.chunks(4).zip(out.as_chunks_mut::<4>().0) {
-            let code = |at: usize| &codes[slots[at.min(slots.len() - 1)] as usize * a.len()..][..a.len()];
+            let code = |at: usize| {
+                &codes.at(slots[at.min(slots.len() - 1)] as usize).as_chunks::<CODE_STEP>().0[..a.len()]
+            };
             let four = [code(0), code(1), code(2), code(3)];
             let mut sums = [_mm256_setzero_si256(); 4];
             for step in 0..a.len() {
@@ -68,7 +71,7 @@ mod tests {
         for a in four {
             let slots = [3, 1, 0, 2, 1];
             let mut out = [0; 8];
-            dots(a, &four.concat(), &slots, &mut out);
+            dots(a, &Table::copy_of(&four.concat(), 8192).unwrap(), &slots, &mut out);
             assert_eq!(out[..5], slots.map(|slot| code_dot(a, four[slot as usize])));
         }
     }

@@ -43,9 +43,15 @@ pub(crate) struct Fit {
 }
 
 impl DeviceIndex {
-    /// Chooses the spaces and the codes. Without `ids`, each row's is its number.
-    pub fn fit_coding(&mut self, stream: &BuildStream, ids: Option<&[u64]>, stage: Stage<'_>) -> Result<Fit> {
-        let slots = sample(ids, self.len(), FRAME_SAMPLE + AXES_SAMPLE);
+    /// Chooses the spaces and the codes, for the `live` slots that have an id.
+    pub fn fit_coding(
+        &mut self,
+        stream: &BuildStream,
+        live: usize,
+        id_of: impl Fn(u32) -> Option<u64> + Sync,
+        stage: Stage<'_>,
+    ) -> Result<Fit> {
+        let slots = sample(id_of, self.len(), live, FRAME_SAMPLE + AXES_SAMPLE);
         let (framed, others) = slots.split_at(slots.len().min(FRAME_SAMPLE));
         let sample = self.fetched(stream, framed)?;
         self.frame = Arc::new(Frame::of_rows(sample.view(), self.metric));
@@ -66,13 +72,13 @@ impl DeviceIndex {
         tracing::debug!(precision = ?self.precision, "measured the rounding error");
 
         let for_walks = ShortCode::for_walks(self.row_type.dim, self.precision);
-        if self.len() < LEAST_SHORTENED || for_walks.is_empty() {
+        if live < LEAST_SHORTENED || for_walks.is_empty() {
             return Ok(Fit { sample, for_edges: None });
         }
         let for_edges = ShortCode::for_edges(self.row_type.dim);
         let count = for_walks.iter().chain(for_edges.first()).map(|code| code.axes()).max().unwrap_or(0);
         let padded_dim = self.descriptor.row_space.padded_dim as usize;
-        let fitted = &others[..others.len().min(self.len() / 2).min(AXES_SAMPLE_VALUES / padded_dim)];
+        let fitted = &others[..others.len().min(live / 2).min(AXES_SAMPLE_VALUES / padded_dim)];
         let principal = PrincipalAxes::of(stream, self, fitted, count)?;
         let tails = Tails::new(stream, self, &principal, probes, &found)?;
         let rounding =
@@ -190,12 +196,12 @@ impl Tails {
     }
 }
 
-/// Up to `count` of `len` slots, in an order that looks random and follows their ids alone.
-fn sample(ids: Option<&[u64]>, len: usize, count: usize) -> Vec<u32> {
-    let bar = (u64::MAX / len.max(1) as u64).saturating_mul(2 * count as u64);
-    let drawn = |slot: usize| (scramble(ids.map_or(slot as u64, |ids| ids[slot])), slot as u32);
+/// Up to `count` of the `live` among `len` slots, in an order that looks random and follows their ids alone.
+fn sample(id_of: impl Fn(u32) -> Option<u64> + Sync, len: usize, live: usize, count: usize) -> Vec<u32> {
+    let bar = (u64::MAX / live.max(1) as u64).saturating_mul(2 * count as u64);
+    let drawn = |slot: u32| Some((scramble(id_of(slot)?), slot)).filter(|&(lot, _)| lot <= bar);
     let mut drawn: Vec<(u64, u32)> =
-        (0..len).into_par_iter().with_min_len(1 << 14).map(drawn).filter(|&(lot, _)| lot <= bar).collect();
+        (0..len as u32).into_par_iter().with_min_len(1 << 14).filter_map(drawn).collect();
     drawn.sort_unstable();
     drawn.into_iter().take(count).map(|(_, slot)| slot).collect()
 }
@@ -213,9 +219,10 @@ mod tests {
     #[test]
     fn the_sample_has_the_same_ids_in_any_order_of_the_rows() {
         let mut ids = Vec::from_iter(0..50_000);
-        let in_order = sample(None, ids.len(), 700);
+        let in_order = sample(|slot| Some(slot.into()), ids.len(), ids.len(), 700);
         fastrand::Rng::with_seed(2).shuffle(&mut ids);
-        let shuffled = sample(Some(&ids), ids.len(), 700).into_iter().map(|slot| ids[slot as usize] as u32);
+        let shuffled = sample(|slot| Some(ids[slot as usize]), ids.len(), ids.len(), 700);
+        let shuffled = shuffled.into_iter().map(|slot| ids[slot as usize] as u32);
         assert!(shuffled.eq(in_order.iter().copied()));
         let late = in_order.iter().filter(|&&slot| slot >= 25_000).count();
         assert!(in_order.len() == 700 && (300..400).contains(&late), "{late}");

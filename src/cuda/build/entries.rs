@@ -3,9 +3,9 @@
 use super::self_search::Scope;
 use crate::cuda::kernels::{RowNote, Shuffle};
 use crate::cuda::runtime::BuildStream;
-use crate::cuda::storage::{DeviceIndex, EdgeLists};
+use crate::cuda::storage::DeviceIndex;
 use crate::distance::Geometry;
-use crate::graph::{MAX_ENTRIES, filled, islands, spread_entries};
+use crate::graph::{EdgeLists, MAX_ENTRIES, filled, islands, spread_count};
 use crate::search::{Effort, Request};
 use crate::types::{Metric, Plan, Result, Stage};
 
@@ -38,34 +38,44 @@ pub(crate) struct Missed {
 
 impl DeviceIndex {
     /// Under the inner product, a row far longer than the rest answers queries from all sides, but gets
-    /// edges only from its own. So the longest of the last rows, which have these `notes`, become entries.
-    pub fn enter_long_rows(&mut self, stream: &BuildStream, notes: &[RowNote]) -> Result<()> {
+    /// edges only from its own. So the longest of `slots`, which have these `notes`, become entries.
+    pub fn enter_long_rows(
+        &mut self,
+        stream: &BuildStream,
+        notes: &[RowNote],
+        slots: impl Iterator<Item = u32>,
+    ) -> Result<()> {
         if self.metric != Metric::InnerProduct {
             return Ok(());
         }
-        let lengths = notes.iter().map(|note| note.length).zip((self.len() - notes.len()) as u32..);
+        let lengths = notes.iter().map(|note| note.length).zip(slots);
         let mut long = Vec::from_iter(lengths.filter(|&(length, _)| f64::from(length) > self.frame.long));
         long.sort_by(|a, b| b.0.total_cmp(&a.0));
         long.truncate(MOST_LONG_ENTRIES.saturating_sub(self.entries.len()).min(LONG_ENTRIES_AT_ONCE));
         self.add_entries(stream, long.into_iter().map(|(_, slot)| slot).collect())
     }
 
-    /// Gives the added slots from `first` on about their share of the entries. They may be of a new kind, to which
-    /// few edges lead.
-    pub fn enter_added_rows(&mut self, stream: &BuildStream, first: usize) -> Result<()> {
-        let one_in = self.len() / spread_entries(self.len()).len();
-        self.enter_groups(stream, self.sampled_slots(first, one_in).collect()).map(drop)
+    /// Gives the added `slots` about their share of the entries. They may be of a new kind, to which few edges lead.
+    pub fn enter_added_rows(&mut self, stream: &BuildStream, slots: &[u32]) -> Result<()> {
+        let spread = spread_count(self.catalog.live());
+        let drawn = sampled(slots.iter().copied(), self.catalog.live() / spread);
+        // Every search measures every entry, so growth at most doubles them.
+        self.enter_groups(stream, drawn.take((2 * spread).saturating_sub(self.entries.len())).collect())
+            .map(drop)
     }
 
-    /// Searches for `suspects`, a sample of the slots from `first` on, and gives an entry to each island among
-    /// those that are missed. Returns the rest of them.
+    /// Searches for `suspects`, a sample of the slots `among` or of all, and gives an entry to each island among those
+    /// that are missed. Returns the rest of them.
     pub fn enter_islands(
         &mut self,
         stream: &BuildStream,
-        first: usize,
+        among: Option<&[u32]>,
         suspects: &[u32],
         stage: Stage<'_>,
     ) -> Result<Vec<Missed>> {
+        if suspects.is_empty() {
+            return Ok(Vec::new());
+        }
         let slots_of = |missed: &[Missed]| Vec::from_iter(missed.iter().map(|missed| missed.slot));
         let (mut missed, usual) = self.find_missed(stream, suspects, stage.part(0.0, 0.9))?;
         let stage = stage.part(0.9, 0.9);
@@ -78,12 +88,13 @@ impl DeviceIndex {
         let shown =
             |(far, distances): &(f32, Vec<f32>)| distances.iter().filter(|&to| to > far).count() >= ISLAND;
         if let Some((far, _)) = signs.into_iter().find(shown).filter(|_| usual > 0.0) {
-            self.enter_far_clusters(stream, first, far, stage)?;
+            let all = among.map_or_else(|| Vec::from_iter(0..self.len() as u32), <[u32]>::to_vec);
+            self.enter_far_clusters(stream, all, far, stage)?;
             missed = self.find_missed(stream, &slots_of(&missed), stage)?.0;
         }
         // Islands that have a neighbour in common pass for one, until that one is entered.
         for _ in 0..3 {
-            let EdgeLists { slots, edges } = EdgeLists::download(stream, self, slots_of(&missed))?;
+            let EdgeLists { slots, edges } = self.edges.read(stream, slots_of(&missed))?;
             let neighbours = |at: usize| filled(&edges[at]).iter().copied();
             if !self.enter_groups(stream, islands(&slots, neighbours, ISLAND))? {
                 break;
@@ -94,24 +105,23 @@ impl DeviceIndex {
     }
 
     /// Where clusters lie far apart, the edges between them lead nowhere in particular, and a sample would
-    /// pass those that it finds by luck. So every cluster that is `far` from all entries gets one.
+    /// pass those that it finds by luck. So every cluster among `apart` that is `far` from all entries gets one.
     fn enter_far_clusters(
         &mut self,
         stream: &BuildStream,
-        first: usize,
+        mut apart: Vec<u32>,
         far: f32,
         stage: Stage<'_>,
     ) -> Result<()> {
-        let mut apart = Vec::from_iter(first as u32..self.len() as u32);
         // Each round samples the clusters that the last has left.
         for _ in 0..8 {
             let to_entry = self.search_watched(stream, &apart, &NEAREST, Scope::Entries, stage)?.distances;
             apart =
                 apart.into_iter().zip(to_entry).filter(|&(_, to)| to > far).map(|(slot, _)| slot).collect();
             let order = Shuffle::new(apart.len(), 0);
-            let sampled = 0..apart.len().min(FAR_SAMPLE).min(self.self_search_room());
-            let sample = Vec::from_iter(sampled.map(|at| apart[order.row(at, apart.len()) as usize]));
-            let in_sample = self.search_own_rows(stream, &sample, &IN_SAMPLE, Scope::EachOther)?;
+            let drawn = 0..apart.len().min(FAR_SAMPLE).min(self.self_search_room());
+            let sample = Vec::from_iter(drawn.map(|at| apart[order.row(at, apart.len()) as usize]));
+            let in_sample = self.search_own_rows(stream, &sample, &IN_SAMPLE, Scope::Among(&sample))?;
             let near = |at| in_sample.of(at).filter(|&(_, distance)| distance <= far).map(|(slot, _)| slot);
             if !self.enter_groups(stream, islands(&sample, near, 1))? {
                 break;
@@ -164,4 +174,9 @@ impl DeviceIndex {
         }
         Ok(distances)
     }
+}
+
+/// About one in so many of `slots`. Even steps would miss some sources of rows that come in turn.
+pub(crate) fn sampled(slots: impl Iterator<Item = u32>, one_in: usize) -> impl Iterator<Item = u32> {
+    slots.filter(move |slot| slot.wrapping_mul(0x9e37_79b9) <= u32::MAX / one_in as u32)
 }

@@ -4,8 +4,6 @@
 //! them as a build does. Then it offers itself to the old rows that it links to; see
 //! `kernels/build/reverse_edges.cu`.
 
-use std::ops::Range;
-
 use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
@@ -19,15 +17,19 @@ use crate::cuda::runtime::{BuildStream, DeviceBuffer};
 use crate::cuda::storage::{
     ArenaLayout, Chosen, Coder, DeviceIndex, FRAME_SAMPLE, Precision, allocate_arena, padded_dim,
 };
-use crate::graph::{CELLS_ALPHA, List, NO_EDGE, padded};
+use crate::graph::{CELLS_ALPHA, List, NO_EDGE, distinct, padded};
 use crate::search::{Effort, Request};
 use crate::types::{Metric, Result, Stage};
+use crate::util::SlotSet;
 
 const STEP: usize = 16_384;
 const AMONG_OLD: Request = Request { k: 80, effort: Effort::Fixed(1.0), plan: None };
 const AMONG_NEW: Request = Request::exact(40);
 
-/// The scan also covers this many rows before the step. New rows may be of a kind to which few edges lead yet.
+/// A row whose walk finds fewer live rows than this is scanned for. All around it may have been removed.
+const FEWEST_LIVE: usize = 8;
+
+/// The scan also covers this many rows that were added before the step. New rows may be of a kind to which few edges lead yet.
 const LATEST: usize = 1000;
 
 /// The most device memory that the codes of candidates take at one time.
@@ -46,6 +48,7 @@ struct Arrays {
 }
 
 pub(crate) struct Inserter<'a> {
+    slots: &'a [u32],
     notes: &'a [RowNote],
     step: usize,
     space: CodingSpace,
@@ -54,10 +57,15 @@ pub(crate) struct Inserter<'a> {
 }
 
 impl<'a> Inserter<'a> {
-    /// For the rows with these `notes`, which are stored in `index` after its last slot.
-    pub fn new(stream: &BuildStream, index: &DeviceIndex, notes: &'a [RowNote]) -> Result<Self> {
+    /// For the rows that are stored in `slots`, which rise, and have these `notes`.
+    pub fn new(
+        stream: &BuildStream,
+        index: &DeviceIndex,
+        slots: &'a [u32],
+        notes: &'a [RowNote],
+    ) -> Result<Self> {
         let sampled = if index.metric == Metric::InnerProduct { notes.len().min(FRAME_SAMPLE) } else { 0 };
-        let sample = index.fetched(stream, &Vec::from_iter((index.len() as u32..).take(sampled)))?;
+        let sample = index.fetched(stream, &slots[..sampled])?;
         let (centre, space) = index.linking_space(stream, sample.view())?;
         let step = STEP.min(index.self_search_room()).min(notes.len());
         let float_codes = step * TILE * padded_dim(index.row_type.dim) * size_of::<f32>();
@@ -71,45 +79,47 @@ impl<'a> Inserter<'a> {
             codes: arena.array::<u8>(float_codes.min(CODES_BYTES) * 17 / 16),
         })?;
         stream.upload(at.descriptor, bytemuck::bytes_of(&index.descriptor))?;
-        Ok(Self { notes, step, space, at, _memory: (memory, centre) })
+        Ok(Self { slots, notes, step, space, at, _memory: (memory, centre) })
     }
 
-    /// Raises the index's count over the rows. Gives the slots whose edges changed.
+    /// Makes the slots live. `earlier` are the live rows that were added last.
     pub fn insert(
         &self,
         stream: &BuildStream,
         index: &mut DeviceIndex,
+        earlier: &[u32],
         stage: Stage<'_>,
-    ) -> Result<Vec<u32>> {
-        let mut changed = Vec::new();
-        for (at, notes) in self.notes.chunks(self.step).enumerate() {
-            stage.report_count(at * self.step, self.notes.len())?;
-            let new = index.len() as u32..(index.len() + notes.len()) as u32;
-            let slots: Vec<u32> = new.clone().collect();
-            let old = index.search_own_rows(stream, &slots, &AMONG_OLD, Scope::All)?;
-            let in_step =
-                index.search_own_rows(stream, &slots, &AMONG_NEW, Scope::Latest(LATEST.min(index.len())))?;
+    ) -> Result<()> {
+        for (at, (slots, notes)) in self.slots.chunks(self.step).zip(self.notes.chunks(self.step)).enumerate()
+        {
+            let done = at * self.step;
+            stage.report_count(done, self.notes.len())?;
+            let old = nearest_live(stream, index, slots)?;
+            let before = self.slots[..done].iter().rev().chain(earlier.iter().rev()).take(LATEST);
+            let latest = Vec::from_iter(before.chain(slots).copied());
+            let in_step = index.search_own_rows(stream, slots, &AMONG_NEW, Scope::Among(&latest))?;
             let needs: Vec<Precision> = (0..notes.len())
                 .into_par_iter()
                 .map(|at| precision_needed(index, notes[at], at, [&old, &in_step]))
                 .collect();
             let found =
                 |at: usize| candidates(slots[at], old.of(at).chain(in_step.of(at)).map(|(slot, _)| slot));
-            let lists = self.prune(stream, index, &needs, found)?;
-            let incoming = incoming(&new, &lists);
-            let both = |at: usize| candidates(slots[at], lists[at].iter().chain(&incoming[at]).copied());
-            let lists = self.prune(stream, index, &needs, both)?;
-            stream.upload(self.at.new_edges, cast_slice(&lists))?;
-            stream.upload(index.edge_rows().slice(index.len(), notes.len()).data, cast_slice(&lists))?;
-            changed.extend(self.offer(stream, index, &new, &lists, &old)?);
-            changed.extend(slots);
-            let is_coarse = |(&needed, note): (&Precision, &RowNote)| {
-                needed > index.precision || note.tail > index.longest_tail * note.from_centre
-            };
-            index.coarse_rows += needs.iter().zip(notes).filter(|&row| is_coarse(row)).count();
-            index.descriptor.rows.count = new.end;
+            let mut lists = self.prune(stream, index, &needs, found)?;
+            if slots.len() > 1 {
+                let incoming = incoming(slots, &lists);
+                let both = |at: usize| candidates(slots[at], lists[at].iter().chain(&incoming[at]).copied());
+                lists = self.prune(stream, index, &needs, both)?;
+            }
+            self.link(stream, index, slots, &lists, &old)?;
+            for (&needed, note) in needs.iter().zip(notes) {
+                let is_coarse = needed > index.precision || note.tail > index.longest_tail * note.from_centre;
+                index.drift.add(note.from_centre, is_coarse);
+            }
+            index.descriptor.rows.count = index.descriptor.rows.count.max(slots[slots.len() - 1] + 1);
+            index.catalog.removed.remove_all(slots);
+            index.device_catalog.set_removed(stream, &index.catalog)?;
         }
-        Ok(changed)
+        Ok(())
     }
 
     /// Chooses the edges of each row of a step: from byte codes, unless it `needs` floats.
@@ -167,23 +177,26 @@ impl<'a> Inserter<'a> {
         stream.download(edges, cast_slice_mut(&mut lists)).map(|()| lists)
     }
 
-    /// A new row's parent is the nearest old row that its walk found. Gives the old rows that were asked.
-    fn offer(
+    /// Gives the `new` slots their `lists`, and offers them to the old rows in those. A new row's parent is the
+    /// nearest old row that its walk found.
+    fn link(
         &self,
         stream: &BuildStream,
-        index: &DeviceIndex,
-        new: &Range<u32>,
+        index: &mut DeviceIndex,
+        new: &[u32],
         lists: &[List],
         old: &Hits,
-    ) -> Result<Vec<u32>> {
+    ) -> Result<()> {
+        let is_new = SlotSet::from_iter(new.iter().copied());
         let mut offers = Vec::with_capacity(lists.len() * DEGREE);
-        for (at, (new_row, list)) in new.clone().zip(lists).enumerate() {
+        for (at, (&new_row, list)) in new.iter().zip(lists).enumerate() {
             let parent = old.of(at).next().map(|(slot, _)| slot);
             let others = list[..DEGREE - 1].iter().copied().filter(|&slot| Some(slot) != parent);
-            let asked = parent.into_iter().chain(others).filter(|&slot| slot < new.start);
+            let asked = parent.into_iter().chain(others).filter(|&slot| slot != NO_EDGE && !is_new.has(slot));
             offers.extend(asked.map(|old_row| ReverseEdge {
                 old_row,
                 new_row,
+                new_list: at as u32,
                 to_parent: (Some(old_row) == parent).into(),
             }));
         }
@@ -194,6 +207,9 @@ impl<'a> Inserter<'a> {
             asked.push(group[0].old_row);
             starts.push(starts[starts.len() - 1] + group.len() as u32);
         }
+        index.own_lists(stream, &distinct([new, &asked].concat()))?;
+        index.edges.write(stream, new, lists)?;
+        stream.upload(self.at.new_edges, cast_slice(lists))?;
         stream.upload(self.at.offers, cast_slice(&offers))?;
         stream.upload(self.at.starts, cast_slice(&starts))?;
         let Arrays { descriptor, new_edges, offers, starts, .. } = self.at;
@@ -206,15 +222,14 @@ impl<'a> Inserter<'a> {
             reversed: offers,
             starts,
             old_rows,
-            first_new: new.start,
+            unused: 0,
         };
         stream.launch(&Launch::warps(
             Kernel::AddReverseEdges,
             asked.len(),
             self.space.padded_dim as usize + DEGREE,
             &job,
-        ))?;
-        Ok(asked)
+        ))
     }
 }
 
@@ -223,14 +238,35 @@ fn candidates(own: u32, others: impl Iterator<Item = u32>) -> Candidates {
 }
 
 /// The new rows that link to each new row, those that chose it early first.
-fn incoming(new: &Range<u32>, lists: &[List]) -> Vec<Vec<u32>> {
+fn incoming(new: &[u32], lists: &[List]) -> Vec<Vec<u32>> {
+    let is_new = SlotSet::from_iter(new.iter().copied());
     let mut incoming = vec![Vec::new(); lists.len()];
     for place in 0..DEGREE {
-        for (from, list) in new.clone().zip(lists).filter(|(_, list)| new.contains(&list[place])) {
-            incoming[(list[place] - new.start) as usize].push(from);
+        for (&from, list) in new.iter().zip(lists).filter(|(_, list)| is_new.has(list[place])) {
+            incoming[new.partition_point(|&slot| slot < list[place])].push(from);
         }
     }
     incoming
+}
+
+/// The old rows that each of `slots` may link to.
+fn nearest_live(stream: &BuildStream, index: &DeviceIndex, slots: &[u32]) -> Result<Hits> {
+    let mut found = index.search_own_rows(stream, slots, &AMONG_OLD, Scope::All)?;
+    if index.catalog.removed.is_empty() {
+        return Ok(found);
+    }
+    found.replace_each(|_, hits| {
+        Ok(hits.into_iter().filter(|&(slot, _)| index.catalog.is_live(slot)).collect())
+    })?;
+    let lonely = Vec::from_iter((0..slots.len()).filter(|&at| found.of(at).nth(FEWEST_LIVE - 1).is_none()));
+    if !lonely.is_empty() {
+        let asking = Vec::from_iter(lonely.iter().map(|&at| slots[at]));
+        let scanned = index.search_own_rows(stream, &asking, &Request::exact(AMONG_OLD.k), Scope::All)?;
+        found.replace_each(|at, hits| {
+            Ok(lonely.binary_search(&at).map_or(hits, |at| scanned.of(at).collect()))
+        })?;
+    }
+    Ok(found)
 }
 
 /// The shortest code, from the index's own up, that tells apart the neighbours that row `at` has found.

@@ -2,9 +2,10 @@
 
 use bytemuck::cast_slice_mut;
 
+use crate::cuda::kernels::{Descriptor, Projection};
 use crate::cuda::runtime::BuildStream;
-use crate::cuda::storage::{DeviceIndex, RowBuffer, RowStore, row_stride};
-use crate::graph::{List, Slots, read_rows};
+use crate::cuda::storage::{Derived, DeviceIndex, Precision, RowStore, SlotArray, row_stride};
+use crate::graph::{Hubs, List, Slots, read_rows};
 use crate::rows::HostRows;
 use crate::types::{LoadOptions, Metric, Result, RowHome, Rows, Stage};
 
@@ -22,14 +23,11 @@ impl DeviceIndex {
         let stride = row_stride(row_type, metric);
         // The large arrays come first, so that an index that cannot fit is refused before its file is read.
         let rows = match home {
-            RowHome::Device => RowStore::Device(RowBuffer::Plain(stream.alloc(len * stride)?).into()),
+            RowHome::Device => RowStore::Device(SlotArray::new(stream, len, stride)?),
             _ => RowStore::Unmapped(HostRows::Whole(Rows::none(row_type)).into()),
         };
         let mut index = Self::new(stream, rows, len, row_type, metric, home)?;
-        let [reading, fitting, coding] = match home {
-            RowHome::Disk => [0.05, 0.5, 0.99],
-            _ => [0.7, 0.87, 0.99],
-        };
+        let reading = if home == RowHome::Disk { 0.05 } else { 0.7 };
         match home {
             RowHome::Device => stream.upload_from(
                 index.descriptor.rows.data,
@@ -48,7 +46,7 @@ impl DeviceIndex {
         }
         let linked = reading + 0.1;
         stream.upload_from(
-            index.descriptor.edges,
+            index.descriptor.edges.home,
             size_of::<List>(),
             len,
             size_of::<List>(),
@@ -58,9 +56,25 @@ impl DeviceIndex {
             },
         )?;
 
-        let ids = slots.ids()?;
-        index.fit_coding(stream, Some(&ids), stage.part(linked, fitting))?;
-        let notes = index.complete(stream, &ids, slots.entries(), stage.part(fitting, coding))?;
-        index.survey(stream, &notes).map(|()| index)
+        index.catalog = slots.catalog().clone();
+        index.catalog.detach()?;
+        index.device_catalog.upload(stream, &index.catalog)?;
+        index.entries = slots.entries().into();
+        index.refit(stream, stage.part(linked, 1.0))?;
+        Ok(index)
+    }
+
+    /// Fits the codes to the live rows, and derives all that follows from them.
+    pub fn refit(&mut self, stream: &BuildStream, stage: Stage<'_>) -> Result<()> {
+        (self.axes, self.precision, self.longest_tail) = (None, Precision::Floats, 1.0);
+        (self.derived, self.hubs) = (Derived::default(), Hubs::default());
+        self.descriptor =
+            Descriptor { projection: Projection::default(), most_shift: 0.0, ..self.descriptor };
+        self.describe();
+        let catalog = self.catalog.clone();
+        let id_of = |slot: u32| catalog.is_live(slot).then(|| catalog.ids.get(slot));
+        self.fit_coding(stream, catalog.live(), id_of, stage.part(0.0, 0.4))?;
+        let notes = self.complete(stream, self.entries.to_vec(), stage.part(0.4, 1.0))?;
+        self.survey_all(stream, &notes)
     }
 }

@@ -1,8 +1,8 @@
 //! Builds, loads and extends an index on the device.
 
-mod append;
 mod axes;
 mod cells;
+mod changes;
 mod coding;
 mod entries;
 mod footprint;

@@ -2,15 +2,15 @@
 
 use rayon::prelude::*;
 
-use super::entries::Missed;
+use super::entries::{Missed, sampled};
 use crate::cuda::kernels::{BfsLevel, DEGREE, Descriptor, Kernel, Launch, RowNote};
 use crate::cuda::runtime::BuildStream;
-use crate::cuda::storage::{DeviceIndex, EdgeLists, allocate_arena};
+use crate::cuda::storage::{DeviceIndex, allocate_arena};
 use crate::graph::{Adjacency, MissedRowLinker, NO_EDGE, detours, splice};
 use crate::types::{Result, Stage};
 
 /// One slot in this many is searched for. A cluster too large for any edge to leave it has several.
-const CHECKED: usize = 16;
+pub(crate) const CHECKED: usize = 16;
 
 /// So is a slot that fewer edges than this lead to, as few do to an outlier.
 const WELL_LINKED: u32 = 2;
@@ -39,48 +39,35 @@ impl DeviceIndex {
             .filter(|copies| copies.len() >= MANY_COPIES)
             .map(ring)
             .collect();
-        let mut lists = EdgeLists::download(stream, self, rings.concat())?;
+        let mut lists = self.edges.read(stream, rings.concat())?;
         for pair in rings.iter().flat_map(|ring| ring.windows(2)) {
             lists.link(pair[0], pair[1], DEGREE - 1);
         }
-        lists.upload(stream, self)
+        self.edges.write(stream, &lists.slots, &lists.edges)
     }
 
     /// The last step of a build. Afterwards every slot can be reached from the entries.
     pub fn repair(&mut self, stream: &BuildStream, notes: &[RowNote], stage: Stage<'_>) -> Result<()> {
-        self.enter_long_rows(stream, notes)?;
+        self.enter_long_rows(stream, notes, 0..)?;
         let visits = self.count_visits(stream)?;
         let weak: Vec<u32> = slots_where(&visits, |visits| visits < WELL_LINKED);
         let weak = weak.iter().copied().step_by(weak.len().div_ceil(self.len().div_ceil(CHECKED)).max(1));
-        let mut suspects: Vec<u32> = self.checked_slots(0).chain(weak).collect();
+        let mut suspects: Vec<u32> = sampled(0..self.len() as u32, CHECKED).chain(weak).collect();
         suspects.par_sort_unstable();
         suspects.dedup();
-        let missed = self.enter_islands(stream, 0, &suspects, stage.part(0.1, 0.9))?;
+        let missed = self.enter_islands(stream, None, &suspects, stage.part(0.1, 0.9))?;
 
-        let mut lists = EdgeLists::download(
-            stream,
-            self,
-            missed.iter().flat_map(|missed| &missed.ends).copied().collect(),
-        )?;
+        let mut lists =
+            self.edges.read(stream, missed.iter().flat_map(|missed| &missed.ends).copied().collect())?;
         let mut linker = MissedRowLinker::new(PLACES_FOR_MISSED);
         missed.into_iter().for_each(|Missed { slot, ends, .. }| linker.link(&mut lists, slot, ends));
-        lists.upload(stream, self)?;
+        self.edges.write(stream, &lists.slots, &lists.edges)?;
 
         let unreached = slots_where(&self.count_visits(stream)?, |visits| visits == 0);
         let detours = detours(&unreached, self.len() as u32);
-        let mut lists = EdgeLists::download(stream, self, detours.iter().flatten().copied().collect())?;
+        let mut lists = self.edges.read(stream, detours.iter().flatten().copied().collect())?;
         detours.iter().for_each(|detour| splice(&mut lists, detour));
-        lists.upload(stream, self)
-    }
-
-    pub fn checked_slots(&self, first: usize) -> impl Iterator<Item = u32> + use<> {
-        self.sampled_slots(first, CHECKED)
-    }
-
-    /// A sample of the slots from `first` on. Even steps would miss some sources of rows that come in turn.
-    pub fn sampled_slots(&self, first: usize, one_in: usize) -> impl Iterator<Item = u32> + use<> {
-        (first as u32..self.len() as u32)
-            .filter(move |slot| slot.wrapping_mul(0x9e37_79b9) <= u32::MAX / one_in as u32)
+        self.edges.write(stream, &lists.slots, &lists.edges)
     }
 
     /// How many edges lead to each slot from those that the entries reach.

@@ -1,7 +1,7 @@
 //! Searches an index for its own rows, while it is being built or written.
 
 use crate::cuda::offload::{Hits, Queries, Rerank};
-use crate::cuda::pipeline::{DeviceFilter, Pipeline, Reads};
+use crate::cuda::pipeline::Reads;
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::DeviceIndex;
 use crate::search::Request;
@@ -15,12 +15,11 @@ const RERANKED: usize = 4096;
 
 /// Which slots a row may find. All but the first are for exact searches.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Scope {
+pub(crate) enum Scope<'a> {
+    /// A walk may also find tombstones.
     All,
-    /// The other rows that are searched for.
-    EachOther,
-    /// The same, which are the newest slots, and this many slots before them.
-    Latest(usize),
+    /// These, but for the row itself, which is one of them.
+    Among(&'a [u32]),
     Entries,
 }
 
@@ -36,7 +35,7 @@ impl DeviceIndex {
         stream: &BuildStream,
         slots: &[u32],
         request: &Request,
-        scope: Scope,
+        scope: Scope<'_>,
     ) -> Result<Hits> {
         self.search_watched(stream, slots, request, scope, Stage::unwatched())
     }
@@ -46,16 +45,15 @@ impl DeviceIndex {
         stream: &BuildStream,
         slots: &[u32],
         request: &Request,
-        scope: Scope,
+        scope: Scope<'_>,
         stage: Stage<'_>,
     ) -> Result<Hits> {
-        let among: Option<Vec<u32>> = match scope {
+        let among = match scope {
             Scope::All => None,
-            Scope::EachOther => Some(slots.to_vec()),
-            Scope::Latest(before) => Some((slots[0] - before as u32..=slots[slots.len() - 1]).collect()),
-            Scope::Entries => Some(self.entries.to_vec()),
+            Scope::Among(among) => Some(among),
+            Scope::Entries => Some(&*self.entries),
         };
-        let finds_itself = matches!(scope, Scope::EachOther | Scope::Latest(_));
+        let finds_itself = matches!(scope, Scope::Among(_));
         let asked = Request { k: request.k + usize::from(finds_itself), ..*request };
         let mut hits = Hits::none(0, asked.k)?;
         let is_reranked = self.has_far_rows() && scope == Scope::All;
@@ -65,15 +63,8 @@ impl DeviceIndex {
         for (at, part) in parts.enumerate() {
             let stage = stage.part(at as f32 * share, (at + 1) as f32 * share);
             hits.extend(match self.has_far_rows() {
-                true => self.search_far_rows(stream, part, &asked, among.as_deref(), stage)?,
-                false => self.search_on(
-                    stream,
-                    Queries::Stored(part),
-                    &asked,
-                    among.as_deref(),
-                    Reads::All,
-                    asked.k,
-                )?,
+                true => self.search_far_rows(stream, part, &asked, among, stage)?,
+                false => self.search_on(stream, Queries::Stored(part), &asked, among, Reads::All, asked.k)?,
             });
             stage.report(1.0)?;
         }
@@ -98,10 +89,16 @@ impl DeviceIndex {
         if let Some(among) = among {
             return self.scan_in_windows(stream, rows, request.k, among.iter().copied(), among.len(), stage);
         }
-        let planned =
-            Pipeline::new(self, request, DeviceFilter::whole(self.len()), 1, rows.element(), Reads::All);
-        if planned.plan() == Plan::Exact {
-            return self.scan_in_windows(stream, rows, request.k, 0..self.len() as u32, self.len(), stage);
+        if self.own_filter(request, rows.element()).0 == Plan::Exact {
+            let live = (0..self.len() as u32).filter(|&slot| self.catalog.is_live(slot));
+            return self.scan_in_windows(
+                stream,
+                rows,
+                request.k,
+                live,
+                self.len() - self.catalog.removed.len(),
+                stage,
+            );
         }
         if self.scorer().code_bits().is_none() {
             return self.search_on(stream, Queries::Host(rows), request, None, Reads::All, request.k);

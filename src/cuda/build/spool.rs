@@ -6,12 +6,15 @@ use bytemuck::{bytes_of_mut, cast_slice};
 
 use super::footprint::Footprint;
 use crate::cuda::kernels::{ConvertRows, CopyColumns, DeviceRows, Kernel, Launch};
-use crate::cuda::runtime::{Budget, BuildStream, Event, Gpu, StreamRef};
+use crate::cuda::runtime::{Budget, BuildStream, Event, Gpu, Priority, StreamRef};
 use crate::cuda::storage::{
-    Array, DeviceIndex, DeviceVectors, Incoming, RowBuffer, RowStore, borrow_arena, padded_dim, row_stride,
+    Array, DeviceIndex, DeviceVectors, GrowingBuffer, Incoming, RowStore, SlotArray, borrow_arena,
+    padded_dim, row_stride,
 };
 use crate::rows::{HostRows, in_valid_chunks};
-use crate::types::{Advice, BuildOptions, Error, ErrorKind, Result, RowHome, RowType, Rows, Stage, Vectors};
+use crate::types::{
+    Advice, BuildOptions, Error, ErrorKind, Metric, Result, RowHome, RowType, Rows, Stage, Vectors,
+};
 
 /// The most that is moved between two reports, or passes through the scratch at once.
 const CHUNK_BYTES: usize = 32 << 20;
@@ -22,11 +25,13 @@ pub(crate) struct Spool {
     /// Of the rows so far.
     footprint: Footprint,
     budget: Option<usize>,
+    /// Whether its rows only pass through, on their way into an index that is being served.
+    is_for_a_write: bool,
     rows: Spooled,
 }
 
 enum Spooled {
-    Device(RowBuffer),
+    Device(GrowingBuffer),
     Host(HostRows),
 }
 
@@ -34,11 +39,16 @@ impl Spool {
     pub fn new(gpu: Arc<Gpu>, row_type: RowType, options: &BuildOptions) -> Result<Self> {
         let home = options.placement.row_home()?;
         let rows = match home {
-            RowHome::Device => Spooled::Device(RowBuffer::Plain(BuildStream::begin(&gpu)?.alloc(0)?)),
+            RowHome::Device => Spooled::Device(GrowingBuffer::new(&BuildStream::begin(&gpu)?, 0)?),
             _ => Spooled::Host(HostRows::new(row_type, &options.placement)?),
         };
         let footprint = Footprint { rows: 0, row_type, metric: options.metric, home };
-        Ok(Self { gpu, footprint, budget: options.memory_budget, rows })
+        Ok(Self { gpu, footprint, budget: options.memory_budget, is_for_a_write: false, rows })
+    }
+
+    /// For rows of a write that come from the GPU.
+    pub fn for_a_write(gpu: Arc<Gpu>, row_type: RowType, metric: Metric) -> Result<Self> {
+        Ok(Self { is_for_a_write: true, ..Self::new(gpu, row_type, &BuildOptions::new(metric))? })
     }
 
     /// Makes room for `len` rows in all, and no more.
@@ -161,7 +171,7 @@ impl Spool {
         match &self.rows {
             Spooled::Device(_) => Incoming::Device(self.on_device(0, self.footprint.rows)),
             Spooled::Host(rows) => {
-                Incoming::Host(rows.in_memory().ok().expect("a write stages its rows in memory"))
+                Incoming::Host(rows.in_memory(0..rows.len()).ok().expect("a write stages its rows in memory"))
             }
         }
     }
@@ -171,7 +181,9 @@ impl Spool {
         let Footprint { rows: len, row_type, metric, home } = self.footprint;
         stream.set_budget(self.budget());
         let rows = match self.rows {
-            Spooled::Device(buffer) => RowStore::Device(buffer.moved_to(stream).into()),
+            Spooled::Device(buffer) => {
+                RowStore::Device(SlotArray::of(buffer.moved_to(stream), len, row_stride(row_type, metric)))
+            }
             Spooled::Host(rows) => RowStore::Unmapped(rows.into()),
         };
         DeviceIndex::new(stream, rows, len, row_type, metric, home)
@@ -213,6 +225,9 @@ impl Spool {
     }
 
     fn begin<'a>(&self, gpu: &'a Gpu) -> Result<BuildStream<'a>> {
+        if self.is_for_a_write {
+            return BuildStream::beside_searches(gpu, Priority::Raised);
+        }
         BuildStream::begin(gpu).inspect(|stream| stream.set_budget(self.budget()))
     }
 
@@ -229,7 +244,11 @@ impl Spool {
         let stride = row_stride(self.footprint.row_type, self.footprint.metric);
         match &mut self.rows {
             Spooled::Device(buffer) => {
-                buffer.reserve(stream, self.footprint.rows * stride, len * stride, is_final).map_err(advise)
+                let grown = buffer
+                    .reserve(stream, self.footprint.rows * stride, len * stride, is_final)
+                    .map_err(advise)?;
+                grown.into_iter().for_each(|grown| *buffer = grown);
+                Ok(())
             }
             Spooled::Host(rows) if is_final => rows.reserve(len),
             Spooled::Host(_) => Ok(()),

@@ -1,49 +1,48 @@
 //! Builds a snapshot on the device: fit codes, partition into cells, reorder, link, repair.
 
-use rayon::prelude::*;
-
 use super::cells;
 use super::coding::Fit;
 use super::link;
 use crate::cuda::kernels::{CodingSpace, CopyColumns, DeviceCodes, RowNote};
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
 use crate::cuda::storage::{COPY_PIECE, Chosen, Coder, DeviceIndex, Frame, RowStore, allocate_arena};
-use crate::graph::spread_entries;
+use crate::graph::{Labels, spread_entries};
 use crate::types::{BuildOptions, Metric, Result, Stage, Vectors};
 
 impl DeviceIndex {
-    /// Makes an index of its valid rows. Without `ids`, each row's is its number.
+    /// Makes an index of its valid rows.
     pub fn build(
         mut self,
         stream: &BuildStream,
-        ids: Option<&[u64]>,
+        labels: Labels<'_>,
         options: &BuildOptions,
         stage: Stage<'_>,
     ) -> Result<Self> {
-        let fit = self.fit_coding(stream, ids, stage.part(0.0, 0.05))?;
+        let id_of = |row: u32| Some(labels.id_of(row));
+        let fit = self.fit_coding(stream, self.len(), id_of, stage.part(0.0, 0.05))?;
         let order = match self.len() {
             0 => Vec::new(),
             _ => self.order_and_link(stream, fit, options, stage.part(0.05, 0.85))?,
         };
-        let ids: Vec<u64> =
-            order.into_par_iter().map(|row| ids.map_or(row.into(), |ids| ids[row as usize])).collect();
-        let notes = self.complete(stream, &ids, spread_entries(self.len()), stage.part(0.85, 0.9))?;
+        self.catalog = labels.in_order(&order)?;
+        drop(order);
+        self.device_catalog.upload(stream, &self.catalog)?;
+        let notes = self.complete(stream, spread_entries(self.len()), stage.part(0.85, 0.9))?;
         if self.len() > 0 {
             self.repair(stream, &notes, stage.part(0.9, 1.0))?;
         }
-        self.survey(stream, &notes).map(|()| self)
+        self.survey_all(stream, &notes).map(|()| self)
     }
 
     /// Adds what depends on the final order of the rows.
     pub fn complete(
         &mut self,
         stream: &BuildStream,
-        ids: &[u64],
         entries: Vec<u32>,
         stage: Stage<'_>,
     ) -> Result<Vec<RowNote>> {
-        self.allocate_codes(stream)?;
-        let notes = self.fill_slots(stream, 0..self.len(), ids, stage)?;
+        self.allocate_derived(stream)?;
+        let notes = self.fill_slots(stream, &Vec::from_iter(0..self.len() as u32), stage)?;
         self.set_entries(stream, entries)?;
         self.pin_rows(stream).map(|()| notes)
     }
@@ -92,7 +91,7 @@ impl DeviceIndex {
         self.encode(stream, Chosen::Range(0..count), &coder, stage.part(0.28, 0.34))?;
         stream.drop_scratch();
         let first_copies =
-            link::link(stream, coded, codes, &cells, self.descriptor.edges, stage.part(0.34, 1.0))?;
+            link::link(stream, coded, codes, &cells, self.descriptor.edges.home, stage.part(0.34, 1.0))?;
         self.link_copies(stream, &first_copies)?;
         Ok(cells.members)
     }

@@ -135,7 +135,7 @@ calls! {
         stream: RawStream, arguments: *mut *mut c_void, extra: *mut *mut c_void
     );
 
-    cuStreamCreate(stream: &mut RawStream, flags: u32);
+    cuStreamCreateWithPriority(stream: &mut RawStream, flags: u32, priority: i32);
     cuStreamDestroy "_v2" (stream: RawStream);
     cuStreamGetId(stream: RawStream, id: &mut u64);
     cuStreamGetCtx(stream: RawStream, context: &mut RawContext);
@@ -166,6 +166,7 @@ calls! {
     cuMemUnmap(address: u64, bytes: usize);
     cuMemSetAccess(address: u64, bytes: usize, access: &Access, count: usize);
     cuMemPoolCreate(pool: &mut RawPool, properties: &PoolProperties);
+    cuMemPoolSetAttribute(pool: RawPool, attribute: sys::CUmemPool_attribute, value: &mut u64);
     cuMemPoolDestroy(pool: RawPool);
     cuMemPoolTrimTo(pool: RawPool, kept_bytes: usize);
     cuMemAllocFromPoolAsync(address: &mut u64, bytes: usize, pool: RawPool, stream: RawStream);

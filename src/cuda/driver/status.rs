@@ -18,7 +18,9 @@ fn meaning(operation: &str, code: u32) -> (ErrorKind, Advice) {
     match code {
         2 => (ErrorKind::OutOfMemory, Advice::Retry),
         // A call to the operating system failed, as one does that would pin more than it allows.
-        304 if operation.contains("Alloc") => (ErrorKind::OutOfMemory, Advice::Retry),
+        304 if operation.contains("Alloc") || operation == "cuMemHostRegister" => {
+            (ErrorKind::OutOfMemory, Advice::Retry)
+        }
         304 => (ErrorKind::Driver, Advice::Retry),
         // Compute mode, daemons not ready, and an MPS server that is not ready or is full.
         46 | 802 | 807..=809 => (ErrorKind::DeviceUnavailable, Advice::Retry),

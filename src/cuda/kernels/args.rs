@@ -1,9 +1,11 @@
 //! What the host works out about the records that several kernels read.
 
 use super::generated;
-use super::generated::{BatchArgs, DeviceCodes, DeviceRows, ElementTag, FACTORS_BYTES, MetricTag, Shuffle};
+use super::generated::{
+    BatchArgs, DeviceCodes, DeviceRows, ElementTag, FACTORS_BYTES, FilterArgs, MetricTag, OwnFilter, Shuffle,
+};
 use crate::graph::{DEGREE, NO_EDGE};
-use crate::search::patience;
+use crate::search::{ALLOW, DENY, patience};
 use crate::types::{ElementType, MAX_MAGNITUDE, Metric};
 
 const _: () = assert!(
@@ -19,6 +21,8 @@ const _: () = assert!(
         && generated::HEAD_START == patience::HEAD_START
         && generated::TRIAL_SHARE == patience::TRIAL_SHARE
 );
+
+const _: () = assert!(generated::ALLOW == ALLOW && generated::DENY == DENY);
 
 pub(crate) fn metric_tag(metric: Metric) -> MetricTag {
     match metric {
@@ -45,14 +49,20 @@ impl DeviceRows {
 }
 
 impl BatchArgs {
-    /// `count` of the queries, from `first` on. The filter must be one for all.
+    /// `count` of the queries, from `first` on.
     pub fn slice(self, first: usize, count: usize) -> Self {
+        let each = if self.filter.each == 0 {
+            0
+        } else {
+            self.filter.each + (first * size_of::<OwnFilter>()) as u64
+        };
         let hits = first as u64 * u64::from(self.width);
         Self {
             queries: self.queries.slice(first, count),
             ids: self.ids + hits * size_of::<u64>() as u64,
             distances: self.distances + hits * size_of::<f32>() as u64,
             counts: self.counts + (first * size_of::<u32>()) as u64,
+            filter: FilterArgs { each, ..self.filter },
             first_query: self.first_query + first as u32,
             ..self
         }

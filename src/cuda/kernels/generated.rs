@@ -38,6 +38,23 @@ pub(crate) struct DenseVectors {
     pub unused: u32,
 }
 
+// kernels/build/bypass.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Bypass {
+    pub index: u64,
+    pub live: FilterArgs,
+    pub slots: u64,
+    pub masks: u64,
+    pub count: u32,
+    pub tries: u32,
+    pub short_list: u32,
+    pub alpha: f32,
+    pub inversion: f32,
+    pub unused: u32,
+}
+
 // kernels/build/candidates.cu
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -159,18 +176,19 @@ pub(crate) struct ReverseEdge {
     pub old_row: u32,
     pub new_row: u32,
     pub to_parent: u32,
+    pub new_list: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct AddReverseEdges {
     pub index: u64,
-    pub edges: u64,
+    pub edges: DeviceEdges,
     pub new_edges: u64,
     pub reversed: u64,
     pub starts: u64,
     pub old_rows: u32,
-    pub first_new: u32,
+    pub unused: u32,
 }
 
 // kernels/build/survey.cu
@@ -181,8 +199,9 @@ pub(crate) const SURVEYED_EDGES: usize = 4;
 #[repr(C)]
 pub(crate) struct Survey {
     pub index: u64,
-    pub first: u32,
+    pub slots: u64,
     pub count: u32,
+    pub unused: u32,
 }
 
 // kernels/common/warp.cuh
@@ -245,16 +264,6 @@ pub(crate) const TILE_THREADS: usize = 256;
 pub(crate) const SLICE: usize = 128;
 
 // kernels/search/batch.cuh
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct FilterArgs {
-    pub deny_bits: u64,
-    pub listed: u64,
-    pub spans: u64,
-    pub deny_words: u32,
-    pub count: u32,
-}
 
 pub(crate) const NEEDS_SCAN: u32 = 0xfffffffe;
 
@@ -378,6 +387,20 @@ pub(crate) struct GivenUp {
     pub unused: u32,
 }
 
+// kernels/search/parts.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct MovePart {
+    pub whole: BatchArgs,
+    pub part: BatchArgs,
+    pub order: u64,
+    pub is_first: u32,
+    pub is_scanned: u32,
+    pub mark: u32,
+    pub unused: u32,
+}
+
 // kernels/search/patience.cuh
 
 pub(crate) const SURVEYED_ROWS: usize = 32;
@@ -447,12 +470,26 @@ pub(crate) struct Rescore {
 
 pub(crate) const RESCORE_THREADS: usize = 256;
 
+// kernels/search/select.cu
+
+pub(crate) const SELECT_THREADS: usize = 256;
+
+pub(crate) const SLOTS_A_THREAD: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Select {
+    pub filter: FilterArgs,
+    pub counts: u64,
+}
+
 // kernels/search/walk.cuh
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct WalkArgs {
     pub batch: BatchArgs,
+    pub edges: DeviceEdges,
     pub given_up: GivenUp,
     pub deferred: u64,
     pub patience: PatienceArgs,
@@ -460,11 +497,11 @@ pub(crate) struct WalkArgs {
     pub most_beam: u32,
     pub goal: u32,
     pub depth: u32,
+    pub usual_depth: u32,
     pub floor: u32,
     pub reach: f32,
     pub rerank_sigmas: f32,
     pub tail_sigmas: f32,
-    pub unused: u32,
     pub seed_step: u32,
     pub visited_bits: u32,
     pub code_at: u32,
@@ -608,6 +645,14 @@ pub(crate) struct Projection {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
+pub(crate) struct DeviceEdges {
+    pub home: u64,
+    pub pool: u64,
+    pub ends: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Shuffle {
     pub first: u32,
     pub step: u32,
@@ -623,7 +668,7 @@ pub(crate) struct Descriptor {
     pub codes: DeviceCodes,
     pub entry_codes: DeviceCodes,
     pub scan_codes: DeviceCodes,
-    pub edges: u64,
+    pub edges: DeviceEdges,
     pub ids: u64,
     pub spacings: u64,
     pub lengths: u64,
@@ -646,6 +691,80 @@ pub(crate) struct EncodeRows {
     pub notes: u64,
     pub count: u32,
     pub kind: DistanceKind,
+}
+
+// kernels/storage/filter.cuh
+
+pub(crate) const ALLOW: u32 = 0xffffffff;
+
+pub(crate) const DENY: u32 = 0xfffffffe;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct DeviceColumn {
+    pub keys: u64,
+    pub sets: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct KeyTest {
+    pub keys: u64,
+    pub starts: u64,
+    pub low: u64,
+    pub high: u64,
+    pub buckets: u32,
+    pub column: u32,
+    pub if_not: u32,
+    pub if_so: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct OwnFilter {
+    pub program: u64,
+    pub listed: u64,
+    pub count: u32,
+    pub unused: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct FilterArgs {
+    pub removed: u64,
+    pub columns: u64,
+    pub program: u64,
+    pub each: u64,
+    pub listed: u64,
+    pub removed_words: u32,
+    pub count: u32,
+    pub has_own_lists: u32,
+    pub unused: u32,
+}
+
+// kernels/storage/lists.cu
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct ListCopy(u32);
+
+impl ListCopy {
+    pub const READ: Self = Self(0);
+    pub const WRITE: Self = Self(1);
+    pub const TO_POOL: Self = Self(2);
+    pub const TO_HOME: Self = Self(3);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct CopyLists {
+    pub edges: DeviceEdges,
+    pub slots: u64,
+    pub dense: u64,
+    pub first: u32,
+    pub count: u32,
+    pub kind: ListCopy,
+    pub unused: u32,
 }
 
 // kernels/storage/projection.cuh

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::generated::{DeviceCodes, FACTORS_BYTES, SLICE, STAGES, TILE, TILE_THREADS, WARP};
 use super::image::Kernel;
 
-const MAX_ARGUMENT_WORDS: usize = 44;
+const MAX_ARGUMENT_WORDS: usize = 52;
 
 /// One launch. Every kernel takes a single struct by value.
 #[derive(Clone, Copy, Debug)]

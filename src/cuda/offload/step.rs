@@ -6,11 +6,11 @@ use bytemuck::{bytes_of, cast_slice, cast_slice_mut};
 
 use super::hits::Hits;
 use crate::cuda::kernels::{CopyColumns, Descriptor, StatusWords};
-use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Pipeline, Reads};
+use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Launches, Pipeline, Reads};
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{DeviceIndex, borrow_arena};
 use crate::search::Request;
-use crate::types::{ElementType, Result, Vectors};
+use crate::types::{ElementType, Plan, Result, Vectors};
 
 /// Bounds the device memory for the queries of one step, and for their answers.
 const STEP_BYTES: usize = 16 << 20;
@@ -42,6 +42,15 @@ impl Queries<'_> {
 }
 
 impl DeviceIndex {
+    /// How a search of all slots goes: a walk passes through the tombstones, and a scan takes only the live rows.
+    pub fn own_filter(&self, request: &Request, element: ElementType) -> (Plan, DeviceFilter) {
+        let whole = DeviceFilter::whole(self.len());
+        match Pipeline::new(self, request, whole, 1, element, Reads::All).plan() {
+            Plan::Graph => (Plan::Graph, whole),
+            exact => (exact, DeviceFilter { args: self.live(), ..whole }),
+        }
+    }
+
     /// Searches the slots `among`, or all. An answer has `width` places, which is at least `k`. It uses the scratch.
     pub fn search_on(
         &self,
@@ -54,9 +63,9 @@ impl DeviceIndex {
     ) -> Result<Hits> {
         let rows = self.descriptor.rows;
         let (total, element, stride) = queries.shape(self);
+        let (_, all) = self.own_filter(request, element);
         let pipeline = |count: usize, list: u64| {
-            let filter = among
-                .map_or(DeviceFilter::whole(self.len()), |among| DeviceFilter::listed(list, among.len()));
+            let filter = among.map_or(all, |among| DeviceFilter::listed(list, among.len()));
             Pipeline::new(self, request, filter, count, element, reads).with_query_stride(stride as u32)
         };
         let mut hits = Hits::none(total, width)?;
@@ -89,8 +98,8 @@ impl DeviceIndex {
             match queries.slice(part.clone()) {
                 Queries::Stored(slots) => {
                     stream.upload(chosen, cast_slice(slots))?;
-                    let all = CopyColumns::rows(rows.data, io.queries, rows.stride, part.len());
-                    stream.launch(&CopyColumns { sources: chosen, ..all }.launch())?;
+                    let rows = CopyColumns::rows(rows.data, io.queries, rows.stride, part.len());
+                    stream.launch(&CopyColumns { sources: chosen, ..rows }.launch())?;
                 }
                 Queries::Host(rows) => stream.upload(io.queries, rows.bytes())?,
             }

@@ -11,7 +11,7 @@ use crate::types::{Result, Stage, Vectors};
 const WINDOW_BYTES: usize = if cfg!(test) { 1 << 10 } else { 32 << 20 };
 
 impl DeviceIndex {
-    /// The `k` nearest of the `count` slots `among`. It uses the scratch.
+    /// The `k` nearest of the slots `among`, which are at most `count`. It uses the scratch.
     pub fn scan_in_windows(
         &self,
         stream: &BuildStream,
@@ -26,9 +26,13 @@ impl DeviceIndex {
         let room = stream.alloc(step * stride)?;
         let mut window = self.clone();
         window.descriptor.rows_on_host = 0;
+        window.device_catalog = Default::default();
         let mut best = Hits::none(queries.len(), k)?;
         for done in (0..count).step_by(step) {
             let slots = Vec::from_iter(among.by_ref().take(step));
+            if slots.is_empty() {
+                break;
+            }
             window.descriptor.rows = self.bring_near(stream, &slots, room.address())?;
             let found =
                 window.search_on(stream, Queries::Host(queries), &Request::exact(k), None, Reads::All, k)?;

@@ -1,53 +1,59 @@
 //! A selection of slots, as kernels are given it.
 
 use crate::cuda::kernels::FilterArgs;
-use crate::search::Selection;
+use crate::cuda::storage::DeviceIndex;
+use crate::search::Extent;
 
 /// The slots that a search may return, as the GPU addresses them.
 #[derive(Clone, Copy)]
 pub(crate) struct DeviceFilter {
     pub args: FilterArgs,
+    pub extent: Extent,
+    /// The slots that a walk may pass through: 0 if it is only for a scan.
+    pub in_graph: usize,
     /// The most that one query may return.
-    pub allowed: usize,
-    pub filtered: bool,
+    pub most: usize,
 }
 
 impl DeviceFilter {
     pub fn whole(slots: usize) -> Self {
+        let args = FilterArgs { count: slots as u32, ..FilterArgs::default() };
         Self {
-            args: FilterArgs { count: slots as u32, ..FilterArgs::default() },
-            allowed: slots,
-            filtered: false,
+            args,
+            extent: Extent { allowed: slots, denied: 0, is_filtered: false },
+            in_graph: slots,
+            most: slots,
         }
     }
 
-    /// `address` holds the selection's bitmap, and then its list.
-    pub fn of(selection: &Selection, address: u64, slots: usize) -> Self {
-        let words = selection.deny_bits().map_or(0, <[u32]>::len);
-        let deny_bits = if words > 0 { address } else { 0 };
-        let deny_words = words as u32;
-        let listed = selection.listed().map_or(0, |_| address + 4 * words as u64);
-        let count = selection.listed().map_or(slots, <[u32]>::len);
-        let args = FilterArgs { deny_bits, deny_words, listed, count: count as u32, ..FilterArgs::default() };
-        Self { args, allowed: selection.len(slots), filtered: selection.filtered }
+    /// It has no program or list yet, but is planned as it will be with them.
+    pub fn of(index: &DeviceIndex, extent: Extent) -> Self {
+        let catalog = &index.catalog;
+        Self {
+            args: index.live(),
+            extent,
+            in_graph: catalog.len() - catalog.vacant.len(),
+            most: catalog.live(),
+        }
     }
 
     /// Only for a scan.
     pub fn listed(listed: u64, count: usize) -> Self {
-        let whole = Self::whole(count);
-        Self { args: FilterArgs { listed, ..whole.args }, ..whole }
+        Self { in_graph: 0, ..Self::whole(count).with_list(listed, count) }
     }
 
-    /// Only for a scan. `spans` has each query's first place and count in `listed`, which are at most `longest`.
-    pub fn for_each_query(spans: u64, listed: u64, longest: usize) -> Self {
-        let listed = Self::listed(listed, longest);
-        Self { args: FilterArgs { spans, ..listed.args }, ..listed }
+    /// A scan then passes over only the `count` slots at `listed`.
+    pub fn with_list(self, listed: u64, count: usize) -> Self {
+        Self {
+            args: FilterArgs { listed, count: count as u32, ..self.args },
+            most: self.most.min(count),
+            ..self
+        }
     }
 
-    /// The same, for the queries from `first` on.
-    pub fn starting_at(self, first: usize) -> Self {
-        let spans =
-            if self.args.spans == 0 { 0 } else { self.args.spans + (first * size_of::<[u32; 2]>()) as u64 };
-        Self { args: FilterArgs { spans, ..self.args }, ..self }
+    /// Only for a scan, in which each query has a list of its own, of up to `longest` slots.
+    pub fn with_own_lists(self, longest: usize) -> Self {
+        let listed = self.with_list(0, longest);
+        Self { args: FilterArgs { has_own_lists: 1, ..listed.args }, in_graph: 0, ..listed }
     }
 }

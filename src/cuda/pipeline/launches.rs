@@ -20,6 +20,10 @@ const CODES_A_STEP: usize = 4000;
 /// An exact search of more rows on the host than this rules most of them out by their codes.
 const FEW_HOST_ROWS: usize = 256;
 
+/// So does a filter's scan of more rows than this, for no more queries than that: it takes two launches, not ten.
+const FEW_ROWS: usize = 1024;
+pub(crate) const FEW_QUERIES: usize = 64;
+
 /// What the kernels of a search read of the rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reads {
@@ -51,6 +55,35 @@ pub(crate) struct BatchAddresses {
     pub watched: bool,
 }
 
+impl BatchAddresses {
+    /// For queries of that `shape`, with no `k` or filter yet.
+    pub fn batch(&self, descriptor: u64, shape: DeviceRows) -> BatchArgs {
+        let &Self { queries, ids, distances, counts, status, width, watched } = self;
+        let queries = DeviceRows { data: queries, ..shape };
+        let (width, watched) = (width as u32, watched.into());
+        BatchArgs {
+            index: descriptor,
+            queries,
+            ids,
+            distances,
+            counts,
+            status,
+            width,
+            watched,
+            ..BatchArgs::default()
+        }
+    }
+}
+
+/// A search that is planned, and not yet queued.
+pub(crate) trait Launches {
+    /// Bounded however many queries there are, unless each has its own filter.
+    fn scratch_bytes(&self) -> usize;
+
+    /// `scratch` has [`scratch_bytes`](Self::scratch_bytes), aligned to 256, with any contents.
+    fn launches(&self, descriptor: u64, scratch: u64, io: &BatchAddresses) -> Vec<Launch>;
+}
+
 pub(crate) struct Pipeline {
     queries: DeviceRows,
     k: usize,
@@ -72,9 +105,8 @@ impl Pipeline {
         element: ElementType,
         reads: Reads,
     ) -> Self {
-        let rows = index.len();
         let dim = index.row_type.dim;
-        let k = request.k.min(filter.allowed);
+        let k = request.k.min(filter.most);
         let scorer = match index.scorer() {
             // Rounding a query to the rows' type would change its ranking.
             Scorer::Raw if element != index.row_type.element => Scorer::Rows,
@@ -82,34 +114,34 @@ impl Pipeline {
         };
         let mut code_scan = CodeScan::new(index, scorer, k).filter(|_| reads != Reads::All);
         let speed = ScanSpeed {
-            planned: if filter.filtered { BATCH_ROWS_A_STEP } else { ROWS_A_STEP },
+            planned: if filter.extent.is_filtered { BATCH_ROWS_A_STEP } else { ROWS_A_STEP },
             fallback: if code_scan.is_some() { CODES_A_STEP } else { BATCH_ROWS_A_STEP },
         };
-        let walk = match filter.args {
-            FilterArgs { deny_bits: 0, listed: 0, .. } => request.walk(index.metric, rows, speed),
-            FilterArgs { deny_bits: 0, .. } => None,
-            _ => request.filtered_walk(index.metric, rows, filter.allowed, speed),
-        };
+        let walk =
+            request.walk(index.metric, filter.in_graph, filter.extent, speed).filter(|_| filter.in_graph > 0);
         let mut walk = walk.map(|walk| GraphWalk::new(index, walk, scorer, queries));
-        let FilterArgs { count, spans, .. } = filter.args;
-        let spares_rows =
-            reads == Reads::None || (index.home == RowHome::Host && count as usize > FEW_HOST_ROWS);
+        let FilterArgs { count, has_own_lists, .. } = filter.args;
+        let is_hasty = filter.extent.is_filtered && !request.insists_on_exact() && queries <= FEW_QUERIES;
+        let spares_rows = reads == Reads::None
+            || (index.home == RowHome::Host && count as usize > FEW_HOST_ROWS)
+            || (is_hasty && index.home != RowHome::Disk && count as usize > FEW_ROWS);
         if let Some(scan) =
-            code_scan.as_mut().filter(|_| walk.is_none() && spares_rows && spans == 0 && k > 0)
+            code_scan.as_mut().filter(|_| walk.is_none() && spares_rows && has_own_lists == 0 && k > 0)
         {
             scan.sigmas = if reads == Reads::None { 0.0 } else { EXACT_SIGMAS };
             walk = Some(GraphWalk::seeds(index, k, count as usize, scorer, queries));
         }
         let queries = DeviceRows::new(0, queries, dim, dim * element.bytes(), element);
         let mut pipeline = Self { queries, k, filter, reads, code_scan, walk, scan: None };
-        pipeline.scan = pipeline.walk.is_none().then(|| pipeline.scan(index, filter.args.spans != 0));
+        pipeline.scan = pipeline.walk.is_none().then(|| pipeline.scan(index, has_own_lists != 0));
         pipeline
     }
 
     fn may_give_up(&self) -> bool {
+        let FilterArgs { removed, program, each, .. } = self.filter.args;
         self.walk
             .as_ref()
-            .is_some_and(|walk| walk.is_patient() || walk.only_seeds() || self.filter.args.deny_bits != 0)
+            .is_some_and(|walk| walk.is_patient() || walk.only_seeds() || removed | program | each != 0)
     }
 
     pub fn can_scan_codes(&self) -> bool {
@@ -147,6 +179,10 @@ impl Pipeline {
         Scan::new(&index.descriptor, index.limits, rows, self.k, queries, one_launch)
     }
 
+    pub fn queries(&self) -> DeviceRows {
+        self.queries
+    }
+
     pub fn with_query_stride(self, stride: u32) -> Self {
         Self { queries: DeviceRows { stride, ..self.queries }, ..self }
     }
@@ -168,32 +204,23 @@ impl Pipeline {
             .filter(|walk| !walk.only_seeds())
             .map_or(0, |walk| GraphWalk::most_block_walks(walk.limits))
     }
+}
 
-    /// Bounded however many queries there are: a large batch goes in slices.
-    pub fn scratch_bytes(&self) -> usize {
+impl Launches for Pipeline {
+    fn scratch_bytes(&self) -> usize {
         self.walk
             .as_ref()
             .map_or(0, GraphWalk::scratch_bytes)
             .max(self.scan.as_ref().map_or(0, Scan::scratch_bytes))
     }
 
-    /// `scratch` has [`scratch_bytes`](Self::scratch_bytes), aligned to 256, with any contents.
-    pub fn launches(&self, descriptor: u64, scratch: u64, io: &BatchAddresses) -> Vec<Launch> {
-        let &BatchAddresses { ids, distances, counts, status, width, watched, .. } = io;
+    fn launches(&self, descriptor: u64, scratch: u64, io: &BatchAddresses) -> Vec<Launch> {
+        let by_codes = (self.reads == Reads::None).into();
         let batch = BatchArgs {
-            index: descriptor,
-            queries: DeviceRows { data: io.queries, ..self.queries },
-            ids,
-            distances,
-            counts,
-            status,
             k: self.k as u32,
-            width: width as u32,
-            watched: watched.into(),
-            first_query: 0,
-            by_codes: (self.reads == Reads::None).into(),
-            unused: 0,
+            by_codes,
             filter: self.filter.args,
+            ..io.batch(descriptor, self.queries)
         };
         let mut launches = self.walk.as_ref().map_or_else(Vec::new, |walk| walk.launches(&batch, scratch));
         if self.walk.is_some() && self.scan.is_some() {

@@ -2,7 +2,7 @@
 
 use super::code_scan::CodeScan;
 use crate::cuda::kernels::{
-    BatchArgs, ChooseEntries, CodingSpace, DEFERRED_HEAD, Descriptor, DeviceCodes, DistanceKind,
+    BatchArgs, ChooseEntries, CodingSpace, DEFERRED_HEAD, Descriptor, DeviceCodes, DeviceEdges, DistanceKind,
     EncodeQueries, FINALISTS, GivenUp, Kernel, LINE, LONGEST_RUN, Launch, MOST_WALK_THREADS, ORDER_BINS,
     OrderQueries, PatienceArgs, Project, TILE, WARP, WalkArgs, WarpWalk,
 };
@@ -63,6 +63,7 @@ pub(crate) fn tail_sigmas(factor: f32) -> f32 {
 
 pub(crate) struct GraphWalk {
     plan: WalkPlan,
+    edges: DeviceEdges,
     scorer: Scorer,
     kernels: (Kernel, Kernel),
     /// The bytes that a walk reads of a row.
@@ -106,6 +107,7 @@ impl GraphWalk {
         let stride = if scorer == Scorer::Raw { shape.rows.stride } else { shape.codes.stride } as usize;
         Self {
             plan,
+            edges: shape.edges,
             scorer,
             kernels: scorer.kernels(index.row_type.element, stride),
             stride,
@@ -125,7 +127,7 @@ impl GraphWalk {
 
     /// Only starts a scan of `rows` rows by their codes.
     pub fn seeds(index: &DeviceIndex, k: usize, rows: usize, scorer: Scorer, queries: usize) -> Self {
-        let plan = WalkPlan { rule: Walk::whole(k), patience: None, k, depth: k };
+        let plan = WalkPlan { rule: Walk::whole(k), patience: None, k, depth: k, usual_depth: k };
         let seeds = (SEEDS / queries).clamp(SEEDS_A_QUERY[0], SEEDS_A_QUERY[1]);
         Self { seed_step: (rows / seeds).max(1), ..Self::new(index, plan, scorer, queries) }
     }
@@ -247,7 +249,7 @@ impl GraphWalk {
         most_beam: usize,
         discounted: f32,
     ) -> WalkArgs {
-        let WalkPlan { rule, patience, k, depth } = self.plan;
+        let WalkPlan { rule, patience, k, depth, usual_depth } = self.plan;
         let patience = patience.map_or(PatienceArgs::default(), |patience| PatienceArgs {
             factor: patience.factor,
             power: patience.power,
@@ -258,6 +260,7 @@ impl GraphWalk {
         });
         WalkArgs {
             batch: *batch,
+            edges: self.edges,
             given_up: at.given_up,
             deferred: at.deferred,
             patience,
@@ -265,6 +268,7 @@ impl GraphWalk {
             most_beam: most_beam as u32,
             goal: k as u32,
             depth: depth as u32,
+            usual_depth: usual_depth as u32,
             floor: if self.is_patient() { most_beam } else { rule.floor } as u32,
             reach: rule.reach,
             rerank_sigmas: rerank_sigmas(patience.factor),

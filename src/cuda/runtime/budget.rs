@@ -2,7 +2,6 @@
 
 use std::sync::Weak;
 
-use super::memory::DeviceBuffer;
 use crate::types::{Advice, Error, ErrorKind, Result, Shortfall};
 
 /// The driver hands out memory in blocks of this size, which small allocations share.
@@ -39,8 +38,9 @@ impl Budget {
             .with_shortfall(Shortfall { wanted, free }))
     }
 
-    pub fn count(&mut self, buffer: &DeviceBuffer) {
-        self.buffers.push((buffer.watch(), taken_by(buffer.len())));
+    /// They count for as long as `life` lasts.
+    pub fn count(&mut self, life: Weak<()>, bytes: usize) {
+        self.buffers.push((life, taken_by(bytes)));
     }
 }
 

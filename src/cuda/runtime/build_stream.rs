@@ -7,16 +7,21 @@ use super::budget::Budget;
 use super::context::Entered;
 use super::gpu::{Gpu, Limits};
 use super::in_flight::{InFlightOp, Operation};
+use super::mapped_buffer::MappedBuffer;
 use super::memory::{DeviceBuffer, free_and_total};
 use super::staging::{StagingRing, pad_in_place, restride};
-use super::stream::{OwnedStream, StreamRef};
+use super::stream::{OwnedStream, Priority, StreamRef};
 use crate::cuda::kernels::Launch;
 use crate::types::Result;
+
+/// The driver copies this much from pageable memory at once, with no wait for the stream.
+const INLINE_BYTES: usize = if cfg!(test) { 256 } else { 32 << 10 };
 
 /// Everything happens in the order asked. Dropping it waits for what is queued.
 pub(crate) struct BuildStream<'a> {
     pub gpu: &'a Gpu,
     stream: Arc<OwnedStream>,
+    is_pooled: bool,
     budget: RefCell<Option<Budget>>,
     ring: RefCell<StagingRing>,
     scratch: RefCell<Option<DeviceBuffer>>,
@@ -25,15 +30,27 @@ pub(crate) struct BuildStream<'a> {
 }
 
 impl<'a> BuildStream<'a> {
+    /// For a build or a load. Its memory comes straight from the driver, and goes back there.
     pub fn begin(gpu: &'a Gpu) -> Result<Self> {
+        Self::new(gpu, Priority::Usual, false)
+    }
+
+    /// For work on an index that is being served. Its memory comes from the pool, since freeing any other waits for
+    /// all that the GPU has queued, whoever's it is.
+    pub fn beside_searches(gpu: &'a Gpu, priority: Priority) -> Result<Self> {
+        Self::new(gpu, priority, true)
+    }
+
+    fn new(gpu: &'a Gpu, priority: Priority, is_pooled: bool) -> Result<Self> {
         let _entered = gpu.context.enter()?;
         gpu.release_orphans();
-        let stream = Arc::new(OwnedStream::new(&gpu.context)?);
+        let stream = Arc::new(OwnedStream::new(&gpu.context, priority)?);
         let in_flight = gpu.context.in_flight.register();
         in_flight.begin(Operation::Build(None));
         Ok(Self {
             gpu,
             stream,
+            is_pooled,
             budget: RefCell::default(),
             ring: RefCell::new(gpu.spare_ring.pop().unwrap_or_default()),
             scratch: RefCell::default(),
@@ -70,8 +87,23 @@ impl<'a> BuildStream<'a> {
     pub fn alloc(&self, bytes: usize) -> Result<DeviceBuffer> {
         let mut budget = self.budget.borrow_mut();
         budget.iter().try_for_each(|budget| budget.admit(bytes))?;
-        let buffer = DeviceBuffer::new(&self.stream, bytes)?;
-        budget.iter_mut().for_each(|budget| budget.count(&buffer));
+        let buffer = if self.is_pooled && bytes > 0 {
+            let lent = self.gpu.pool.alloc(self.get(), bytes)?.keep();
+            DeviceBuffer::lent(&self.stream, lent.address(), bytes, Box::new(lent))
+        } else {
+            DeviceBuffer::new(&self.stream, bytes)?
+        };
+        budget.iter_mut().for_each(|budget| budget.count(buffer.watch(), bytes));
+        Ok(buffer)
+    }
+
+    /// The same, for memory that can grow in place to `most` bytes.
+    pub fn map(&self, bytes: usize, most: usize) -> Result<MappedBuffer> {
+        let mut budget = self.budget.borrow_mut();
+        budget.iter().try_for_each(|budget| budget.admit(bytes))?;
+        let buffer = MappedBuffer::new(&self.stream, most)?;
+        buffer.grow(bytes)?;
+        budget.iter_mut().for_each(|budget| budget.count(buffer.watch(), bytes));
         Ok(buffer)
     }
 
@@ -100,8 +132,12 @@ impl<'a> BuildStream<'a> {
         self.stream.get().fill(address, byte, bytes)
     }
 
-    /// The source may be reused on return.
+    /// The source is pageable, and may be reused on return.
     pub fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        if bytes.len() <= INLINE_BYTES {
+            // SAFETY: the driver has read pageable memory by the time it returns.
+            return unsafe { self.get().copy_in(address, bytes) };
+        }
         self.upload_rows(address, 1, bytes, 1)
     }
 
@@ -167,6 +203,7 @@ impl<'a> BuildStream<'a> {
 impl Drop for BuildStream<'_> {
     fn drop(&mut self) {
         self.stream.drain();
+        self.scratch.take();
         drop(self.gpu.spare_ring.push(self.ring.take()));
     }
 }

@@ -122,7 +122,7 @@ impl CompletionPool {
     }
 
     pub fn make(&self, context: &Arc<Context>) -> Result<Completion> {
-        let done = Event::new(context)?;
+        let done = Event::sleeping(context)?;
         let (page, offset) = match self.next_words() {
             Some(words) => words,
             None => {

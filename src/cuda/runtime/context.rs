@@ -6,6 +6,8 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+// The flag only says how to wait, so loom has nothing to model.
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cudarc::driver::sys::{CUdevice_attribute, CUstreamCaptureMode};
 
@@ -31,6 +33,7 @@ pub(crate) struct Context {
     pub device: i32,
     pub in_flight: InFlightOps,
     fault: OnceLock<Error>,
+    has_spinner: AtomicBool,
 }
 
 impl Context {
@@ -51,6 +54,7 @@ impl Context {
             device,
             in_flight: InFlightOps::default(),
             fault: OnceLock::new(),
+            has_spinner: AtomicBool::new(false),
         }))
     }
 
@@ -59,6 +63,11 @@ impl Context {
         // SAFETY: the device is the driver's own.
         unsafe { call!(self, cuDeviceGetAttribute(&mut value, attribute, self.device)) }?;
         Ok(value as usize)
+    }
+
+    /// One waiting thread at a time may keep its core, since a wake-up takes as long as a small search.
+    pub fn spin_turn(&self) -> Option<SpinTurn<'_>> {
+        (!self.has_spinner.swap(true, Ordering::Relaxed)).then(|| SpinTurn(&self.has_spinner))
     }
 
     /// Fails in a forked child, and after a fault.
@@ -127,6 +136,14 @@ impl Drop for Context {
             // SAFETY: this matches the retain, and everything made in the context held an `Arc` of it.
             unsafe { self.driver.cuDevicePrimaryCtxRelease(self.device) };
         }
+    }
+}
+
+pub(crate) struct SpinTurn<'a>(&'a AtomicBool);
+
+impl Drop for SpinTurn<'_> {
+    fn drop(&mut self) {
+        self.0.store(false, Ordering::Relaxed);
     }
 }
 

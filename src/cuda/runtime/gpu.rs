@@ -38,6 +38,12 @@ const SMALL_SHARED_PER_BLOCK: usize = 99 << 10;
 /// times as fast from 1 GiB as from 48.
 const NEAR_HOST_BYTES: usize = 4 << 30;
 
+/// The pool keeps up to this share of the card for the next write or search.
+const CARD_A_KEPT_POOL: usize = 64;
+
+/// Enough for a write, a save and a read at once.
+const KEPT_RINGS: usize = 3;
+
 /// For debugging and testing.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Switches {
@@ -60,9 +66,10 @@ pub(crate) struct Gpu {
     pub completions: CompletionPool,
     pub module: Module,
     pub pool: MemoryPool,
-    /// What the caller's CUDA graphs have let go of, on a thread that may not call the driver.
+    /// What was let go of where it could not be freed: by a search, which must not wait, or by the caller's CUDA
+    /// graph, on a thread that may not call the driver.
     pub orphans: SegQueue<Arc<dyn Send + Sync>>,
-    /// Locking pages is slow, so one ring is kept for the next build.
+    /// Locking pages is slow, and unlocking them waits for the GPU, so rings are kept.
     pub spare_ring: ArrayQueue<StagingRing>,
     pub maps_memory: bool,
     limits: Limits,
@@ -89,9 +96,9 @@ impl Gpu {
             streams: StreamPool::new(),
             completions: CompletionPool::new(&context)?,
             module: Module::load(&context, limits.shared_per_block, switches.sync_launches)?,
-            pool: MemoryPool::new(&context, has_pools)?,
+            pool: MemoryPool::new(&context, has_pools, limits.memory / CARD_A_KEPT_POOL)?,
             orphans: SegQueue::new(),
-            spare_ring: ArrayQueue::new(1),
+            spare_ring: ArrayQueue::new(KEPT_RINGS),
             maps_memory: !switches.small_gpu && context.attribute(MAPS_MEMORY)? != 0,
             limits,
         })

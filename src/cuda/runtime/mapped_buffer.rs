@@ -1,8 +1,9 @@
 //! Device memory that grows in place: a range of addresses, into which more is mapped at the end.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use cudarc::driver::sys::{CUmemAccess_flags, CUmemAllocationType, CUmemLocationType};
+use parking_lot::Mutex;
 
 use super::context::{Context, call};
 use super::memory::explain_shortfall;
@@ -18,6 +19,13 @@ pub(crate) struct MappedBuffer {
     address: u64,
     reserved: usize,
     granularity: usize,
+    /// Only the one who fills the buffer takes this lock.
+    mapping: Mutex<Mapping>,
+    life: Arc<()>,
+}
+
+#[derive(Default)]
+struct Mapping {
     /// The driver unmaps each by itself.
     pieces: Vec<usize>,
     /// Less than the pieces, if the GPU could not be given access to the last.
@@ -35,31 +43,36 @@ impl MappedBuffer {
         let reserved = most.next_multiple_of(granularity);
         // SAFETY: the call only writes the address.
         unsafe { call!(context, cuMemAddressReserve(&mut address, reserved, 0, 0, 0)) }?;
-        Ok(Self { stream: stream.clone(), address, reserved, granularity, pieces: Vec::new(), len: 0 })
+        Ok(Self {
+            stream: stream.clone(),
+            address,
+            reserved,
+            granularity,
+            mapping: Mutex::default(),
+            life: Arc::default(),
+        })
     }
 
-    /// Grows it to at least `bytes`.
-    pub fn grow(&mut self, bytes: usize) -> Result<()> {
+    /// Grows it to at least `bytes`, which are within its [`room`](Self::room). What it holds may be read meanwhile.
+    pub fn grow(&self, bytes: usize) -> Result<()> {
+        let Mapping { pieces, len } = &mut *self.mapping.lock();
         let context = self.stream.get().context;
-        let mapped: usize = self.pieces.iter().sum();
+        let mapped: usize = pieces.iter().sum();
         let end = bytes.next_multiple_of(self.granularity).max(mapped);
         if end > mapped {
-            // Past the range it would be more than the card has, so this fails first.
             let piece = Physical::new(context, end - mapped)?;
             // SAFETY: the piece is as long as the part of our range that it goes in, where nothing is mapped.
             unsafe {
                 call!(context, cuMemMap(self.address + mapped as u64, end - mapped, 0, piece.handle, 0))
             }?;
-            self.pieces.push(end - mapped);
+            pieces.push(end - mapped);
         }
-        if end > self.len {
+        if end > *len {
             let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE as u32;
             let access = Access { location_type: DEVICE, device: context.device, flags };
             // SAFETY: that part of the range is mapped.
-            unsafe {
-                call!(context, cuMemSetAccess(self.address + self.len as u64, end - self.len, &access, 1))
-            }?;
-            self.len = end;
+            unsafe { call!(context, cuMemSetAccess(self.address + *len as u64, end - *len, &access, 1)) }?;
+            *len = end;
         }
         Ok(())
     }
@@ -75,7 +88,16 @@ impl MappedBuffer {
     }
 
     pub fn len(&self) -> usize {
-        self.len
+        self.mapping.lock().len
+    }
+
+    pub fn room(&self) -> usize {
+        self.reserved
+    }
+
+    /// Tells whether the buffer still lives.
+    pub fn watch(&self) -> Weak<()> {
+        Arc::downgrade(&self.life)
     }
 }
 
@@ -83,9 +105,10 @@ impl Drop for MappedBuffer {
     fn drop(&mut self) {
         self.stream.drain();
         let context = self.stream.get().context;
-        let mut end = self.address + self.pieces.iter().sum::<usize>() as u64;
+        let pieces = &self.mapping.get_mut().pieces;
+        let mut end = self.address + pieces.iter().sum::<usize>() as u64;
         context.release(|| {
-            for &bytes in self.pieces.iter().rev() {
+            for &bytes in pieces.iter().rev() {
                 end -= bytes as u64;
                 // SAFETY: that is one whole piece, and its last use has ended.
                 unsafe { call!(context, cuMemUnmap(end, bytes)) }?;

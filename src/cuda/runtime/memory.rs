@@ -30,13 +30,15 @@ pub(crate) fn explain_shortfall(context: &Context, wanted: usize, error: Error) 
     }
 }
 
-/// Device memory straight from the driver. Dropping it waits for the stream that it was made for;
+/// Device memory. Dropping it waits for the stream that it was made for;
 /// work on any other stream must have ended by then.
 pub(crate) struct DeviceBuffer {
     stream: Arc<OwnedStream>,
     address: u64,
     len: usize,
     life: Arc<()>,
+    /// Frees the memory, unless that came straight from the driver.
+    lender: Option<Box<dyn Send + Sync>>,
 }
 
 impl DeviceBuffer {
@@ -48,7 +50,11 @@ impl DeviceBuffer {
             unsafe { call!(context, cuMemAlloc(&mut address, len)) }
                 .map_err(|error| explain_shortfall(context, len, error))?;
         }
-        Ok(Self { stream: stream.clone(), address, len, life: Arc::default() })
+        Ok(Self { stream: stream.clone(), address, len, life: Arc::default(), lender: None })
+    }
+
+    pub fn lent(stream: &Arc<OwnedStream>, address: u64, len: usize, lender: Box<dyn Send + Sync>) -> Self {
+        Self { stream: stream.clone(), address, len, life: Arc::default(), lender: Some(lender) }
     }
 
     /// No other stream uses it any more.
@@ -80,6 +86,8 @@ impl Drop for DeviceBuffer {
     fn drop(&mut self) {
         if self.len > 0 {
             self.stream.drain();
+        }
+        if self.len > 0 && self.lender.is_none() {
             let context = self.stream.get().context;
             // SAFETY: the memory is ours, and its last use has ended.
             context.release(|| unsafe { call!(context, cuMemFree(self.address)) });
@@ -110,13 +118,6 @@ impl Pinned {
     /// With unified addressing, which every 64-bit process has, the GPU uses the host's address.
     pub fn address(&self) -> u64 {
         self.start.0.expose_provenance() as u64
-    }
-
-    /// # Safety
-    /// No queued work writes the memory.
-    pub unsafe fn bytes(&self) -> &[u8] {
-        // SAFETY: the bytes are ours and initialised, and the caller rules out a writer.
-        unsafe { std::slice::from_raw_parts(self.start.0, self.len) }
     }
 
     /// # Safety

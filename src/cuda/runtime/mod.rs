@@ -30,10 +30,10 @@ pub(crate) use gpu::Switches;
 pub(crate) use gpu::{Gpu, Limits};
 pub(crate) use in_flight::Operation;
 pub(crate) use mapped_buffer::MappedBuffer;
-pub(crate) use memory::{DeviceBuffer, Pinned};
+pub(crate) use memory::DeviceBuffer;
 pub(crate) use pinned_rows::PinnedRows;
 pub(crate) use pool::{MemoryPool, PoolBuffer};
-pub(crate) use stream::{Event, OwnedStream, StreamRef};
+pub(crate) use stream::{Event, OwnedStream, Priority, StreamRef, WATCH_TIME};
 pub(crate) use stream_guard::StreamGuard;
 pub(crate) use stream_pool::PINNED_BYTES;
 #[cfg(all(test, not(loom)))]

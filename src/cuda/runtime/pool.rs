@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUmemAllocationType, CUmemLocationType};
+use cudarc::driver::sys::{CUmemAllocationType, CUmemLocationType, CUmemPool_attribute};
 
 use super::context::{Context, call};
 use super::memory::explain_shortfall;
@@ -23,7 +23,8 @@ enum Source {
 }
 
 impl MemoryPool {
-    pub fn new(context: &Arc<Context>, gpu_has_pools: bool) -> Result<Self> {
+    /// While it holds up to `kept` bytes in all, it hands none back unasked.
+    pub fn new(context: &Arc<Context>, gpu_has_pools: bool, kept: usize) -> Result<Self> {
         if !gpu_has_pools {
             return Ok(Self {
                 context: context.clone(),
@@ -40,7 +41,11 @@ impl MemoryPool {
         let mut raw = Handle::NULL;
         // SAFETY: the properties are valid, with zeros in all that is reserved.
         unsafe { call!(context, cuMemPoolCreate(&mut raw, &properties)) }?;
-        Ok(Self { context: context.clone(), source: Source::Driver(raw) })
+        let pool = Self { context: context.clone(), source: Source::Driver(raw) };
+        let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: the pool is live, and that attribute is of 64 bits.
+        unsafe { call!(context, cuMemPoolSetAttribute(raw, threshold, &mut (kept as u64))) }?;
+        Ok(pool)
     }
 
     /// Another stream may use the memory only after an event that follows this call. `len` is above 0.
@@ -98,10 +103,6 @@ pub(crate) struct Provisional<'a> {
 }
 
 impl Provisional<'_> {
-    pub fn address(&self) -> u64 {
-        self.buffer.as_ref().map_or(0, PoolBuffer::address)
-    }
-
     pub fn keep(mut self) -> PoolBuffer {
         self.buffer.take().expect("only this call and Drop take the buffer")
     }

@@ -1,13 +1,27 @@
 //! Streams and events. Every method but `Drop` needs the context entered.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{CUevent_flags, CUstream_flags, CUstreamCaptureStatus};
 
-use super::context::{Context, call};
+use super::context::{Context, SpinTurn, call};
 use crate::cuda::driver::{Handle, NOT_READY, RawEvent, RawStream, SUCCESS};
 use crate::types::{Error, Result};
+
+/// How long the host watches for work to end before it leaves the wait to the driver, which alone can tell slow work
+/// from a fault. The simulated driver runs work only when it is waited for, so under test nothing is watched.
+pub(crate) const WATCH_TIME: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_millis(5) };
+
+/// Whose blocks start first when several streams have work. None interrupts a block that is running.
+#[derive(Clone, Copy)]
+pub(crate) enum Priority {
+    /// That of other libraries' streams.
+    Usual = 0,
+    Raised = -1,
+    /// The driver makes it the highest that the card has.
+    Highest = -100,
+}
 
 /// A live stream, ours or the caller's.
 #[derive(Clone, Copy)]
@@ -62,7 +76,18 @@ impl<'a> StreamRef<'a> {
         unsafe { call!(self.context, cuStreamWaitEvent(self.raw, event.raw, 0)) }
     }
 
+    /// Gives the turn to spin if it is free. Otherwise it sleeps until the stream is idle.
+    pub fn spin_or_sleep(self) -> Option<SpinTurn<'a>> {
+        self.context.spin_turn().or_else(|| {
+            // The wait that follows makes up for a failure here, and reports any fault.
+            _ = Event::sleeping(self.context)
+                .and_then(|idle| self.record(&idle).and_then(|()| idle.synchronize()));
+            None
+        })
+    }
+
     pub fn synchronize(self) -> Result<()> {
+        let _turn = self.spin_or_sleep();
         // SAFETY: the stream is live.
         unsafe { call!(self.context, cuStreamSynchronize(self.raw)) }
     }
@@ -108,10 +133,11 @@ pub(crate) struct OwnedStream {
 }
 
 impl OwnedStream {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, priority: Priority) -> Result<Self> {
+        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         let mut raw = Handle::NULL;
         // SAFETY: the flag is a valid one.
-        unsafe { call!(context, cuStreamCreate(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
+        unsafe { call!(context, cuStreamCreateWithPriority(&mut raw, flags, priority as i32)) }?;
         Ok(Self { context: context.clone(), raw })
     }
 
@@ -140,17 +166,23 @@ pub(crate) struct Event {
 
 impl Event {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
-        Self::with_flags(context, CUevent_flags::CU_EVENT_DISABLE_TIMING)
+        Self::with_flags(context, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)
+    }
+
+    /// One that puts its waiters to sleep.
+    pub fn sleeping(context: &Arc<Context>) -> Result<Self> {
+        use CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
+        Self::with_flags(context, CU_EVENT_DISABLE_TIMING as u32 | CU_EVENT_BLOCKING_SYNC as u32)
     }
 
     pub fn timed(context: &Arc<Context>) -> Result<Self> {
-        Self::with_flags(context, CUevent_flags::CU_EVENT_DEFAULT)
+        Self::with_flags(context, CUevent_flags::CU_EVENT_DEFAULT as u32)
     }
 
-    fn with_flags(context: &Arc<Context>, flags: CUevent_flags) -> Result<Self> {
+    fn with_flags(context: &Arc<Context>, flags: u32) -> Result<Self> {
         let mut raw = Handle::NULL;
         // SAFETY: the flag is a valid one.
-        unsafe { call!(context, cuEventCreate(&mut raw, flags as u32)) }?;
+        unsafe { call!(context, cuEventCreate(&mut raw, flags)) }?;
         Ok(Self { context: context.clone(), raw })
     }
 
@@ -169,6 +201,19 @@ impl Event {
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the event is live.
         unsafe { call!(self.context, cuEventSynchronize(self.raw)) }
+    }
+
+    /// As [`synchronize`](Self::synchronize), but a lone waiter first stays awake for a while.
+    pub fn watch(&self) -> Result<()> {
+        if let Some(_turn) = self.context.spin_turn() {
+            let start = Instant::now();
+            while start.elapsed() < WATCH_TIME {
+                if self.is_complete()? {
+                    return Ok(());
+                }
+            }
+        }
+        self.synchronize()
     }
 
     /// Waits for the event, from a `Drop`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::context::Context;
 use super::in_flight::InFlightOp;
 use super::memory::Pinned;
-use super::stream::OwnedStream;
+use super::stream::{OwnedStream, Priority};
 use crate::types::Result;
 use crate::util::sync::ArrayQueue;
 
@@ -25,7 +25,7 @@ pub(crate) struct PooledStream {
 
 impl PooledStream {
     fn new(context: &Arc<Context>) -> Result<Self> {
-        let stream = OwnedStream::new(context)?;
+        let stream = OwnedStream::new(context, Priority::Highest)?;
         let stream_id = stream.get().id()?;
         let pinned = Pinned::zeroed(context, PINNED_BYTES)?;
         Ok(Self { stream, stream_id, pinned, in_flight: context.in_flight.register() })

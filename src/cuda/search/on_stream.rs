@@ -1,14 +1,14 @@
 //! A search on the caller's stream, from the caller's memory to the caller's memory.
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
+use super::on_device::Planned;
 use super::pointers;
 use super::pointers::{DeviceNeighbors, DeviceQueries};
 use super::searcher::Searcher;
 use crate::cuda::runtime::{CompletionGuard, StreamRef};
-use crate::search::{Request, Selection};
+use crate::search::{Request, Selections};
 use crate::types::{Advice, Backend, Error, ErrorKind, Plan, Result};
 
 impl Searcher {
@@ -19,7 +19,7 @@ impl Searcher {
         queries: DeviceQueries,
         neighbors: DeviceNeighbors,
         request: &Request,
-        selection: Option<&Arc<Selection>>,
+        selections: &Selections,
         timed: bool,
         stream: usize,
     ) -> Result<PendingSearch> {
@@ -33,22 +33,22 @@ impl Searcher {
         }
         let completion = CompletionGuard::take(&self.gpu)?;
         let io = pointers::check(context, queries, neighbors, request.k, completion.status_address())?;
-        let (pipeline, operation) =
-            self.plan_on_device("stream", request, selection.map(Arc::as_ref), queries)?;
+        let Planned { launches, operation, plan, held } =
+            self.plan_on_device("stream", request, selections, queries)?;
         let timed = completion.cover(stream, operation, || {
             if queries.len == 0 {
                 return Ok(false);
             }
-            let (mut lease, descriptor) = self.admit(stream, stream.id()?, pipeline.scratch_bytes())?;
-            let launches = pipeline.launches(descriptor, lease.scratch(), &io);
+            let mut lease = self.lease(stream, stream.id()?, launches.scratch_bytes())?;
+            let launches = launches.launches(self.device.address(), lease.scratch(), &io);
             // A measurement that fails is dropped, and the search goes on.
             let timer = timed.then(|| completion.timer(context)).flatten();
             let timer = timer.filter(|[start, _]| stream.record(start).is_ok());
-            lease.holding(selection, || self.gpu.module.launch_all(stream, &launches))?;
+            lease.holding([self.device.clone(), held], || self.gpu.module.launch_all(stream, &launches))?;
             let timed = timer.is_some_and(|[_, end]| stream.record(end).is_ok());
             lease.detach().map(|()| timed)
         })?;
-        Ok(PendingSearch { completion, plan: pipeline.plan(), queries: queries.len, timed })
+        Ok(PendingSearch { completion, plan, queries: queries.len, timed })
     }
 }
 
@@ -72,7 +72,7 @@ impl PendingSearch {
     /// it: that row has no hits, and the others are answered.
     pub fn wait(&self) -> Result<()> {
         let _entered = self.completion.gpu.context.enter()?;
-        self.completion.done.synchronize()?;
+        self.completion.done.watch()?;
         self.conclude()
     }
 

@@ -5,33 +5,36 @@
 //! count last of all, behind a system-wide fence.
 
 // The GPU writes these words, so loom has nothing to model.
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use bytemuck::cast_slice_mut;
 
 use super::layout::BatchLayout;
 use crate::cuda::pipeline::BatchAddresses;
-use crate::cuda::runtime::{StreamGuard, StreamRef};
+use crate::cuda::runtime::{StreamGuard, StreamRef, WATCH_TIME};
 use crate::types::{Advice, Answers, Error, ErrorKind, Result};
-use crate::util::sync::Poller;
 
 /// No query has this many hits.
 const UNWRITTEN: u32 = u32::MAX;
-
-/// The simulated driver runs work only when it is waited for, so under test nothing is watched.
-const PATIENCE: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_millis(5) };
 
 /// Dropping it before every answer is collected waits for its stream.
 pub(crate) struct PinnedBatch {
     pooled: StreamGuard,
     layout: BatchLayout,
-    uncollected: AtomicUsize,
+    count: usize,
+    uncollected: usize,
 }
 
 impl PinnedBatch {
     /// Fills an idle stream with the `count` queries of `calls`.
-    pub fn new(mut pooled: StreamGuard, layout: BatchLayout, calls: &[&[u8]], count: usize) -> Self {
+    pub fn new<'a>(
+        mut pooled: StreamGuard,
+        layout: BatchLayout,
+        calls: impl Iterator<Item = &'a [u8]>,
+        count: usize,
+    ) -> Self {
         // SAFETY: nothing has been queued on the stream yet.
         let memory = unsafe { pooled.pinned.bytes_mut() };
         let mut at = layout.queries;
@@ -40,7 +43,7 @@ impl PinnedBatch {
             at += queries.len();
         }
         cast_slice_mut(&mut memory[layout.counts..][..count * size_of::<u32>()]).fill(UNWRITTEN);
-        Self { pooled, layout, uncollected: AtomicUsize::new(count) }
+        Self { pooled, layout, count, uncollected: count }
     }
 
     pub fn stream(&self) -> StreamRef<'_> {
@@ -55,33 +58,50 @@ impl PinnedBatch {
         BatchAddresses { watched: true, ..self.layout.at(self.pooled.pinned.address()) }
     }
 
-    /// Waits for the answers to the queries from `first` on, and copies them. Each is collected once.
-    pub fn collect(&self, first: usize, to: Answers<'_>, poller: Poller) -> Result<()> {
-        let BatchAddresses { ids, distances, counts, width, .. } = self.io();
-        let queries = to.counts.len();
+    fn counts(&self, queries: Range<usize>) -> &[AtomicU32] {
         // SAFETY: the words are aligned and ours, and the GPU writes each of them whole.
-        let counts = unsafe { std::slice::from_raw_parts(at::<AtomicU32>(counts, first), queries) };
-        if !all_written_within(counts, PATIENCE, poller) {
-            // Only the driver can tell a slow search from one that met a fault.
-            let _entered = self.stream().context.enter()?;
-            self.stream().synchronize()?;
+        &(unsafe { std::slice::from_raw_parts(at(self.io().counts, 0), self.count) })[queries]
+    }
+
+    pub fn is_answered(&self, queries: Range<usize>) -> bool {
+        // The simulated driver must be told that the host has seen the work end.
+        !WATCH_TIME.is_zero() && all_written_within(self.counts(queries), Duration::ZERO)
+    }
+
+    /// Waits for every answer. If it `is_overdue`, it is not watched for.
+    pub fn wait(&self, is_overdue: bool) -> Result<()> {
+        let counts = self.counts(0..self.count);
+        let turn =
+            (!is_overdue && !WATCH_TIME.is_zero()).then(|| self.stream().context.spin_turn()).flatten();
+        if turn.is_some_and(|_turn| all_written_within(counts, WATCH_TIME)) {
+            return Ok(());
         }
+        let _entered = self.stream().context.enter()?;
+        self.stream().synchronize()?;
+        if all_written_within(counts, Duration::ZERO) {
+            return Ok(());
+        }
+        // The pinned batch would otherwise pass an earlier search's hits for new.
+        let message = "the GPU ended a search without writing its answers";
+        Err(Error::new(ErrorKind::DeviceUnavailable, Advice::RetireDevice, message))
+    }
+
+    /// Copies the answers to the queries from `first` on, which have come. Each is collected once.
+    pub fn collect(&mut self, first: usize, to: Answers<'_>) {
+        let BatchAddresses { ids, distances, width, .. } = self.io();
+        let queries = to.counts.len();
+        let counts = self.counts(first..first + queries);
         to.counts.iter_mut().zip(counts).for_each(|(to, count)| *to = count.load(Ordering::Acquire));
-        if to.counts.contains(&UNWRITTEN) {
-            // The pinned batch would otherwise pass an earlier search's hits for new.
-            let message = "the GPU ended a search without writing its answers";
-            return Err(Error::new(ErrorKind::DeviceUnavailable, Advice::RetireDevice, message));
-        }
         // SAFETY: the kernels have written all that they will to these queries' places.
         unsafe {
             to.ids.copy_from_slice(std::slice::from_raw_parts(at(ids, first * width), queries * width));
             to.distances
                 .copy_from_slice(std::slice::from_raw_parts(at(distances, first * width), queries * width));
         }
-        if self.uncollected.fetch_sub(queries, Ordering::AcqRel) == queries {
+        self.uncollected -= queries;
+        if self.uncollected == 0 {
             self.pooled.mark_idle();
         }
-        Ok(())
     }
 }
 
@@ -89,16 +109,16 @@ fn at<T>(array: u64, index: usize) -> *const T {
     std::ptr::with_exposed_provenance(array as usize + index * size_of::<T>())
 }
 
-fn all_written_within(mut counts: &[AtomicU32], patience: Duration, mut poller: Poller) -> bool {
+fn all_written_within(mut counts: &[AtomicU32], patience: Duration) -> bool {
+    let start = (!patience.is_zero()).then(Instant::now);
     while let Some(first) = counts.iter().position(|count| count.load(Ordering::Acquire) == UNWRITTEN) {
-        if poller.waited() >= patience {
+        if start.is_none_or(|start| start.elapsed() >= patience) {
             return false;
         }
         counts = &counts[first..];
-        poller.pause();
+        std::hint::spin_loop();
     }
-    // The simulated driver must be told that the host has seen the work end.
-    !patience.is_zero()
+    true
 }
 
 #[cfg(all(test, not(loom)))]
@@ -110,10 +130,10 @@ mod tests {
         for late in 0..3 {
             let counts = [10, 0, 3].map(AtomicU32::new);
             counts[late].store(UNWRITTEN, Ordering::Relaxed);
-            assert!(!all_written_within(&counts, Duration::from_millis(1), Poller::start(false)));
+            assert!(!all_written_within(&counts, Duration::from_millis(1)));
             std::thread::scope(|scope| {
                 scope.spawn(|| counts[late].store(7, Ordering::Release));
-                assert!(all_written_within(&counts, Duration::from_secs(60), Poller::start(true)));
+                assert!(all_written_within(&counts, Duration::from_secs(60)));
             });
         }
     }

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::on_device::Planned;
 use super::pointers;
 use super::pointers::{DeviceNeighbors, DeviceQueries};
 use super::searcher::Searcher;
 use crate::cuda::kernels::Launch;
 use crate::cuda::runtime::capture;
 use crate::cuda::runtime::{
-    BuildStream, CompletionGuard, DeviceBuffer, Gpu, GraphOwned, Operation, StreamRef,
+    BuildStream, CompletionGuard, DeviceBuffer, Gpu, GraphOwned, Operation, Priority, StreamRef,
 };
-use crate::search::{Request, Selection};
+use crate::search::{Request, Selections};
 use crate::types::{Backend, Plan, Result};
 use crate::util::span;
 
@@ -31,8 +32,8 @@ pub struct PreparedSearch {
 struct Used {
     completion: CompletionGuard,
     _scratch: DeviceBuffer,
-    _selection: Option<Arc<Selection>>,
-    searcher: Arc<Searcher>,
+    _filters: Arc<dyn Send + Sync>,
+    searcher: Searcher,
 }
 
 impl GraphOwned for Used {
@@ -53,30 +54,27 @@ impl Drop for Used {
 
 impl Searcher {
     pub fn prepare(
-        self: &Arc<Self>,
+        &self,
         queries: DeviceQueries,
         neighbors: DeviceNeighbors,
         request: &Request,
-        selection: Option<Arc<Selection>>,
+        selections: &Selections,
     ) -> Result<PreparedSearch> {
-        let stream = BuildStream::begin(&self.gpu)?;
+        let stream = BuildStream::beside_searches(&self.gpu, Priority::Usual)?;
         let completion = CompletionGuard::take(&self.gpu)?;
         let io =
             pointers::check(&self.gpu.context, queries, neighbors, request.k, completion.status_address())?;
-        let (pipeline, operation) =
-            self.plan_on_device("prepared", request, selection.as_deref(), queries)?;
-        let scratch = stream.alloc(pipeline.scratch_bytes())?;
+        let Planned { launches, operation, plan, held } =
+            self.plan_on_device("prepared", request, selections, queries)?;
+        let scratch = stream.alloc(launches.scratch_bytes())?;
         // A capture cannot wait for an event from outside it, so the set-up ends here.
-        let descriptor = self.descriptor.get_or_set_up(&self.gpu.pool, stream.get())?;
-        descriptor.precede(stream.get())?;
         stream.finish()?;
         let launches = match queries.len {
             0 => Vec::new(),
-            _ => pipeline.launches(descriptor.address(), scratch.address(), &io),
+            _ => launches.launches(self.device.address(), scratch.address(), &io),
         };
-        let used =
-            Arc::new(Used { completion, _scratch: scratch, _selection: selection, searcher: self.clone() });
-        Ok(PreparedSearch { used, launches, operation, plan: pipeline.plan(), queries: queries.len })
+        let used = Arc::new(Used { completion, _scratch: scratch, _filters: held, searcher: self.clone() });
+        Ok(PreparedSearch { used, launches, operation, plan, queries: queries.len })
     }
 }
 

@@ -1,7 +1,5 @@
 //! A search from host memory. Each round takes the queries that the last has left, by a surer and slower way.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
 use super::from_host::Round;
@@ -9,8 +7,8 @@ use super::searcher::Searcher;
 use crate::cuda::kernels::{MOST_SCANNED_HITS, NEEDS_SCAN};
 use crate::cuda::offload::{Queries, Rerank, Reranked};
 use crate::cuda::pipeline::{GraphWalk, Reads};
-use crate::cuda::runtime::BuildStream;
-use crate::search::{Effort, Request, Selection};
+use crate::cuda::runtime::{BuildStream, Priority};
+use crate::search::{Effort, FilterGroup, Request, Selection};
 use crate::types::{Neighbors, Plan, Result, Rows, Stage, Vectors};
 
 /// Kernels read up to this many far rows sooner than the host could send them.
@@ -25,26 +23,39 @@ impl Searcher {
         &self,
         queries: Vectors<'_>,
         request: &Request,
-        selection: Option<&Arc<Selection>>,
+        selection: &Selection,
     ) -> Result<Neighbors> {
-        // A forked child must not wait in the combiner for threads that it does not have.
-        self.gpu.context.usable()?;
-        let filter = self.filter(selection.map(Arc::as_ref))?;
-        let k = request.k.min(filter.allowed);
+        self.search_in_rounds(queries, request, selection, false)
+    }
+
+    /// If the queries `have_walked` in a small launch and given up, that round is left out.
+    pub fn search_in_rounds(
+        &self,
+        queries: Vectors<'_>,
+        request: &Request,
+        selection: &Selection,
+        have_walked: bool,
+    ) -> Result<Neighbors> {
+        let filter = self.filter(selection, request, queries.len(), queries.element())?;
+        let k = request.k.min(filter.most);
+        if k == 0 {
+            return Neighbors::unfilled(queries.len(), 0, self.backend(), Plan::Exact);
+        }
         let exact = Request::exact(request.k);
         let asked = Round { request, filter, reads: Reads::Few, width: k };
-        let plan =
-            |round: Round<'_>| self.plan("host", round.request, filter, 1, queries.element(), round.reads).0;
+        let plan = |round: Round<'_>| {
+            self.plan("host", round.request, filter, queries.len(), queries.element(), round.reads).0
+        };
         let on_device = |queries: Vectors<'_>, round: Round<'_>| {
             let mut found = Neighbors::unfilled(queries.len(), round.width, self.backend(), Plan::Exact)?;
             self.search_in_slices(Queries::Host(queries), round, &mut found).map(|()| found)
         };
         let by_rows = |queries: Vectors<'_>| {
             let is_near = !self.device.has_far_rows()
-                || (self.device.disk_rows().is_none() && filter.allowed <= FEW_FAR_ROWS);
+                || (self.device.disk_rows().is_none() && filter.args.count as usize <= FEW_FAR_ROWS);
             match is_near {
                 true => on_device(queries, Round { request: &exact, reads: Reads::All, ..asked }),
-                false => self.scan_far_rows(queries, k, selection.map(Arc::as_ref)),
+                false => self.scan_far_rows(queries, k, selection),
             }
         };
 
@@ -58,7 +69,7 @@ impl Searcher {
             let rerank = Rerank::new(&Request { k, ..*request });
             let walk = Round { reads: Reads::None, width: rerank.width(), ..asked };
             found = self.reranked(queries, rerank, Plan::Graph, |part| {
-                Ok(self.launch_or_combine(part, walk, selection)?.0)
+                Ok(self.first_round(part, walk, Plan::Graph)?.0)
             })?;
             let scan = Round { request: &exact, ..asked };
             if self.device.disk_rows().is_some() && k <= MOST_SCANNED_HITS / 2 {
@@ -74,13 +85,37 @@ impl Searcher {
                 retry(queries, &mut found, |left| on_device(left, scan))?;
             }
         } else {
-            let was_combined;
-            (found, was_combined) = self.launch_or_combine(queries, asked, selection)?;
-            if was_combined && first.can_scan_codes() {
+            let was_small;
+            (found, was_small) = match have_walked {
+                true => (Neighbors::unfilled(queries.len(), k, self.backend(), Plan::Graph)?, true),
+                false => self.first_round(queries, asked, first.plan())?,
+            };
+            found.counts.iter_mut().filter(|_| have_walked).for_each(|count| *count = NEEDS_SCAN);
+            if was_small && first.can_scan_codes() {
                 retry(queries, &mut found, |left| on_device(left, asked))?;
             }
         }
         retry(queries, &mut found, by_rows).map(|()| found)
+    }
+
+    /// With a filter for each query. Kernels can read the rows.
+    pub fn search_groups(
+        &self,
+        queries: Vectors<'_>,
+        request: &Request,
+        groups: &[FilterGroup],
+    ) -> Result<Neighbors> {
+        let mut found = self.search_in_parts(queries, request, groups)?;
+        retry_by_number(&mut found, |left| {
+            let narrowed = |group: &FilterGroup| {
+                let queries =
+                    Vec::from_iter(group.queries.iter().filter_map(|query| left.binary_search(query).ok()));
+                (!queries.is_empty()).then(|| FilterGroup { queries, selection: group.selection.clone() })
+            };
+            let groups = Vec::from_iter(groups.iter().filter_map(narrowed));
+            self.search_in_parts(Rows::gather(queries, left)?.view(), &Request::exact(request.k), &groups)
+        })?;
+        Ok(found)
     }
 
     /// Searches for the rows in `slots`, which are on the device. The few that need more than one round go
@@ -89,11 +124,11 @@ impl Searcher {
         &self,
         slots: &[u32],
         request: &Request,
-        selection: Option<&Selection>,
+        selection: &Selection,
         through_host: impl FnOnce(&[u32]) -> Result<Neighbors>,
     ) -> Result<Neighbors> {
-        let filter = self.filter(selection)?;
-        let round = Round { request, filter, reads: Reads::Few, width: request.k.min(filter.allowed) };
+        let filter = self.filter(selection, request, slots.len(), self.device.row_type.element)?;
+        let round = Round { request, filter, reads: Reads::Few, width: request.k.min(filter.most) };
         let (lone, _) = self.plan("host", request, filter, 1, self.device.row_type.element, round.reads);
         let mut found = Neighbors::unfilled(slots.len(), round.width, self.backend(), lone.plan())?;
         self.search_in_slices(Queries::Stored(slots), round, &mut found)?;
@@ -151,31 +186,27 @@ impl Searcher {
         Ok(found)
     }
 
-    fn scan_far_rows(
-        &self,
-        queries: Vectors<'_>,
-        k: usize,
-        selection: Option<&Selection>,
-    ) -> Result<Neighbors> {
+    fn scan_far_rows(&self, queries: Vectors<'_>, k: usize, selection: &Selection) -> Result<Neighbors> {
         let mut found = Neighbors::unfilled(queries.len(), k, self.backend(), Plan::Exact)?;
         if k == 0 || queries.is_empty() {
             return Ok(found);
         }
-        let slots = self.device.len();
-        let among: Box<dyn Iterator<Item = u32>> = match selection.and_then(Selection::listed) {
-            Some(listed) => Box::new(listed.iter().copied()),
-            None => Box::new((0..slots as u32).filter(|&slot| selection.is_none_or(|only| only.has(slot)))),
-        };
-        let count = selection.map_or(slots, |selection| selection.len(slots));
-        let stream = BuildStream::begin(&self.gpu)?;
+        let catalog = &self.device.catalog;
+        let listed = selection.is_sparse(catalog).then(|| selection.listed_on_host(catalog)).transpose()?;
+        let (among, count): (Box<dyn Iterator<Item = u32>>, _) =
+            match listed.as_ref().and_then(|all| all.on_host.as_ref()) {
+                Some(listed) => (Box::new(listed.iter().copied()), listed.len()),
+                None => (Box::new(catalog.live_slots()), catalog.live()),
+            };
+        let among = among.filter(|&slot| selection.has(catalog, slot));
+        let stream = BuildStream::beside_searches(&self.gpu, Priority::Usual)?;
         let hits = self.device.scan_in_windows(&stream, queries, k, among, count, Stage::unwatched())?;
         (0..queries.len()).for_each(|query| found.fill(query, self.with_ids(hits.of(query)), true));
         Ok(found)
     }
 
     fn with_ids(&self, hits: impl Iterator<Item = (u32, f32)>) -> impl Iterator<Item = (u64, f32)> {
-        let ids = self.device.host_ids.as_ref().expect("the host has the ids of far rows");
-        hits.map(|(slot, distance)| (ids[slot as usize], distance))
+        hits.map(|(slot, distance)| (self.device.catalog.ids.get(slot), distance))
     }
 }
 

@@ -2,38 +2,36 @@
 
 use std::sync::Arc;
 
-use super::combiner::{Combiner, Pace};
-use super::descriptor::LazyDescriptor;
-use super::pinned_batch::PinnedBatch;
-use super::pointers::DeviceQueries;
 use super::workspaces::{WorkspaceLease, Workspaces};
 use crate::cuda::pipeline::{DeviceFilter, Pipeline, Reads};
-use crate::cuda::runtime::{BuildStream, Gpu, Operation, StreamRef};
+use crate::cuda::runtime::{Gpu, Operation, StreamRef};
 use crate::cuda::storage::DeviceIndex;
-use crate::search::{Request, Selection};
-use crate::types::{Backend, ElementType, Error, Result};
+use crate::search::{Extent, Request};
+use crate::types::{Backend, ElementType, Plan, Result};
 
-/// Dropping it waits for every search of it.
+#[derive(Clone)]
 pub(crate) struct Searcher {
+    /// Dropped first. A search that is still queued has its own hold on it.
+    pub device: Arc<DeviceIndex>,
+    pub lineage: Arc<Lineage>,
     pub gpu: Arc<Gpu>,
-    pub descriptor: LazyDescriptor,
-    pub combiner: Combiner<PinnedBatch>,
+}
+
+/// What the snapshots since a build or a load share. Dropping it waits for every search of them.
+pub(crate) struct Lineage {
     workspaces: Workspaces,
-    pub device: DeviceIndex,
+    gpu: Arc<Gpu>,
 }
 
 impl Searcher {
-    /// Waits for `stream`, which has made `device`. From then on, any stream may read it.
-    pub fn new(gpu: &Arc<Gpu>, stream: &BuildStream<'_>, device: DeviceIndex) -> Result<Self> {
-        let descriptor = LazyDescriptor::new(&gpu.context, bytemuck::bytes_of(&device.descriptor))?;
-        stream.finish()?;
-        Ok(Self {
-            gpu: gpu.clone(),
-            descriptor,
-            combiner: Combiner::new(Pace::default()),
-            workspaces: Workspaces::new(),
-            device,
-        })
+    /// `device` is published.
+    pub fn new(gpu: &Arc<Gpu>, device: DeviceIndex) -> Self {
+        let lineage = Lineage { workspaces: Workspaces::new(), gpu: gpu.clone() };
+        Self { device: device.into(), lineage: lineage.into(), gpu: gpu.clone() }
+    }
+
+    pub fn followed_by(&self, device: DeviceIndex) -> Self {
+        Self { device: device.into(), lineage: self.lineage.clone(), gpu: self.gpu.clone() }
     }
 
     pub fn backend(&self) -> Backend {
@@ -55,46 +53,27 @@ impl Searcher {
         (pipeline, operation)
     }
 
-    /// The same, for a search whose answers stay on the device. It holds for as long as `selection` lives.
-    pub fn plan_on_device(
-        &self,
-        kind: &'static str,
-        request: &Request,
-        selection: Option<&Selection>,
-        queries: DeviceQueries,
-    ) -> Result<(Pipeline, Operation)> {
-        if self.device.disk_rows().is_some() {
-            let message =
-                format!("an index with rows_on_disk takes no {kind} search: search from host memory");
-            return Err(Error::invalid(message));
-        }
-        let filter = self.filter(selection)?;
-        let (pipeline, operation) =
-            self.plan(kind, request, filter, queries.len, queries.element, Reads::Few);
-        Ok((pipeline.with_any_scan(&self.device), operation))
+    /// How a selection of that `extent` is searched, in a batch of any size.
+    pub fn plan_of(&self, request: &Request, extent: Extent, element: ElementType) -> Plan {
+        Pipeline::new(&self.device, request, DeviceFilter::of(&self.device, extent), 1, element, Reads::Few)
+            .plan()
     }
 
-    /// Makes `stream` ready to search. Returns its workspace, with `bytes` of scratch, and the descriptor.
-    pub fn admit<'a>(
-        &'a self,
-        stream: StreamRef<'a>,
-        id: u64,
-        bytes: usize,
-    ) -> Result<(WorkspaceLease<'a>, u64)> {
-        // The lease comes first, so that its event also follows a set-up that fails half way.
-        let mut lease = self.workspaces.lease(&self.gpu.pool, stream, id, bytes)?;
-        let descriptor = self.descriptor.get_or_set_up(&self.gpu.pool, stream)?;
-        lease.follow(descriptor)?;
-        Ok((lease, descriptor.address()))
+    /// The workspace of `stream`, with `bytes` of scratch.
+    pub fn lease<'a>(&'a self, stream: StreamRef<'a>, id: u64, bytes: usize) -> Result<WorkspaceLease<'a>> {
+        self.lineage.workspaces.lease(&self.gpu, stream, id, bytes)
+    }
+
+    /// Otherwise a stream that has gone idle would keep the snapshot of its last search.
+    pub fn let_go_of_ended_searches(&self) -> Result<()> {
+        self.lineage.workspaces.let_go().map(|()| self.gpu.release_orphans())
     }
 }
 
-impl Drop for Searcher {
+impl Drop for Lineage {
     fn drop(&mut self) {
         if self.gpu.context.usable().is_ok() {
-            // Nothing that searches read is freed before they have all ended.
             self.workspaces.clear();
-            self.descriptor.clear();
             self.gpu.release_orphans();
             self.gpu.pool.trim_fully();
         }

@@ -1,4 +1,4 @@
-//! What an index keeps for each stream that searches it: scratch, and its wait for the descriptor.
+//! What an index keeps for each stream that searches it: scratch, and what its queued searches read.
 //!
 //! 1. A workspace serves one search at a time. Nobody waits for one: a search that finds none free gets a spare.
 //! 2. When a lease ends, either the host has seen its work finish, or the workspace's event follows that work.
@@ -8,9 +8,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::descriptor::Published;
-use crate::cuda::runtime::{Event, MemoryPool, PoolBuffer, StreamRef};
-use crate::search::Selection;
+use crate::cuda::runtime::{Event, Gpu, MemoryPool, PoolBuffer, StreamRef};
 use crate::types::Result;
 use crate::util::sync::{AtomicU64, Mutex, MutexGuard, Ordering, SegQueue};
 
@@ -28,9 +26,25 @@ struct Workspace {
     done: Event,
     /// The id of the stream on which `done` was recorded, until the host sees the workspace idle.
     busy_on: Option<u64>,
-    follows_descriptor: bool,
-    /// What queued searches read beside the index, oldest first, each with an event that follows its last.
-    held: VecDeque<(Arc<Selection>, Event)>,
+    /// Oldest first, each with an event that follows its last search.
+    held: VecDeque<(Held, Event)>,
+}
+
+/// What a queued search reads: its snapshot, and its filters.
+pub(crate) type Held = [Arc<dyn Send + Sync>; 2];
+
+impl Workspace {
+    /// Takes out what only searches that have ended held, up to one that is `still_wanted`.
+    fn ended(&mut self, still_wanted: impl Fn(&Held) -> bool) -> Result<Vec<(Held, Event)>> {
+        let mut count = 0;
+        while let Some((held, used)) = self.held.get(count)
+            && !still_wanted(held)
+            && used.is_complete()?
+        {
+            count += 1;
+        }
+        Ok(self.held.drain(..count).collect())
+    }
 }
 
 impl Drop for Workspace {
@@ -94,10 +108,24 @@ impl Workspaces {
         while self.spares.pop().is_some() {}
     }
 
+    /// Frees what ended searches held, in each workspace that is not in use.
+    pub fn let_go(&self) -> Result<()> {
+        let mut ended = Vec::new();
+        for mut place in self.tiers.iter().flat_map(|tier| &tier.workspaces).filter_map(Mutex::try_lock) {
+            ended.extend(place.as_mut().map(|workspace| workspace.ended(|_| false)).transpose()?);
+        }
+        for mut spare in (0..self.spares.len()).map_while(|_| self.spares.pop()) {
+            let its_own = spare.ended(|_| false);
+            self.spares.push(spare);
+            ended.push(its_own?);
+        }
+        Ok(())
+    }
+
     /// A workspace with `bytes` of scratch, for work on `stream`, whose id is `id`.
     pub fn lease<'a>(
         &'a self,
-        pool: &MemoryPool,
+        gpu: &'a Gpu,
         stream: StreamRef<'a>,
         id: u64,
         bytes: usize,
@@ -111,7 +139,6 @@ impl Workspaces {
                 scratch: None,
                 done: Event::new(stream.context)?,
                 busy_on: None,
-                follows_descriptor: false,
                 held: VecDeque::new(),
             },
         };
@@ -119,6 +146,7 @@ impl Workspaces {
             workspace: Some(workspace),
             place,
             spares: &self.spares,
+            gpu,
             stream,
             id,
             unfenced: false,
@@ -127,7 +155,7 @@ impl Workspaces {
             stream.wait(&lease.workspace().done)?;
         }
         lease.unfenced = true;
-        lease.reserve(pool, bytes)?;
+        lease.reserve(&gpu.pool, bytes)?;
         Ok(lease)
     }
 }
@@ -137,6 +165,7 @@ pub(crate) struct WorkspaceLease<'a> {
     /// Where the workspace goes back; a spare has no place.
     place: Option<MutexGuard<'a, Option<Workspace>>>,
     spares: &'a SegQueue<Workspace>,
+    gpu: &'a Gpu,
     stream: StreamRef<'a>,
     id: u64,
     /// Work may be queued that the workspace's event does not follow.
@@ -168,34 +197,20 @@ impl WorkspaceLease<'_> {
         self.workspace().scratch.as_ref().map_or(0, PoolBuffer::address)
     }
 
-    /// Once is enough: each later use of the workspace follows this one.
-    pub fn follow(&mut self, descriptor: &Published) -> Result<()> {
-        if !self.workspace().follows_descriptor {
-            descriptor.precede(self.stream)?;
-            self.workspace().follows_descriptor = true;
+    /// Keeps `ours` until the work that `queue` queues has ended, and lets go of what earlier work held.
+    pub fn holding(&mut self, ours: Held, queue: impl FnOnce() -> Result<()>) -> Result<()> {
+        let (stream, gpu) = (self.stream, self.gpu);
+        let is_ours = |held: &Held| held.iter().zip(&ours).all(|(held, ours)| Arc::ptr_eq(held, ours));
+        for ([snapshot, _], _) in self.workspace().ended(is_ours)? {
+            // Freeing an old snapshot may wait for the GPU, so the next write does that.
+            if !Arc::ptr_eq(&snapshot, &ours[0]) {
+                gpu.orphans.push(snapshot);
+            }
         }
-        Ok(())
-    }
-
-    /// Keeps `selection` until the work that `queue` queues has ended, and lets go of earlier ones.
-    pub fn holding(
-        &mut self,
-        selection: Option<&Arc<Selection>>,
-        queue: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let stream = self.stream;
         let held = &mut self.workspace().held;
-        let is_ours = |held: &Arc<Selection>| selection.is_some_and(|ours| Arc::ptr_eq(ours, held));
-        while let Some((oldest, used)) = held.front()
-            && !is_ours(oldest)
-            && used.is_complete()?
-        {
-            held.pop_front();
-        }
-        let Some(selection) = selection else { return queue() };
         let entry = match held.iter().position(|(held, _)| is_ours(held)).and_then(|at| held.remove(at)) {
             Some(entry) => entry,
-            None => (selection.clone(), Event::new(stream.context)?),
+            None => (ours, Event::new(stream.context)?),
         };
         held.push_back(entry);
         let mut fence = Fence { stream, event: Some(&held[held.len() - 1].1) };

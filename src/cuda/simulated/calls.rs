@@ -9,7 +9,7 @@ use super::machine::{Action, Event, Object};
 use super::memory::{Kind, Use};
 use crate::cuda::driver::calls::*;
 use crate::cuda::driver::status::NOT_READY;
-use crate::cuda::kernels::{Descriptor, Kernel, Launch};
+use crate::cuda::kernels::{Kernel, Launch};
 
 const INVALID_VALUE: u32 = 1;
 const NOT_SUPPORTED: u32 = 801;
@@ -102,7 +102,7 @@ simulate! { m;
         m.launch(stream.0.addr(), (kernel, argument.to_vec()))?;
     }
 
-    cuStreamCreate(stream: &mut RawStream, flags: u32) {
+    cuStreamCreateWithPriority(stream: &mut RawStream, flags: u32, _: i32) {
         require(flags == sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)?;
         *stream = handle(m.create_stream(true));
     }
@@ -118,7 +118,7 @@ simulate! { m;
     cuStreamSynchronize(stream: RawStream) { m.synchronize(stream.0.addr())? }
 
     cuEventCreate(event: &mut RawEvent, flags: u32) {
-        *event = handle(m.create(Object::Event(Event { timed: flags == 0, record: None }), true));
+        *event = handle(m.create(Object::Event(Event { timed: flags & sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 == 0, record: None }), true));
     }
     cuEventDestroy(event: RawEvent) { m.destroy(event.0.addr())? }
     cuEventRecord(event: RawEvent, stream: RawStream) {
@@ -190,6 +190,7 @@ simulate! { m;
         (!m.lacks_pools).then_some(()).ok_or(NOT_SUPPORTED)?;
         *pool = handle(m.create(Object::Other("a pool"), true));
     }
+    cuMemPoolSetAttribute(_: RawPool, _: sys::CUmemPool_attribute, _: &mut u64) {}
     cuMemPoolDestroy(pool: RawPool) { m.destroy(pool.0.addr())? }
     cuMemPoolTrimTo(_: RawPool, _: usize) { m.untrimmed = false }
     cuMemAllocFromPoolAsync(address: &mut u64, bytes: usize, _: RawPool, stream: RawStream) {
@@ -208,11 +209,8 @@ simulate! { m;
         // SAFETY: the caller passes `len` readable bytes.
         let bytes = unsafe { std::slice::from_raw_parts(from, len) };
         let from = from.addr() as u64;
-        let (start, target) = m.memory.around(to).ok_or(INVALID_VALUE)?;
-        let is_recycled_record = m.lacks_pools && to == start && len == size_of::<Descriptor>();
-        if target.kind == Kind::Pool && target.len == len || is_recycled_record {
-            target.record = Some(bytemuck::pod_collect_to_vec(bytes));
-        }
+        m.memory.around(to).ok_or(INVALID_VALUE)?;
+        m.memory.note_upload(to, bytes, m.lacks_pools);
         let action = if m.memory.around(from).is_some() {
             Action::Copy { to, from, len }
         } else {

@@ -1,13 +1,21 @@
 //! Stands in for the kernels that write answers, so that tests can follow data through a search: a query's
-//! one hit has its first value as both id and distance. Every other kernel does nothing.
+//! one hit has its first value as both id and distance. A list that is read has no edges. Every other kernel does
+//! nothing.
 
-use bytemuck::{bytes_of, pod_read_unaligned};
+use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
 
 use super::memory::Memory;
-use crate::cuda::kernels::Kernel;
+use crate::cuda::kernels::{CopyLists, Kernel, ListCopy};
+use crate::graph::List;
 
 /// The argument of each such kernel starts with the `BatchArgs` of `kernels/search/batch.cuh`.
 pub fn run(memory: &mut Memory, kernel: Kernel, argument: &[u64]) {
+    if kernel == Kernel::CopyLists {
+        let job: CopyLists = pod_read_unaligned(&cast_slice(argument)[..size_of::<CopyLists>()]);
+        if job.kind == ListCopy::READ {
+            memory.bytes(job.dense, job.count as usize * size_of::<List>()).fill(u8::MAX);
+        }
+    }
     if kernel != Kernel::Rescore && !kernel.name().to_string_lossy().contains("walk") {
         return;
     }

@@ -39,8 +39,10 @@ pub struct Allocation {
     pub len: usize,
     /// Of a reserved range: the pieces that are mapped, of which only `len` bytes may be used.
     pieces: Vec<usize>,
-    /// The words of a descriptor: pool memory that one copy filled whole, or a block that stands in for it.
+    /// The words of a descriptor or a filter: memory that the first copy into it filled from its start.
     pub record: Option<Vec<u64>>,
+    /// A record points to it, so snapshots may share it. Writes then fill slots that searches do not read.
+    is_shared: bool,
     ours: bool,
     pub freed: bool,
     uses: Vec<(Stamp, Use)>,
@@ -53,7 +55,7 @@ pub struct Allocation {
 impl Allocation {
     fn new(kind: Kind, len: usize, ours: bool, _storage: Vec<u8>) -> Self {
         let (pieces, uses, visits) = Default::default();
-        Self { kind, len, pieces, record: None, ours, freed: false, uses, visits, _storage }
+        Self { kind, len, pieces, record: None, is_shared: false, ours, freed: false, uses, visits, _storage }
     }
 }
 
@@ -155,6 +157,7 @@ impl Memory {
 
     pub fn touch(&mut self, address: u64, by: Toucher<'_>, how: Use) {
         let Some((_, allocation)) = self.around(address) else { return };
+        let how = if allocation.is_shared { Use::Read } else { how };
         let clashes = |earlier: Use| match (earlier, how) {
             (Use::Read, Use::Read) => false,
             (Use::WriteAt(a), Use::WriteAt(b)) => a == b,
@@ -177,6 +180,25 @@ impl Memory {
             if found {
                 self.violations.push(format!("{fault} of {kind:?} memory: {how:?}"));
             }
+        }
+    }
+
+    /// Takes `bytes`, which are copied to `to`, for a record if they look like one.
+    pub fn note_upload(&mut self, to: u64, bytes: &[u8], lacks_pools: bool) {
+        let Some((start, target)) = self.around(to) else { return };
+        // With no pools, a block is rounded up, and used again.
+        let is_whole = target.len == bytes.len()
+            || lacks_pools && to == start && target.kind == Kind::Device && bytes.len() < 1024;
+        if !is_whole || target.is_shared {
+            return;
+        }
+        let words: Vec<u64> = bytemuck::pod_collect_to_vec(bytes);
+        target.record = Some(words.clone());
+        for word in words {
+            self.around(word)
+                .filter(|&(other, _)| other != start)
+                .into_iter()
+                .for_each(|(_, shared)| shared.is_shared = true);
         }
     }
 

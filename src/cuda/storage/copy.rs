@@ -58,14 +58,3 @@ pub(crate) fn gather(
     }
     Ok(())
 }
-
-/// Uploads a whole row to each of `slots`, which differ.
-pub(crate) fn scatter(stream: &BuildStream, rows: DeviceRows, slots: &[u32], from: &[u8]) -> Result<()> {
-    let (targets, transit) =
-        borrow_arena(stream, |arena| (arena.array::<u32>(slots.len()), arena.array::<u8>(from.len())))?;
-    stream.upload(targets, bytemuck::cast_slice(slots))?;
-    stream.upload(transit, from)?;
-    stream.launch(
-        &CopyColumns { targets, ..CopyColumns::rows(transit, rows.data, rows.stride, slots.len()) }.launch(),
-    )
-}

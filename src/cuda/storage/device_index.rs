@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{bytes_of, cast_slice};
 
-use super::arena::allocate_arena;
+use super::derived::{CodeArrays, Derived};
+use super::device_catalog::DeviceCatalog;
+use super::edge_store::EdgeStore;
 use super::frame::Frame;
 use super::precision::Precision;
 use super::row_store::{RowStore, row_stride};
 use super::scorer::Scorer;
 use super::short_code::Axes;
-use crate::cuda::kernels::{Descriptor, DeviceRows, metric_tag};
+use super::slot_array::SlotArray;
+use crate::cuda::kernels::{Descriptor, DeviceRows, FilterArgs, metric_tag};
 use crate::cuda::runtime::{BuildStream, DeviceBuffer, Limits};
-use crate::graph::{Hubs, List};
-use crate::rows::AppendOnly;
+use crate::graph::{Catalog, Drift, Hubs};
+use crate::rows::{Columns, Table};
 use crate::types::{Metric, Result, RowHome, RowType};
+use crate::util::Life;
 
 /// Keeps the memory that its descriptor points to. What it can read there never changes once it is shared.
 #[derive(Clone)]
@@ -32,20 +36,20 @@ pub(crate) struct DeviceIndex {
     pub longest_tail: f32,
     pub frame: Arc<Frame>,
     pub limits: Limits,
-    /// The slots that the rows, ids, codes and edges have room for.
-    pub capacity: usize,
-    /// About how many appended rows need other codes than the index has.
-    pub coarse_rows: usize,
+    pub drift: Drift,
     /// The descriptor's entries are these and the hubs.
     pub entries: Arc<[u32]>,
     pub hubs: Hubs,
-    /// Unless the rows are on the device, the host may be the one to finish an answer.
-    pub host_ids: Option<AppendOnly<u64>>,
-    pub edges: Arc<DeviceBuffer>,
+    /// A build's is empty until its rows are in order.
+    pub catalog: Catalog,
+    pub device_catalog: DeviceCatalog,
+    pub edges: EdgeStore,
+    pub derived: Derived,
     pub centre: Option<Arc<DeviceBuffer>>,
-    /// With the spacings and lengths.
-    ids_and_codes: Option<Arc<DeviceBuffer>>,
     pub entry_codes: Option<Arc<DeviceBuffer>>,
+    /// The descriptor and the table of columns on the device, once it is [published](Self::publish).
+    record: Option<Arc<DeviceBuffer>>,
+    pub life: Option<Arc<Life>>,
 }
 
 impl DeviceIndex {
@@ -58,34 +62,34 @@ impl DeviceIndex {
         metric: Metric,
         home: RowHome,
     ) -> Result<Self> {
-        let edges = Arc::new(stream.alloc(count * size_of::<List>())?);
         let mut index = Self {
             descriptor: Descriptor {
                 rows: DeviceRows::new(0, count, row_type.dim, row_stride(row_type, metric), row_type.element),
-                edges: edges.address(),
                 metric: metric_tag(metric),
                 ..Descriptor::default()
             },
             row_type,
             metric,
             home,
-            rows: rows.clone(),
+            rows,
             precision: Precision::Floats,
             axes: None,
             longest_tail: 1.0,
             frame: Arc::default(),
             limits: stream.limits(),
-            capacity: count,
-            coarse_rows: 0,
+            drift: Drift::default(),
             entries: Arc::default(),
             hubs: Hubs::default(),
-            host_ids: (home != RowHome::Device).then(|| AppendOnly::copy_of(&[])).transpose()?,
-            edges,
+            catalog: Catalog::new(Table::zeroed(0, 1)?, Columns::default()),
+            device_catalog: DeviceCatalog::default(),
+            edges: EdgeStore::new(stream, count)?,
+            derived: Derived::default(),
             centre: None,
-            ids_and_codes: None,
             entry_codes: None,
+            record: None,
+            life: None,
         };
-        index.set_rows(rows);
+        index.describe();
         Ok(index)
     }
 
@@ -114,49 +118,80 @@ impl DeviceIndex {
         self.axes.as_ref().map_or(self.descriptor.row_space.padded_dim as usize, |axes| axes.code.values())
     }
 
-    pub fn allocate_codes(&mut self, stream: &BuildStream) -> Result<()> {
-        let Self { capacity, .. } = *self;
+    pub fn allocate_derived(&mut self, stream: &BuildStream) -> Result<()> {
+        let count = self.len();
         let padded_dim = self.descriptor.row_space.padded_dim as usize;
-        let (memory, descriptor) = allocate_arena(stream, |arena| {
-            let codes = self.scorer().code_bits().map(|bits| arena.codes(capacity, self.code_values(), bits));
-            let whole_bits = self.precision.code_bits().filter(|_| self.has_two_codes());
-            let whole = whole_bits.map(|bits| arena.codes(capacity, padded_dim, bits));
-            Descriptor {
-                codes: codes.unwrap_or_default(),
-                scan_codes: whole.or(codes).unwrap_or_default(),
-                ids: arena.array::<u64>(capacity),
-                spacings: arena.array::<f32>(capacity),
-                lengths: if self.metric == Metric::InnerProduct { arena.array::<f32>(capacity) } else { 0 },
-                ..self.descriptor
-            }
-        })?;
-        self.descriptor = descriptor;
-        self.ids_and_codes = Some(memory.into());
+        let codes =
+            |values: usize, bits: Option<u32>| bits.map(|bits| CodeArrays::new(stream, count, values, bits));
+        let floats = || SlotArray::new(stream, count, size_of::<f32>());
+        self.derived = Derived {
+            codes: codes(self.code_values(), self.scorer().code_bits()).transpose()?,
+            whole_codes: codes(padded_dim, self.precision.code_bits().filter(|_| self.has_two_codes()))
+                .transpose()?,
+            spacings: Some(floats()?),
+            lengths: (self.metric == Metric::InnerProduct).then(floats).transpose()?,
+        };
+        self.describe();
         Ok(())
     }
 
     pub fn set_rows(&mut self, rows: RowStore) {
-        self.descriptor.rows_on_host = matches!(rows, RowStore::Pinned(_)).into();
-        self.descriptor.rows.data = match &rows {
-            RowStore::Device(buffer) => buffer.address(),
+        self.rows = rows;
+        self.describe();
+    }
+
+    /// Points the descriptor at the arrays, after any has moved.
+    pub fn describe(&mut self) {
+        let Derived { codes, whole_codes, spacings, lengths } = &self.derived;
+        let [codes, whole_codes] =
+            [codes, whole_codes].map(|codes| codes.as_ref().map(CodeArrays::on_device));
+        let [spacings, lengths] =
+            [spacings, lengths].map(|array| array.as_ref().map_or(0, SlotArray::address));
+        let data = match &self.rows {
+            RowStore::Device(array) => array.address(),
             RowStore::Pinned(pinned) => pinned.address(),
             RowStore::Unmapped(_) => 0,
         };
-        self.rows = rows;
+        self.descriptor = Descriptor {
+            rows: DeviceRows { data, ..self.descriptor.rows },
+            rows_on_host: matches!(self.rows, RowStore::Pinned(_)).into(),
+            codes: codes.unwrap_or_default(),
+            scan_codes: whole_codes.or(codes).unwrap_or_default(),
+            edges: self.edges.on_device(),
+            ids: self.device_catalog.ids(),
+            spacings,
+            lengths,
+            ..self.descriptor
+        };
     }
 
-    pub fn ids(&self, stream: &BuildStream) -> Result<Vec<u64>> {
-        let mut ids = vec![0; self.len()];
-        stream.download(self.descriptor.ids, cast_slice_mut(&mut ids)).map(|()| ids)
+    /// As [`EdgeStore::own`].
+    pub fn own_lists(&mut self, stream: &BuildStream, slots: &[u32]) -> Result<()> {
+        self.edges.own(stream, slots).map(|()| self.describe())
+    }
+
+    /// The last step of a build, a load or a write. It waits for the stream, and from then on any may search this.
+    pub fn publish(&mut self, stream: &BuildStream) -> Result<()> {
+        let bytes = [bytes_of(&self.descriptor), cast_slice(&self.device_catalog.columns())].concat();
+        let record = stream.alloc(bytes.len())?;
+        stream.upload(record.address(), &bytes)?;
+        self.record = Some(record.into());
+        stream.finish()
+    }
+
+    /// Where kernels find the descriptor, once it is published.
+    pub fn address(&self) -> u64 {
+        self.record.as_ref().map_or(0, |record| record.address())
+    }
+
+    /// Lets the live slots pass. Only once it is published can a program be added.
+    pub fn live(&self) -> FilterArgs {
+        let columns = self.address() + size_of::<Descriptor>() as u64;
+        FilterArgs { columns, count: self.len() as u32, ..self.device_catalog.live() }
     }
 
     /// The number of slots.
     pub fn len(&self) -> usize {
         self.descriptor.rows.count as usize
-    }
-
-    /// The edges, as an array with a row for each slot.
-    pub fn edge_rows(&self) -> DeviceRows {
-        DeviceRows { data: self.descriptor.edges, stride: size_of::<List>() as u32, ..self.descriptor.rows }
     }
 }

@@ -1,38 +1,54 @@
-//! Gives slots their codes and ids, and an index its entries.
-
-use std::ops::Range;
+//! Gives slots their codes, and an index its entries.
 
 use bytemuck::cast_slice;
 
 use super::arena::allocate_arena;
 use super::coder::{Chosen, Coder};
 use super::device_index::DeviceIndex;
+use super::slot_array::is_one_run;
 use crate::cuda::kernels::{Descriptor, DeviceCodes, RowNote};
 use crate::cuda::runtime::BuildStream;
 use crate::types::{Result, Stage};
 
 impl DeviceIndex {
-    /// Gives the stored rows in `slots`, which follow those that have them, their codes and `ids`.
-    pub fn fill_slots(
-        &mut self,
-        stream: &BuildStream,
-        slots: Range<usize>,
-        ids: &[u64],
-        stage: Stage<'_>,
-    ) -> Result<Vec<RowNote>> {
-        let index = self.descriptor;
-        let first = slots.start;
-        let from_first = |codes: DeviceCodes| if codes.data == 0 { codes } else { codes.starting_at(first) };
-        let walked = Coder { ends_in_factors: true, ..self.coder(from_first(index.codes)) };
-        let coders = [walked, Coder::whole(index.row_space, from_first(index.scan_codes))];
-        let coders = &coders[..1 + usize::from(self.has_two_codes())];
-        let notes = self.encode_and_note(stream, Chosen::Range(slots), coders, stage)?;
-        if index.lengths != 0 {
-            let lengths = Vec::from_iter(notes.iter().map(|note| note.length));
-            stream.upload(index.lengths + (first * size_of::<f32>()) as u64, cast_slice(&lengths))?;
+    /// Codes the stored rows in `slots`, which rise.
+    pub fn fill_slots(&self, stream: &BuildStream, slots: &[u32], stage: Stage<'_>) -> Result<Vec<RowNote>> {
+        let arrays = Vec::from_iter(self.derived.codes.iter().chain(&self.derived.whole_codes));
+        let encode = |chosen: Chosen<'_>, codes: Vec<DeviceCodes>| {
+            let walked =
+                Coder { ends_in_factors: true, ..self.coder(codes.first().copied().unwrap_or_default()) };
+            let whole = codes.get(1).map(|&codes| Coder::whole(self.descriptor.row_space, codes));
+            self.encode_and_note(stream, chosen, &Vec::from_iter([walked].into_iter().chain(whole)), stage)
+        };
+        let notes = if is_one_run(slots) {
+            let first = slots[0] as usize;
+            let codes = arrays.iter().map(|array| array.on_device().starting_at(first));
+            encode(Chosen::Range(first..first + slots.len()), codes.collect())?
+        } else {
+            let (_memory, (targets, dense)) = allocate_arena(stream, |arena| {
+                let targets = arena.array::<u32>(slots.len());
+                (
+                    targets,
+                    Vec::from_iter(
+                        arrays.iter().map(|array| arena.codes_like(slots.len(), &array.on_device())),
+                    ),
+                )
+            })?;
+            let notes = encode(Chosen::Slots(slots), dense.clone())?;
+            stream.upload(targets, cast_slice(slots))?;
+            for (array, dense) in arrays.iter().zip(dense) {
+                array.data.scatter(stream, targets, slots.len(), dense.data)?;
+                array.factors.scatter(stream, targets, slots.len(), dense.factors)?;
+            }
+            notes
+        };
+        if let Some(lengths) = &self.derived.lengths {
+            lengths.upload(
+                stream,
+                slots,
+                cast_slice(&Vec::from_iter(notes.iter().map(|note| note.length))),
+            )?;
         }
-        stream.upload(index.ids + (first * size_of::<u64>()) as u64, cast_slice(ids))?;
-        self.host_ids = self.host_ids.as_ref().map(|earlier| earlier.followed_by(ids)).transpose()?;
         Ok(notes)
     }
 

@@ -26,7 +26,7 @@ impl DeviceIndex {
             && let Some(HostRows::Whole(rows)) = self.take_host_rows()
         {
             let pinned =
-                PinnedRows::new(stream.shared(), rows, self.descriptor.rows.stride as usize, self.capacity)?;
+                PinnedRows::new(stream.shared(), rows, self.descriptor.rows.stride as usize, self.len())?;
             self.set_rows(RowStore::Pinned(pinned.into()));
         }
         Ok(())
@@ -37,7 +37,7 @@ impl DeviceIndex {
         match self.rows {
             RowStore::Device(_) => false,
             RowStore::Pinned(_) => {
-                self.capacity * self.descriptor.rows.stride as usize > self.limits.near_host_bytes
+                self.len() * self.descriptor.rows.stride as usize > self.limits.near_host_bytes
             }
             RowStore::Unmapped(_) => true,
         }
@@ -45,14 +45,18 @@ impl DeviceIndex {
 
     pub fn disk_rows(&self) -> Option<&DiskRows> {
         match &self.rows {
-            RowStore::Unmapped(rows) => rows.in_memory().err(),
+            RowStore::Unmapped(rows) => rows.on_disk(),
             _ => None,
         }
     }
 
     /// Fills `to` with the rows from `first` on.
     pub fn read_rows(&self, stream: &BuildStream, first: usize, to: &mut [u8]) -> Result<()> {
-        let RowStore::Device(_) = self.rows else { return self.read_far_rows(first, to) };
+        let RowStore::Device(_) = self.rows else {
+            return self
+                .catalog
+                .read_around_vacant(first, to, self.row_type, |first, to| self.read_far_rows(first, to));
+        };
         let rows = self.descriptor.rows.slice(first, 0);
         stream.download_rows(rows.data, rows.stride as usize, to, self.row_type.bytes())
     }

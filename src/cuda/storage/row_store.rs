@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::row_buffer::RowBuffer;
 use super::scorer::Scorer;
+use super::slot_array::SlotArray;
 use crate::cuda::kernels::{CopyColumns, DeviceRows, LINE};
 use crate::cuda::runtime::{BuildStream, PinnedRows};
 use crate::rows::HostRows;
@@ -11,7 +11,7 @@ use crate::types::{Metric, Result, RowType, Rows, Vectors};
 
 #[derive(Clone)]
 pub(crate) enum RowStore {
-    Device(Arc<RowBuffer>),
+    Device(SlotArray),
     Pinned(Arc<PinnedRows>),
     /// Where no kernel can read them: on disk, or in host memory until a build or a load pins them.
     Unmapped(Arc<HostRows>),
@@ -36,6 +36,13 @@ impl Incoming<'_> {
         match self {
             Self::Host(rows) => rows.len(),
             Self::Device(rows) => rows.count as usize,
+        }
+    }
+
+    pub fn slice(self, first: usize, count: usize) -> Self {
+        match self {
+            Self::Host(rows) => Self::Host(rows.slice(first..first + count)),
+            Self::Device(rows) => Self::Device(rows.slice(first, count)),
         }
     }
 

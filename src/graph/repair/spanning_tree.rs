@@ -31,18 +31,13 @@ impl SpanningTree {
         tree
     }
 
-    /// Makes room for slots that have no path yet.
-    pub fn grow(&mut self, slots: usize) {
-        self.parents.resize(slots, NO_EDGE);
-    }
-
     /// Whether a path uses the edge.
-    pub fn needs(&self, from: u32, to: u32) -> bool {
+    fn needs(&self, from: u32, to: u32) -> bool {
         self.parents[to as usize] == from
     }
 
     /// Gives `slot` a path, through one of `near` if it can, and by a new edge if it must.
-    pub fn attach(&mut self, graph: &mut impl Adjacency, slot: u32, near: &[u32]) {
+    fn attach(&mut self, graph: &mut impl Adjacency, slot: u32, near: &[u32]) {
         let sources = || near.iter().copied().chain([self.leaf]).filter(|&from| self.has(from));
         let from = sources().find(|&from| graph.list(from).contains(&slot)).unwrap_or_else(|| {
             let place = sources().find_map(|from| Some((from, self.spare_place(graph, from)?)));
@@ -52,16 +47,6 @@ impl SpanningTree {
         });
         self.parents[slot as usize] = from;
         self.leaf = slot;
-    }
-
-    /// Notes that the edge from `from` to `to`, which may be [`NO_EDGE`], now goes by way of the new `slot`.
-    pub fn splice(&mut self, from: u32, slot: u32, to: u32) {
-        self.parents[slot as usize] = from;
-        if to != NO_EDGE && self.needs(from, to) {
-            self.parents[to as usize] = slot;
-        } else {
-            self.leaf = slot;
-        }
     }
 
     fn has(&self, slot: u32) -> bool {

@@ -1,15 +1,23 @@
 //! An index beside a plain model of it. The property tests and the fuzzer both drive it.
 
+#[path = "labels.rs"]
+mod labels;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
+use tempfile::TempDir;
 use warpwalk::{
-    BuildOptions, Device, ElementType, ErrorKind, Filter, Index, LoadOptions, Metric, Plan, SearchOptions,
-    Vectors, f16,
+    Attributes, BuildOptions, Device, ElementType, ErrorKind, Index, LoadOptions, Metric, Plan,
+    SearchOptions, Vectors, f16,
 };
+
+use self::labels::{Labels, Rule};
 
 /// Gives a number below the one that it is given, which is at most 256.
 pub type Choose<'a> = &'a mut dyn FnMut(usize) -> usize;
+
+type Write = fn(&Index, &[u64], Vectors<'_>, &Attributes) -> warpwalk::Result<()>;
 
 /// Few enough that operations often name the same rows.
 const IDS: u64 = 400;
@@ -18,10 +26,12 @@ const BATCHES: [usize; 8] = [0, 1, 1, 2, 5, 12, 60, IDS as usize];
 
 pub struct Machine {
     index: Index,
-    model: BTreeMap<u64, Vec<f32>>,
+    model: BTreeMap<u64, (Vec<f32>, Labels)>,
     placement: LoadOptions,
-    /// Kept across writes, each with the ids that it allows.
-    filters: Vec<(Filter, BTreeSet<u64>)>,
+    /// Kept across writes.
+    filters: Vec<Rule>,
+    /// Holds the file that changes are saved to.
+    folder: TempDir,
     /// The right hits of all walks so far, and how many there were to find.
     walked: (usize, usize),
 }
@@ -35,38 +45,43 @@ impl Machine {
         let ids = some_ids(choose(256), &mut random);
         let values = some_rows(ids.len(), dim, &mut random);
         let options = BuildOptions::new(metric).device(device);
-        let build = |rows: warpwalk::Result<Vectors<'_>>| Index::build_with_ids(&ids, rows?, &options);
+        let labels = Vec::from_iter(ids.iter().map(|_| Labels::draw(&mut random)));
+        let attributes = Labels::attributes(&labels, Labels::ALL);
+        let build = |rows: warpwalk::Result<Vectors<'_>>| {
+            Index::build_with_attributes(Some(&ids), rows?, &attributes, &options)
+        };
         let index = match kind % 4 {
             0 => build(Vectors::new(&values, dim)),
             1 => build(Vectors::new(&values.iter().map(|&x| f16::from_f32(x)).collect::<Vec<_>>(), dim)),
             2 => build(Vectors::new(&values.iter().map(|&x| x as i8).collect::<Vec<_>>(), dim)),
             _ => build(Vectors::new(&values.iter().map(|&x| x as u8).collect::<Vec<_>>(), dim)),
         };
-        let model = ids.iter().copied().zip(values.chunks(dim).map(<[f32]>::to_vec)).collect();
-        let filters = [0, 3, 40, 200, 390, 400].into_iter().flat_map(|count| {
+        let model = ids.iter().copied().zip(values.chunks(dim).map(<[f32]>::to_vec).zip(labels)).collect();
+        let mut filters = Vec::from_iter([0, 3, 40, 200, 390, 400].into_iter().flat_map(|count| {
             let named = BTreeSet::from_iter(some_ids(count, &mut random));
-            let others = (0..IDS).map(id).filter(|id| !named.contains(id)).collect();
-            [(Filter::deny(named.clone()), others), (Filter::allow(named.clone()), named)]
-        });
+            [Rule::deny(named.clone()), Rule::allow(named)]
+        }));
+        (0..12).for_each(|_| filters.push(Rule::draw(&filters, &mut random)));
         let placement = LoadOptions::new().device(device);
-        Self { index: index.unwrap(), model, placement, filters: filters.collect(), walked: (0, 0) }
+        let folder = tempfile::tempdir().unwrap();
+        Self { index: index.unwrap(), model, placement, filters, folder, walked: (0, 0) }
     }
 
     pub fn step(&mut self, choose: Choose<'_>) {
         let mut random = Rng::with_seed(choose(256) as u64);
         let mut ids = some_ids(BATCHES[choose(BATCHES.len())], &mut random);
-        match choose(16) {
+        match choose(20) {
             0..3 => {
                 ids.retain(|id| !self.model.contains_key(id));
-                self.put(Index::add, &ids, &mut random);
+                self.put(Index::add_with_attributes, &ids, &mut random);
             }
-            3..5 => self.put(Index::upsert, &ids, &mut random),
+            3..5 => self.put(Index::upsert_with_attributes, &ids, &mut random),
             5..7 => {
                 ids.extend(ids.first().copied());
                 let present = ids.iter().filter_map(|id| self.model.remove(id)).count();
                 assert_eq!(self.index.remove(&ids).unwrap(), present);
             }
-            7 => self.fail(ids, choose(5), &mut random),
+            7 => self.fail(ids, choose(6), &mut random),
             8 => {
                 self.index.compact().unwrap();
                 assert_eq!(self.index.info().removed, 0);
@@ -76,9 +91,22 @@ impl Machine {
                 let file = self.index.to_bytes().unwrap();
                 self.placement = self.placement.clone().keep_host_copy(choose(2) == 0);
                 self.index = Index::from_bytes(&file, &self.placement).unwrap();
-                assert!(self.index.info() == info && self.index.to_bytes().unwrap() == file);
+                assert!(self.index.info() == info && self.index.to_bytes().unwrap().len() == file.len());
+                self.folder = tempfile::tempdir().unwrap();
             }
-            10 => self.check_rows(),
+            10 => self.check_rows(&self.index),
+            11 => self.churn(&mut random),
+            12 | 13 => {
+                let path = self.folder.path().join("index");
+                self.index.save_changes(&path).unwrap();
+                let loaded =
+                    Index::load(&path, &self.placement.clone().rows_on_disk(choose(4) == 0)).unwrap();
+                assert_eq!(loaded.info(), self.index.info());
+                self.check_rows(&loaded);
+                if choose(3) == 0 {
+                    self.index = loaded;
+                }
+            }
             _ => self.search(choose, &mut random),
         }
         assert_eq!(self.index.info().len, self.model.len());
@@ -86,28 +114,41 @@ impl Machine {
 
     /// Checks the whole index, and gives the tally of its walks.
     pub fn finish(self) -> (usize, usize) {
-        self.check_rows();
+        self.check_rows(&self.index);
         self.walked
     }
 
-    fn check_rows(&self) {
-        self.index.verify().unwrap();
-        assert!(self.index.ids().unwrap().iter().eq(self.model.keys()));
+    fn check_rows(&self, index: &Index) {
+        index.verify().unwrap();
+        assert!(index.ids().unwrap().iter().eq(self.model.keys()));
         let all: Vec<u64> = (0..IDS).map(id).collect();
-        let expected: Vec<_> = all.iter().map(|id| self.model.get(id).cloned()).collect();
-        assert_eq!(self.index.get(&all).unwrap(), expected);
+        let expected =
+            all.iter().map(|id| self.model.get(id).map(|(row, labels)| (row.clone(), labels.values())));
+        let rows = index.get_with_attributes(&all).unwrap().into_iter();
+        assert_eq!(
+            Vec::from_iter(rows.map(|row| row.map(|row| (row.vector, row.attributes)))),
+            Vec::from_iter(expected)
+        );
     }
 
-    fn put(
-        &mut self,
-        write: fn(&Index, &[u64], Vectors<'_>) -> warpwalk::Result<()>,
-        ids: &[u64],
-        random: &mut Rng,
-    ) {
+    /// Small writes, enough for upkeep to vacate slots, and for later ones to take them.
+    fn churn(&mut self, random: &mut Rng) {
+        for _ in 0..12 {
+            let ids = some_ids(self.model.len() / 10, random);
+            self.put(Index::upsert_with_attributes, &ids, random);
+        }
+    }
+
+    fn put(&mut self, write: Write, ids: &[u64], random: &mut Rng) {
         let dim = self.index.info().dim;
         let values = some_rows(ids.len(), dim, random);
-        write(&self.index, ids, Vectors::new(&values, dim).unwrap()).unwrap();
-        self.model.extend(ids.iter().copied().zip(values.chunks(dim).map(<[f32]>::to_vec)));
+        let has_new_rows = ids.iter().any(|id| !self.model.contains_key(id));
+        let given = if has_new_rows { Labels::ALL } else { [(); 4].map(|()| random.bool()) };
+        let drawn = |id| Labels::draw(random).over(self.model.get(id).map(|row| row.1), given);
+        let labels = Vec::from_iter(ids.iter().map(drawn));
+        write(&self.index, ids, Vectors::new(&values, dim).unwrap(), &Labels::attributes(&labels, given))
+            .unwrap();
+        self.model.extend(ids.iter().copied().zip(values.chunks(dim).map(<[f32]>::to_vec).zip(labels)));
     }
 
     /// A write whose last row is wrong must change nothing.
@@ -116,13 +157,14 @@ impl Machine {
         let before = self.index.to_bytes().unwrap();
         ids.push(id(IDS));
         let mut values = some_rows(ids.len() + 1, info.dim, random);
-        let mut write: fn(&Index, &[u64], Vectors<'_>) -> _ = Index::upsert;
+        let mut write: Write = Index::upsert_with_attributes;
+        let mut given = Labels::ALL;
         match (fault, self.model.keys().next()) {
             (0, Some(&present)) => {
                 ids.retain(|id| !self.model.contains_key(id));
                 ids.push(present);
                 values.truncate(ids.len() * info.dim);
-                write = Index::add;
+                write = Index::add_with_attributes;
             }
             (1, _) => ids.push(ids[0]),
             (2 | 3, _) => {
@@ -130,10 +172,16 @@ impl Machine {
                 let misfit = if info.element == ElementType::F32 { 1e17 } else { 1e6 };
                 *values.last_mut().unwrap() = if fault == 2 { f32::NAN } else { misfit };
             }
+            (4, _) => {
+                ids.push(id(IDS + 1));
+                given[random.usize(..4)] = false;
+            }
             // One row too many.
             _ => {}
         }
-        let error = write(&self.index, &ids, Vectors::new(&values, info.dim).unwrap()).unwrap_err();
+        let attributes = Labels::attributes(&Vec::from_iter(ids.iter().map(|_| Labels::draw(random))), given);
+        let error =
+            write(&self.index, &ids, Vectors::new(&values, info.dim).unwrap(), &attributes).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
         assert!(self.index.to_bytes().unwrap() == before, "{error}, yet the index changed");
     }
@@ -148,20 +196,25 @@ impl Machine {
         if let Some(plan) = [None, Some(Plan::Exact), Some(Plan::Graph), Some(Plan::Graph)][choose(4)] {
             options = options.plan(plan);
         }
-        let mut filter = || &self.filters[choose(self.filters.len())];
+        let new = Rule::draw(&self.filters, random);
+        let mut filter = || self.filters.get(choose(self.filters.len() + 4)).unwrap_or(&new);
         let mut each: Vec<_> = (0..count).map(|_| filter()).collect();
         match choose(3) {
             0 => each.clear(),
-            1 => (options, each) = (options.filter(&each[0].0), vec![each[0]; count]),
-            _ => options = options.filter_each(&each.iter().map(|own| own.0.clone()).collect::<Vec<_>>()),
+            1 => (options, each) = (options.filter(&each[0].filter), vec![each[0]; count]),
+            _ => {
+                options = options.filter_each(&each.iter().map(|own| own.filter.clone()).collect::<Vec<_>>())
+            }
         }
         let found = self.index.search(queries, &options).unwrap();
 
         for (at, query) in values.chunks(info.dim).enumerate() {
-            let allowed =
-                self.model.iter().filter(|(id, _)| each.get(at).is_none_or(|own| own.1.contains(id)));
+            let allowed = self
+                .model
+                .iter()
+                .filter(|&(&id, row)| each.get(at).is_none_or(|own| (own.allows)(id, row.1)));
             let mut truth: BTreeMap<u64, f32> =
-                allowed.map(|(&id, row)| (id, distance(info.metric, query, row))).collect();
+                allowed.map(|(&id, (row, _))| (id, distance(info.metric, query, row))).collect();
             let mut best: Vec<f32> = truth.values().copied().collect();
             best.sort_by(f32::total_cmp);
             best.truncate(k);

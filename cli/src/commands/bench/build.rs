@@ -42,7 +42,7 @@ pub fn timed_from_gpu(rows: &Matrix, device: Device, options: &BuildOptions) -> 
     let mut builder = Builder::new(options)?;
     builder.expect_rows(rows.rows)?;
     // SAFETY: the stream and the buffer outlive the call, and nothing else uses them.
-    unsafe { builder.add_from_device(None, on_gpu, stream.handle()) }?;
+    unsafe { builder.add_from_device(None, on_gpu, &warpwalk::Attributes::new(), stream.handle()) }?;
     let _index = builder.finish()?;
     Ok(started.elapsed().as_secs_f64())
 }

@@ -1,5 +1,6 @@
-//! Times one query a call, host to host through plain `search`, from one thread or many.
+//! Times one query a call, host to host through `search` from one thread or many, and through `search_async`.
 
+use std::collections::VecDeque;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -7,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use futures_lite::future::block_on;
 use warpwalk::{Index, Neighbors, SearchOptions};
 
 use super::point::{Latency, Point, Setting};
@@ -15,6 +17,9 @@ use crate::readers::Matrix;
 
 const WARM_UP_CALLS: usize = 5;
 const WINDOW: Duration = Duration::from_millis(400);
+
+/// With the dispatcher's, they take four cores.
+const ASYNC_THREADS: usize = 3;
 
 pub struct Calls<'a> {
     pub index: &'a Index,
@@ -72,6 +77,43 @@ impl Calls<'_> {
         })?;
         let answers: Vec<_> = shared.answers.into_iter().map_while(OnceLock::into_inner).collect();
         self.point(setting, &answers, times.concat(), WINDOW)
+    }
+
+    /// A few threads keep that many asynchronous `calls` in flight between them.
+    pub fn in_flight(&self, calls: usize, setting: Setting) -> Result<Point> {
+        let options = setting.applied_to(SearchOptions::new(self.k));
+        let opened = Instant::now() + WINDOW / 4;
+        let work = |thread: usize| -> Result<(Vec<Duration>, Vec<Neighbors>)> {
+            let (mut times, mut answers) = (Vec::new(), Vec::new());
+            let mut pending = VecDeque::new();
+            // The first thread's answers are to the queries in their order.
+            for number in thread * self.queries.rows / ASYNC_THREADS.. {
+                let (query, started) = (number % self.queries.rows, Instant::now());
+                if started > opened + WINDOW {
+                    break;
+                }
+                pending.push_back((
+                    started,
+                    self.index.search_async(self.queries.slice(query..query + 1)?, &options),
+                ));
+                if pending.len() >= calls / ASYNC_THREADS
+                    && let Some((began, future)) = pending.pop_front()
+                {
+                    let found = block_on(future)?;
+                    times.extend((started > opened).then(|| began.elapsed()));
+                    answers.extend((thread == 0 && answers.len() < self.queries.rows).then_some(found));
+                }
+            }
+            Ok((times, answers))
+        };
+        let done = thread::scope(|scope| {
+            let threads = Vec::from_iter((0..ASYNC_THREADS).map(|thread| scope.spawn(move || work(thread))));
+            threads
+                .into_iter()
+                .map(|thread| thread.join().expect("a search never panics"))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        self.point(setting, &done[0].1, done.iter().flat_map(|(times, _)| times).copied().collect(), WINDOW)
     }
 
     fn call_until_closed(&self, shared: &Shared, options: &SearchOptions) -> Result<Vec<Duration>> {

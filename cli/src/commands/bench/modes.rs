@@ -6,14 +6,16 @@ use super::batch::{Batch, RUNS, Split};
 use super::build;
 use super::calls::Calls;
 use super::context::Bench;
-use super::point::Point;
 use super::point::Setting::Effort;
+use super::point::{Point, Setting};
+use super::report::Report;
 use super::sweep::{self, FLOORS};
 use super::truth::Truth;
 
 const SMALL_BATCHES: [usize; 3] = [1000, 100, 10];
 const LARGE_K: usize = 100;
 const THREADS: [usize; 3] = [16, 64, 256];
+const IN_FLIGHT: [usize; 2] = [256, 4096];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Mode {
@@ -29,6 +31,8 @@ pub enum Mode {
     Single,
     /// 16, 64 and 256 threads with one query a call, at recall 0.95
     Threads,
+    /// 256 and 4,096 asynchronous calls in flight, from three threads, at recall 0.95
+    Async,
     /// Batches of 1,000, 100 and 10
     Small,
     /// One batch with k = 100, and batches of 1,000
@@ -41,7 +45,7 @@ pub enum Mode {
 
 impl Mode {
     pub fn searches_only_from_the_host(self) -> bool {
-        matches!(self, Self::Build | Self::Memory | Self::Single | Self::Threads)
+        matches!(self, Self::Build | Self::Memory | Self::Single | Self::Threads | Self::Async)
     }
 }
 
@@ -55,7 +59,8 @@ impl<'a> Bench<'a> {
             Mode::Batch => self.curve().map(drop),
             Mode::Asked => self.asked(),
             Mode::Single => self.single(),
-            Mode::Threads => self.threads(),
+            Mode::Threads => self.concurrent(&THREADS, Calls::threads, Report::threads),
+            Mode::Async => self.concurrent(&IN_FLIGHT, Calls::in_flight, Report::in_flight),
             Mode::Small => {
                 SMALL_BATCHES.into_iter().try_for_each(|size| self.batches(self.truth, self.k, size))?;
                 self.recall_by_batch_size()
@@ -107,15 +112,20 @@ impl<'a> Bench<'a> {
         Ok(())
     }
 
-    fn threads(&mut self) -> Result<()> {
+    fn concurrent(
+        &mut self,
+        callers: &[usize],
+        measure: fn(&Calls<'a>, usize, Setting) -> Result<Point>,
+        report: fn(&mut Report<'a>, &Point, usize) -> Result<()>,
+    ) -> Result<()> {
         let calls = self.calls();
         let split = self.split(1);
         for mut effort in self.efforts_for(1, |effort| calls.single(split.queries, Effort(effort)))? {
-            for threads in THREADS {
+            for &callers in callers {
                 // Threads get through more queries than the effort was chosen on, so recall may fall short.
                 for _ in 0..4 {
-                    let point = calls.threads(threads, Effort(effort))?;
-                    self.report.threads(&point, threads)?;
+                    let point = measure(&calls, callers, Effort(effort))?;
+                    report(&mut self.report, &point, callers)?;
                     if point.recall >= FLOORS[0] || !self.efforts.is_empty() {
                         break;
                     }

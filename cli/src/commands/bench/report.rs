@@ -54,6 +54,7 @@ enum Measurement {
     },
     Single(Search),
     Threads(Search),
+    Async(Search),
     Filter {
         allowed: f64,
         far: bool,
@@ -185,6 +186,12 @@ impl<'a> Report<'a> {
         let search = Search::new(point, self.k, threads, None);
         let text = search.describe(&format!("{threads} threads"));
         self.print(Measurement::Threads(search), &text)
+    }
+
+    pub fn in_flight(&mut self, point: &Point, calls: usize) -> Result<()> {
+        let search = Search::new(point, self.k, calls, None);
+        let text = search.describe(&format!("{calls} in flight"));
+        self.print(Measurement::Async(search), &text)
     }
 
     pub fn filter(&mut self, point: &Point, allowed: f64, far: bool) -> Result<()> {

@@ -21,6 +21,9 @@ pub struct Args {
     /// Calls on a warm index: half on pooled streams, half on the threads' own
     #[arg(long, value_name = "N", default_value = "1000000")]
     pub searches: NonZeroUsize,
+    /// How long asynchronous callers with predicates search an index whose rows are replaced over and over
+    #[arg(long, value_name = "N", default_value_t = 10.0)]
+    pub live_seconds: f64,
     /// Queries in the largest call
     #[arg(long, value_name = "N", default_value = "5000")]
     pub max_batch: NonZeroUsize,

@@ -2,12 +2,13 @@
 
 mod args;
 mod calls;
+mod live;
 mod own_stream;
 mod searchers;
 mod writer;
 
 use std::io::Write;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use warpwalk::{Backend, BuildOptions, Device, Index, LoadOptions, Metric, Vectors, gpu};
@@ -38,6 +39,7 @@ struct Report {
     cold_starts: usize,
     phases: Vec<Phase>,
     beside_writer: BesideWriter,
+    live: live::Outcome,
     free_bytes_before: Option<usize>,
     free_bytes_after: Option<usize>,
 }
@@ -61,6 +63,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let rows = args.rows.get();
     let dim = args.dim.get();
     let threads = args.threads.get();
+    let live_time = Duration::try_from_secs_f64(args.live_seconds).context("--live-seconds")?;
     let values = calls::random_rows(rows, dim, args.seed)?;
     let device = args.device.device;
     let options = BuildOptions::new(Metric::SquaredL2).device(device).seed(args.seed).keep_host_copy(true);
@@ -109,6 +112,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         output::note(format_args!("{shortfall}; running again, since a leak would recur"));
     };
 
+    let live = live::run(args, &options.keep_host_copy(false), live_time).context("under churn")?;
     let backend = backend.to_string();
     let report = Report {
         backend,
@@ -117,6 +121,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         cold_starts,
         phases,
         beside_writer,
+        live,
         free_bytes_before,
         free_bytes_after,
     };
@@ -167,6 +172,12 @@ fn print(report: &Report, out: &mut dyn Write) -> Result<()> {
     writeln!(
         out,
         "{calls} more calls beside {rounds} rounds of writes each saw one whole, current snapshot"
+    )?;
+    let live::Outcome { calls, writes, turnovers, most_slots } = report.live;
+    writeln!(
+        out,
+        "{calls} calls, asynchronous and with predicates, were right while {writes} writes replaced the rows \
+         {turnovers:.1} times over, in at most {most_slots:.2} slots a row"
     )?;
     if let Some((before, after)) = report.free_bytes_before.zip(report.free_bytes_after) {
         writeln!(out, "free GPU memory: {before} bytes before, {after} after")?;

@@ -16,7 +16,6 @@ const FIRST_ADDED: u64 = 1 << 41;
 pub struct Writer<'a> {
     index: &'a Index,
     markers: Filter,
-    /// Few beside the index, so that most rounds end without a rebuild.
     added_a_round: u64,
     /// Rounds that have returned.
     done: AtomicU64,

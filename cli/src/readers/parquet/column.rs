@@ -18,13 +18,13 @@ use crate::readers::ids;
 use crate::readers::matrix::{Lists, Values, check_shape, narrow};
 use crate::readers::packed::Scalar;
 
-const BATCH_ROWS: usize = 1024;
+pub(super) const BATCH_ROWS: usize = 1024;
 
 #[derive(Clone)]
 pub struct Column {
-    reader: Rc<SerializedFileReader<File>>,
-    place: usize,
-    schema: ColumnDescPtr,
+    pub(super) reader: Rc<SerializedFileReader<File>>,
+    pub(super) place: usize,
+    pub(super) schema: ColumnDescPtr,
 }
 
 impl Column {
@@ -42,7 +42,7 @@ impl Column {
         named.cloned().collect::<Vec<_>>().join(".")
     }
 
-    fn scalar(&self) -> Option<Scalar> {
+    pub(super) fn scalar(&self) -> Option<Scalar> {
         use ConvertedType::{INT_8, INT_16, INT_32, INT_64, NONE, UINT_8, UINT_16, UINT_32, UINT_64};
         Some(match (self.schema.physical_type(), self.schema.converted_type()) {
             (Type::DOUBLE, _) => Scalar::F64,

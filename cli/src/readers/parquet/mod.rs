@@ -1,5 +1,6 @@
 //! Parquet, with each vector a list in one column.
 
+mod attribute;
 mod column;
 mod pandas;
 
@@ -23,6 +24,9 @@ pub fn read(file: File, choice: &Choice) -> Result<Rows<Batches>> {
     let candidates: Vec<_> = (0..names.len()).filter(holds_vectors).collect();
     let place = choice.vectors_among(&names, &candidates)?;
 
+    let read_cells = |at: usize| columns[at].cells().with_context(|| format!("attribute {:?}", names[at]));
+    let attributes = choice.attributes_among(&names)?.into_iter().map(read_cells).collect::<Result<_>>()?;
+
     let mut notes = Vec::new();
     let index = RangeIndex::find(reader.metadata().file_metadata()).unwrap_or_else(|error| {
         notes.push(format!("its pandas metadata, which may hold an index, cannot be read: {error}"));
@@ -41,5 +45,5 @@ pub fn read(file: File, choice: &Choice) -> Result<Rows<Batches>> {
         _ => columns[at].ids(),
     };
     let ids = id_place.map(|at| read_ids(at).with_context(|| choice.in_ids(&names[at]))).transpose()?;
-    Ok(Rows { matrix, ids, notes, doubt: None })
+    Ok(Rows { matrix, ids, attributes, notes, doubt: None })
 }

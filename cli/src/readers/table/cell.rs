@@ -39,13 +39,6 @@ pub fn number(cell: &str, decimal_comma: bool) -> Result<f32> {
     value.ok().map(narrow).with_context(|| format!("it has {}, which is not a plain number", quoted(cell)))
 }
 
-/// Whether `cell` could be a whole number with a thousands comma, such as `1,234`.
-pub fn may_be_thousands(cell: &str) -> bool {
-    cell.trim_start_matches('-')
-        .split_once(',')
-        .is_some_and(|(high, low)| (1..=3).contains(&high.len()) && !high.starts_with('0') && low.len() == 3)
-}
-
 pub fn push_list(cell: &str, values: &mut Vec<f32>) -> Result<()> {
     ensure!(!cell.is_empty(), "the vector is missing");
     ensure!(!cell.contains("..."), "NumPy shortened the vector to \"...\": save it with .tolist()");

@@ -6,6 +6,7 @@ use super::cell::{self, Kind};
 use super::grid::Grid;
 use super::series;
 use crate::readers::choice::{Choice, find, names_ids, quoted};
+use crate::readers::thousands::may_be_thousands;
 
 pub enum Vector {
     /// A list in one column.
@@ -44,7 +45,7 @@ impl<'a> Survey<'a> {
         Ok(Self { names: &grid.names, tallies, ends_in_total })
     }
 
-    pub fn choose(&self, choice: &Choice, id_place: Option<usize>) -> Result<Vector> {
+    pub fn choose(&self, choice: &Choice, id_place: Option<usize>, attributes: &[usize]) -> Result<Vector> {
         let names = self.names;
         if let Some(wanted) = choice.column {
             let places = named(names, wanted)?;
@@ -54,7 +55,10 @@ impl<'a> Survey<'a> {
                 _ => Vector::Columns(places),
             });
         }
-        let others = || (0..names.len()).filter(|&at| Some(at) != id_place && !names_ids(&names[at]));
+        let others = || {
+            (0..names.len())
+                .filter(|&at| Some(at) != id_place && !attributes.contains(&at) && !names_ids(&names[at]))
+        };
         let of_kind = |kind| others().filter(|&at| self.tallies[at].kind() == kind).collect::<Vec<_>>();
         let lists = of_kind(Kind::List);
         let numbers = of_kind(Kind::Number);
@@ -100,7 +104,7 @@ impl Tally {
             Kind::Number if cell.contains(',') => {
                 self.numbers += 1;
                 self.comma.get_or_insert_with(|| cell.to_owned());
-                self.has_sure_decimal_comma |= !cell::may_be_thousands(cell);
+                self.has_sure_decimal_comma |= !may_be_thousands(cell);
             }
             Kind::Number => {
                 self.numbers += 1;

@@ -15,6 +15,7 @@ use self::columns::{Survey, Vector};
 use self::grid::Grid;
 pub use self::id_list::IdList;
 use self::records::Records;
+use super::attributes::{Cell, Cells};
 use super::choice::{Choice, list};
 use super::ids;
 use super::matrix::{Lists, Rows, Values, check_shape};
@@ -33,7 +34,8 @@ pub fn check_header(start: &str, choice: &Choice) -> Result<()> {
 }
 
 pub fn parse(text: &str, choice: &Choice) -> Result<Rows> {
-    match words::Shape::of(text)? {
+    // Word vectors have no columns to name.
+    match words::Shape::of(text)?.filter(|_| choice.attributes.is_empty()) {
         Some(shape) => words::parse(text, &shape, choice),
         None => parse_grid(text, choice),
     }
@@ -46,17 +48,23 @@ fn parse_grid(text: &str, choice: &Choice) -> Result<Rows> {
     let names = &grid.names;
     let id_place = choice.ids_among(names, &mut notes)?;
     let survey = Survey::new(&grid)?;
-    let vector = survey.choose(choice, id_place)?;
+    let attribute_places = choice.attributes_among(names)?;
+    let vector = survey.choose(choice, id_place, &attribute_places)?;
     let decimal_comma = survey.has_decimal_commas(&vector)?;
 
     let mut lists = Lists::default();
     let mut ids = Vec::new();
+    let mut attributes = vec![Vec::new(); attribute_places.len()];
     grid.for_each_row(|record| {
         let cell = |at: usize| record.get(at).unwrap_or_default();
         let column = |at: usize| format!("column {:?}", names[at]);
         if let Some(at) = id_place {
             ids.push(ids::parse(cell(at)).with_context(|| choice.in_ids(&names[at]))?);
         }
+        attributes
+            .iter_mut()
+            .zip(&attribute_places)
+            .for_each(|(cells, &at)| cells.push(Cell::Untyped(cell(at).into())));
         match vector {
             Vector::Cell(at) => cell::push_list(cell(at), &mut lists.values).with_context(|| column(at))?,
             Vector::Columns(ref places) => {
@@ -82,7 +90,9 @@ fn parse_grid(text: &str, choice: &Choice) -> Result<Rows> {
                 list(dimensions())
             ));
         }
-        let is_left_out = |at: &usize| Some(*at) != id_place && places.binary_search(at).is_err();
+        let is_left_out = |at: &usize| {
+            Some(*at) != id_place && !attribute_places.contains(at) && places.binary_search(at).is_err()
+        };
         let left_out: Vec<_> = (0..names.len()).filter(is_left_out).map(|at| &names[at]).collect();
         if !left_out.is_empty() {
             notes.push(format!(
@@ -92,5 +102,6 @@ fn parse_grid(text: &str, choice: &Choice) -> Result<Rows> {
             ));
         }
     }
-    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_place.map(|_| ids), notes, doubt })
+    let attributes = attributes.into_iter().map(Cells::new).collect();
+    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_place.map(|_| ids), attributes, notes, doubt })
 }

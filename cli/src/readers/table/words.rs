@@ -98,7 +98,13 @@ pub fn parse(text: &str, shape: &Shape, choice: &Choice) -> Result<Rows> {
     }
     let is_guess = shape.rows.is_none() && choice.column.is_none();
     let doubt = is_guess.then(|| suspects::doubt(&names, &places, &lists.values)).flatten();
-    Ok(Rows { matrix: lists.into_matrix(Values::F32)?, ids: id_place.map(|_| ids), notes, doubt })
+    Ok(Rows {
+        matrix: lists.into_matrix(Values::F32)?,
+        ids: id_place.map(|_| ids),
+        attributes: Vec::new(),
+        notes,
+        doubt,
+    })
 }
 
 /// A line's token, and its `dim` values.
