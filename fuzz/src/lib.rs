@@ -1,6 +1,6 @@
 //! What the targets that read files share.
 
-use warpwalk::{Device, Index, LoadOptions, Plan, SearchOptions, Vectors};
+use warpwalk::{AttributeType, Attributes, Device, Index, LoadOptions, Plan, SearchOptions, Vectors};
 
 pub fn on_cpu() -> LoadOptions {
     LoadOptions::new().device(Device::Cpu)
@@ -22,11 +22,21 @@ pub fn exercise(index: &Index) {
     };
     search(&ids);
 
-    index.upsert(&[7], row).unwrap();
+    index.upsert_with_attributes(&[7], row, &one_row_of_attributes(index)).unwrap();
     ids.retain(|&id| id != 7);
     index.remove(ids.pop().as_slice()).unwrap();
     ids.push(7);
     search(&ids);
     let again = Index::from_bytes(&index.to_bytes().unwrap(), &on_cpu()).unwrap();
     assert_eq!((again.info(), again.info().len), (index.info(), ids.len()));
+}
+
+/// A new row must give every column.
+fn one_row_of_attributes(index: &Index) -> Attributes {
+    index.info().attributes.iter().fold(Attributes::new(), |all, (name, kind)| match kind {
+        AttributeType::Integer => all.integers(name, [1]),
+        AttributeType::Float => all.floats(name, [1.0]),
+        AttributeType::String => all.strings(name, ["one"]),
+        _ => all.tags(name, [["one"]]),
+    })
 }
