@@ -171,7 +171,7 @@ impl Editor for CpuEdit {
     }
 
     fn lists(&self, slots: Vec<u32>) -> Result<EdgeLists> {
-        Ok(EdgeLists { edges: slots.iter().map(|&slot| *self.draft.edges().get(slot)).collect(), slots })
+        Ok(EdgeLists { edges: self.draft.edges().lists(&slots), slots })
     }
 
     fn set_lists(&mut self, lists: &EdgeLists) -> Result<()> {

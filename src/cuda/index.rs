@@ -91,7 +91,7 @@ impl CudaIndex {
     /// `slots` rise.
     pub fn lists(&self, slots: &[u32]) -> Result<Vec<List>> {
         match &self.host_copy {
-            Some(copy) => Ok(slots.iter().map(|&slot| *copy.edges.get(slot)).collect()),
+            Some(copy) => Ok(copy.edges.lists(slots)),
             None => Ok(self.searcher.device.edges.read(&self.urgent_stream()?, slots.to_vec())?.edges),
         }
     }

@@ -197,12 +197,7 @@ impl<'a> Save<'a> {
                 const TASK_LISTS: usize = 4096;
                 let lists: &mut [u32] = cast_slice_mut(lists);
                 slots.read_edges(first, lists)?;
-                let end = first + lists.len() / DEGREE;
-                let vacant = catalog
-                    .vacant
-                    .iter_from(first as u32)
-                    .map(|slot| slot as usize)
-                    .take_while(|&slot| slot < end);
+                let vacant = catalog.vacant.within(first..first + lists.len() / DEGREE);
                 vacant.for_each(|slot| lists[(slot - first) * DEGREE..][..DEGREE].fill(NO_EDGE));
                 let check = |(at, lists)| validate::lists(first + at * TASK_LISTS, lists, len).err();
                 let fault = lists.par_chunks(TASK_LISTS * DEGREE).enumerate().find_map_first(check);

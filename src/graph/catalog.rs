@@ -87,9 +87,8 @@ impl Catalog {
 
     /// `rows` are those from `first` on.
     pub fn blank_vacant(&self, first: usize, rows: &mut [u8], row_type: RowType) {
-        let (width, end) = (row_type.bytes(), first + rows.len() / row_type.bytes());
-        let vacant =
-            self.vacant.iter_from(first as u32).map(|slot| slot as usize).take_while(|&slot| slot < end);
+        let width = row_type.bytes();
+        let vacant = self.vacant.within(first..first + rows.len() / width);
         vacant.for_each(|slot| rows[(slot - first) * width..][..width].fill(0));
     }
 

@@ -42,6 +42,10 @@ impl HostEdges {
         }
     }
 
+    pub fn lists(&self, slots: &[u32]) -> Vec<List> {
+        slots.iter().map(|&slot| *self.get(slot)).collect()
+    }
+
     pub fn get_mut(&mut self, slot: u32) -> &mut List {
         let slot = slot as usize;
         // A build has the array to itself.

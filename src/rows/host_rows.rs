@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::disk::DiskRows;
 use super::permute::permute;
 use super::row_set::RowSet;
-use super::table::{Table, copy};
-use crate::types::{ElementType, LoadOptions, Result, RowHome, RowType, Rows, Stage, Vectors};
+use super::table::Table;
+use crate::types::{ElementType, LoadOptions, Result, RowHome, RowType, Rows, Stage, Vectors, copy};
 
 /// The most that is converted or moved between two reports.
 const CHUNK_BYTES: usize = 64 << 20;

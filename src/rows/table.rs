@@ -9,14 +9,10 @@ use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use rayon::prelude::*;
+use bytemuck::Pod;
 
-use crate::types::{ElementType, Result, RowType, Rows};
+use crate::types::{ElementType, Result, RowType, Rows, copy};
 use crate::util::SlotSet;
-
-/// What one core copies at a time.
-const TASK_BYTES: usize = 1 << 20;
 
 struct Buffer {
     _memory: Rows,
@@ -153,16 +149,6 @@ impl Table<u8> {
         // Without that room, the first add moves them.
         _ = rows.reserve(len + len / 2);
         Self::in_memory_of(rows, len, width)
-    }
-}
-
-/// On every core, if there is much.
-pub(crate) fn copy<T: Pod>(to: &mut [T], from: &[T]) {
-    let (to, from): (&mut [u8], &[u8]) = (cast_slice_mut(to), cast_slice(from));
-    match to.len() {
-        ..=TASK_BYTES => to.copy_from_slice(from),
-        _ => (to.par_chunks_mut(TASK_BYTES).zip(from.par_chunks(TASK_BYTES)))
-            .for_each(|(to, from)| to.copy_from_slice(from)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! A predicate in the terms of one index: tests of the keys in its columns. `kernels/search/filter.cuh` runs the same.
+//! A predicate in the terms of one index: tests of the keys in its columns. `kernels/storage/filter.cuh` runs the same.
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};

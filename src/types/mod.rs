@@ -30,7 +30,7 @@ pub(crate) use neighbors::Answers;
 pub use neighbors::Neighbors;
 pub(crate) use options::RowHome;
 pub use options::{BuildOptions, LoadOptions, SaveOptions};
-pub(crate) use owned_rows::Rows;
+pub(crate) use owned_rows::{Rows, copy};
 pub use plan::Plan;
 pub(crate) use progress::{Progress, Stage};
 pub(crate) use vectors::RowType;

@@ -1,5 +1,6 @@
 //! Rows in host memory of our own.
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::f16;
 use memmap2::MmapMut;
 use rayon::prelude::*;
@@ -94,12 +95,7 @@ impl Rows {
         if end + rows.bytes().len() > room {
             self.memory.grow((end + rows.bytes().len()).max(room + room / 8))?;
         }
-        let to = &mut self.memory.bytes_mut()[end..][..rows.bytes().len()];
-        match to.len() {
-            ..=TASK_BYTES => to.copy_from_slice(rows.bytes()),
-            _ => (to.par_chunks_mut(TASK_BYTES).zip(rows.bytes().par_chunks(TASK_BYTES)))
-                .for_each(|(to, from)| to.copy_from_slice(from)),
-        }
+        copy(&mut self.memory.bytes_mut()[end..][..rows.bytes().len()], rows.bytes());
         self.len += rows.len();
         Ok(())
     }
@@ -174,6 +170,16 @@ impl Memory {
             Self::Heap(lines) => bytemuck::cast_slice_mut(lines),
             Self::Pages(pages) => pages,
         }
+    }
+}
+
+/// On every core, if there is much.
+pub(crate) fn copy<T: Pod>(to: &mut [T], from: &[T]) {
+    let (to, from): (&mut [u8], &[u8]) = (cast_slice_mut(to), cast_slice(from));
+    match to.len() {
+        ..=TASK_BYTES => to.copy_from_slice(from),
+        _ => (to.par_chunks_mut(TASK_BYTES).zip(from.par_chunks(TASK_BYTES)))
+            .for_each(|(to, from)| to.copy_from_slice(from)),
     }
 }
 

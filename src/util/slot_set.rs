@@ -48,9 +48,14 @@ impl SlotSet {
         self.iter_from(0)
     }
 
-    pub fn iter_from(&self, first: u32) -> impl Iterator<Item = u32> {
+    fn iter_from(&self, first: u32) -> impl Iterator<Item = u32> {
         let words = self.words.iter_from(first as usize / 64).filter(|&(_, &word)| word != 0);
         words.flat_map(|(at, &word)| slots_in(at, word)).skip_while(move |&slot| slot < first)
+    }
+
+    /// Its slots in `range`, rising.
+    pub fn within(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        self.iter_from(range.start as u32).map(|slot| slot as usize).take_while(move |&slot| slot < range.end)
     }
 
     /// Takes out up to `count`, from `first` on.
@@ -70,8 +75,10 @@ impl SlotSet {
     /// The stretches of `range` between the set's slots. None is empty.
     pub fn gaps(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let Range { mut start, end } = range;
-        let own = self.iter_from(start as u32).map(|slot| slot as usize).take_while(move |&slot| slot < end);
-        let gaps = own.chain([end]).map(move |slot| std::mem::replace(&mut start, slot + 1)..slot);
+        let gaps = self
+            .within(start..end)
+            .chain([end])
+            .map(move |slot| std::mem::replace(&mut start, slot + 1)..slot);
         gaps.filter(|gap| !gap.is_empty())
     }
 

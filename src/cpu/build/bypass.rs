@@ -3,7 +3,7 @@
 use super::link::Linker;
 use super::reverse_edges::admit;
 use crate::cpu::search::Hit;
-use crate::graph::{Adjacency, List, SHORT_LIST, TRIES_A_PLACE, filled, padded};
+use crate::graph::{Adjacency, List, SHORT_LIST, TRIES_A_PLACE, distinct, filled, padded};
 
 /// The list of `owner`, without the edges whose places are set in `mask`.
 pub(crate) fn bypassed(linker: &Linker<'_>, owner: u32, mask: u32) -> List {
@@ -11,9 +11,7 @@ pub(crate) fn bypassed(linker: &Linker<'_>, owner: u32, mask: u32) -> List {
     let old = draft.list(owner);
     let at_places =
         |set: u32| (0..old.len()).filter(move |place| mask >> place & 1 == set).map(|place| old[place]);
-    let mut candidates = Vec::from_iter(at_places(1).flat_map(|doomed| draft.list(doomed)).copied());
-    candidates.sort_unstable();
-    candidates.dedup();
+    let mut candidates = distinct(at_places(1).flat_map(|doomed| draft.list(doomed)).copied().collect());
     candidates.retain(|&slot| slot != owner && catalog.is_live(slot) && !old.contains(&slot));
     candidates.iter().for_each(|&slot| linked.space.prefetch_code(slot));
     let mut nearest = Vec::with_capacity(candidates.len());

@@ -1,4 +1,4 @@
-//! Inner products of codes, with AVX2 where the processor has it, and prefetching.
+//! Inner products of codes, with AVX2 where the processor has it.
 
 use crate::rows::Table;
 

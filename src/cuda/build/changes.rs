@@ -5,9 +5,9 @@ use bytemuck::{bytes_of, cast_slice, cast_slice_mut};
 use super::entries::sampled;
 use super::insert::Inserter;
 use super::repair::CHECKED;
-use crate::cuda::kernels::{Bypass, Descriptor, DeviceCodes, Kernel, Launch, WARP};
+use crate::cuda::kernels::{Bypass, Descriptor, Kernel, Launch, WARP};
 use crate::cuda::runtime::BuildStream;
-use crate::cuda::storage::{Chosen, Coder, DeviceIndex, borrow_arena};
+use crate::cuda::storage::{DeviceIndex, borrow_arena};
 use crate::distance::INVERSION;
 use crate::graph::{CELLS_ALPHA, SHORT_LIST, TRIES_A_PLACE};
 use crate::types::{Result, Stage};
@@ -34,8 +34,7 @@ impl DeviceIndex {
 
     /// As [`Editor::retire_starts`](crate::graph::Editor::retire_starts).
     pub fn retire_starts(&mut self, stream: &BuildStream, doomed: &SlotSet, heirs: &[u32]) -> Result<()> {
-        let notes_only = Coder::whole(self.descriptor.row_space, DeviceCodes::default());
-        let notes = self.encode_and_note(stream, Chosen::Slots(heirs), &[notes_only], Stage::unwatched())?;
+        let notes = self.notes_of(stream, heirs)?;
         let radii = notes.iter().map(|note| note.from_centre).zip(heirs.iter().copied());
         self.hubs = self.hubs.without(doomed).and_among(radii);
         self.set_entries(stream, self.entries.iter().copied().filter(|&entry| !doomed.has(entry)).collect())?;

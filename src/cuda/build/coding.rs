@@ -12,10 +12,10 @@ use rayon::prelude::*;
 
 use super::axes::{PrincipalAxes, Products};
 use super::self_search::Scope;
-use crate::cuda::kernels::{DeviceCodes, RowNote};
+use crate::cuda::kernels::RowNote;
 use crate::cuda::offload::Hits;
 use crate::cuda::runtime::BuildStream;
-use crate::cuda::storage::{Chosen, Coder, DeviceIndex, FRAME_SAMPLE, Frame, Misfit, Precision, ShortCode};
+use crate::cuda::storage::{DeviceIndex, FRAME_SAMPLE, Frame, Misfit, Precision, ShortCode};
 use crate::search::Request;
 use crate::types::{Metric, Result, Rows, Stage};
 use crate::util::scramble;
@@ -62,8 +62,7 @@ impl DeviceIndex {
         let Some(probes) = framed.get(..PROBES) else { return Ok(Fit { sample, for_edges: None }) };
 
         let found = self.search_watched(stream, probes, &Request::exact(FAR + 1), Scope::All, stage)?;
-        let notes_only = Coder::whole(self.descriptor.row_space, DeviceCodes::default());
-        let notes = self.encode_and_note(stream, Chosen::Slots(probes), &[notes_only], Stage::unwatched())?;
+        let notes = self.notes_of(stream, probes)?;
         let gap_of =
             |probe: usize| Gap::new(self.metric, found.places(probe).1[NEAR], found.places(probe).1[FAR]);
         let sensitivities =

@@ -6,7 +6,7 @@ use super::entries::{Missed, sampled};
 use crate::cuda::kernels::{BfsLevel, DEGREE, Descriptor, Kernel, Launch, RowNote};
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{DeviceIndex, allocate_arena};
-use crate::graph::{Adjacency, MissedRowLinker, NO_EDGE, detours, splice};
+use crate::graph::{Adjacency, MissedRowLinker, NO_EDGE, detours, distinct, splice};
 use crate::types::{Result, Stage};
 
 /// One slot in this many is searched for. A cluster too large for any edge to leave it has several.
@@ -52,9 +52,7 @@ impl DeviceIndex {
         let visits = self.count_visits(stream)?;
         let weak: Vec<u32> = slots_where(&visits, |visits| visits < WELL_LINKED);
         let weak = weak.iter().copied().step_by(weak.len().div_ceil(self.len().div_ceil(CHECKED)).max(1));
-        let mut suspects: Vec<u32> = sampled(0..self.len() as u32, CHECKED).chain(weak).collect();
-        suspects.par_sort_unstable();
-        suspects.dedup();
+        let suspects = distinct(sampled(0..self.len() as u32, CHECKED).chain(weak).collect());
         let missed = self.enter_islands(stream, None, &suspects, stage.part(0.1, 0.9))?;
 
         let mut lists =

@@ -10,7 +10,7 @@ use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Launches, Pipeline, Re
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::{DeviceIndex, borrow_arena};
 use crate::search::Request;
-use crate::types::{ElementType, Plan, Result, Vectors};
+use crate::types::{ElementType, Neighbors, Plan, Result, Vectors};
 
 /// Bounds the device memory for the queries of one step, and for their answers.
 const STEP_BYTES: usize = 16 << 20;
@@ -69,7 +69,7 @@ impl DeviceIndex {
             Pipeline::new(self, request, filter, count, element, reads).with_query_stride(stride as u32)
         };
         let mut hits = Hits::none(total, width)?;
-        let step = (STEP_BYTES / stride.max(12 * width).max(1024)).min(total).max(1);
+        let step = (STEP_BYTES / stride.max(Neighbors::HIT_BYTES * width).max(1024)).min(total).max(1);
         // Any address but null gives the same plan.
         let scratch_bytes = [step, total % step].map(|count| pipeline(count.max(1), 1).scratch_bytes());
         let (descriptor, [chosen, list], scratch, io) = borrow_arena(stream, |arena| {

@@ -249,7 +249,8 @@ fn sets(filter: &Compiled) -> impl Iterator<Item = &KeySet> {
 }
 
 impl Searcher {
-    fn device_key(&self) -> usize {
+    /// Tells its GPU from any other that is open.
+    pub fn device_key(&self) -> usize {
         Arc::as_ptr(&self.gpu).addr()
     }
 

@@ -4,8 +4,8 @@
 //! reports it, and leaves the driver's lock to the threads that are launching. A kernel writes a query's
 //! count last of all, behind a system-wide fence.
 
-// The GPU writes these words, so loom has nothing to model.
 use std::ops::Range;
+// The GPU writes these words, so loom has nothing to model.
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 

@@ -85,12 +85,13 @@ impl Searcher {
                 retry(queries, &mut found, |left| on_device(left, scan))?;
             }
         } else {
-            let was_small;
-            (found, was_small) = match have_walked {
-                true => (Neighbors::unfilled(queries.len(), k, self.backend(), Plan::Graph)?, true),
-                false => self.first_round(queries, asked, first.plan())?,
-            };
-            found.counts.iter_mut().filter(|_| have_walked).for_each(|count| *count = NEEDS_SCAN);
+            let mut was_small = true;
+            if have_walked {
+                found = Neighbors::unfilled(queries.len(), k, self.backend(), Plan::Graph)?;
+                found.counts.fill(NEEDS_SCAN);
+            } else {
+                (found, was_small) = self.first_round(queries, asked, first.plan())?;
+            }
             if was_small && first.can_scan_codes() {
                 retry(queries, &mut found, |left| on_device(left, asked))?;
             }

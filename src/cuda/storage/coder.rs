@@ -90,6 +90,12 @@ impl DeviceIndex {
         self.encode_into(stream, chosen, coders, &mut notes, stage).map(|()| notes)
     }
 
+    /// Only that, with no codes.
+    pub fn notes_of(&self, stream: &BuildStream, slots: &[u32]) -> Result<Vec<RowNote>> {
+        let coder = Coder::whole(self.descriptor.row_space, DeviceCodes::default());
+        self.encode_and_note(stream, Chosen::Slots(slots), &[coder], Stage::unwatched())
+    }
+
     fn encode_into(
         &self,
         stream: &BuildStream,

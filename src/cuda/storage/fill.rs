@@ -8,6 +8,7 @@ use super::device_index::DeviceIndex;
 use super::slot_array::is_one_run;
 use crate::cuda::kernels::{Descriptor, DeviceCodes, RowNote};
 use crate::cuda::runtime::BuildStream;
+use crate::graph::distinct;
 use crate::types::{Result, Stage};
 
 impl DeviceIndex {
@@ -62,9 +63,7 @@ impl DeviceIndex {
             return Ok(());
         }
         entries.extend(self.entries.iter());
-        entries.sort_unstable();
-        entries.dedup();
-        self.set_entries(stream, entries)
+        self.set_entries(stream, distinct(entries))
     }
 
     pub fn set_entries(&mut self, stream: &BuildStream, entries: Vec<u32>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use super::cycle::{Cycle, Step};
 use super::editor::Editor;
+use crate::graph::adjacency::distinct;
 use crate::graph::catalog::Catalog;
 use crate::graph::entries::{MAX_ENTRIES, spread_count};
 use crate::types::Result;
@@ -92,9 +93,7 @@ impl Upkeep {
             };
             self.credit = self.credit.saturating_sub(work);
         }
-        done.stranded.sort_unstable();
-        done.stranded.dedup();
-        Ok(done)
+        Ok(Done { stranded: distinct(done.stranded), ..done })
     }
 }
 

@@ -27,7 +27,7 @@ impl Desk {
         &self,
         snapshot: &Snapshot,
     ) -> Arc<impl std::ops::Deref<Target = (Arc<Staff>, Admission)> + use<>> {
-        let device = snapshot.store.on_gpu().map_or(0, |searcher| Arc::as_ptr(&searcher.gpu).addr());
+        let device = snapshot.store.on_gpu().map_or(0, |searcher| searcher.device_key());
         self.0.get_or(|| (Staff::of(device), Admission::new()))
     }
 

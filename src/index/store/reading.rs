@@ -108,7 +108,7 @@ impl Store {
     /// The edges of `slots`, which rise.
     pub fn lists(&self, slots: &[u32]) -> Result<Vec<List>> {
         match self {
-            Self::Cpu(index) => Ok(slots.iter().map(|&slot| *index.stored.edges.get(slot)).collect()),
+            Self::Cpu(index) => Ok(index.stored.edges.lists(slots)),
             Self::Cuda(index) => index.lists(slots),
         }
     }
