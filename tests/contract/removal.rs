@@ -91,6 +91,7 @@ fn one_id_replaced_again_and_again(device: Device) {
             check_first_hit(&index, query.vectors(), id as u64);
         }
         let oracle = Oracle::new(SquaredL2, &rows, &query);
+        oracle.assert_exact(&search(&index, query.vectors(), 10, Plan::Exact), 10);
         for (mean, options) in recalls.iter_mut().zip(&all_options) {
             *mean += oracle.recall(&index.search(query.vectors(), options).unwrap(), 10) / hot.len() as f64;
         }

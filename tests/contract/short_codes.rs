@@ -40,8 +40,7 @@ fn check_all_ways(index: &Index, metric: Metric, rows: &Data, queries: &Data) {
         .search(queries.cycled(LARGE_BATCH).vectors(), &SearchOptions::new(10).plan(Plan::Graph))
         .unwrap();
     assert!(
-        oracle.among(|_| true).cycled(LARGE_BATCH).recall(&batch, 10) >= 0.95
-            && batch.scanned() < LARGE_BATCH / 4
+        oracle.clone().cycled(LARGE_BATCH).recall(&batch, 10) >= 0.95 && batch.scanned() < LARGE_BATCH / 4
     );
     let options = SearchOptions::new(10).filter(&Filter::allow((0..ROWS as u64).step_by(5)));
     check_options(index, &oracle.among(|id| id.is_multiple_of(5)), queries, &options, EFFORT, 0.95);
@@ -80,7 +79,7 @@ fn rows_of_bytes(device: Device) {
     check_index(&reloaded(&index, device), &oracle, &queries);
 }
 
-/// Too few to set off a rebuild, and then enough.
+/// Too few to have the codes fitted again, and then enough.
 fn later_rows_leave_the_axes(device: Device) {
     let (built, usual_queries) = usual();
     let (later, queries) = Data::embedded(900 + QUERIES, DIM, 143).split(QUERIES);

@@ -91,7 +91,8 @@ impl Machine {
                 let file = self.index.to_bytes().unwrap();
                 self.placement = self.placement.clone().keep_host_copy(choose(2) == 0);
                 self.index = Index::from_bytes(&file, &self.placement).unwrap();
-                assert!(self.index.info() == info && self.index.to_bytes().unwrap().len() == file.len());
+                assert_eq!(self.index.info(), info);
+                assert_same_file(&self.index.to_bytes().unwrap(), &file);
                 self.folder = tempfile::tempdir().unwrap();
             }
             10 => self.check_rows(&self.index),
@@ -269,4 +270,16 @@ fn distance(metric: Metric, a: &[f32], b: &[f32]) -> f32 {
         _ => -shared,
     };
     distance as f32
+}
+
+/// Byte for byte, but that a load drops the edges to vacant slots, which removed rows may still have.
+fn assert_same_file(again: &[u8], file: &[u8]) {
+    // Each row of the table has a section's tag, length and checksum.
+    let [new, old] = [again, file].map(|file| file[64..].chunks(20).take(file[12].into()));
+    if old.clone().any(|row| row.starts_with(b"FREE")) {
+        let is_kept = |row: &&[u8]| !row.starts_with(b"EDGE");
+        assert!(again.len() == file.len() && new.filter(is_kept).eq(old.filter(is_kept)));
+    } else {
+        assert!(again == file);
+    }
 }
