@@ -173,6 +173,7 @@ KINDS: dict[str, tuple[Metric, Callable[[Draws], Sets]]] = {
     "gaussian_256": ("l2", lambda draw: split(draw.normal(256))),
     "gaussian_32_ip": ("ip", lambda draw: split(draw.normal(32))),
     "uniform_4": ("l2", lambda draw: split(draw.rng.random((draw.both, 4), np.float32))),
+    "uniform_64": ("l2", lambda draw: split(draw.rng.random((draw.both, 64), np.float32))),
     "falling_spectrum": ("l2", lambda draw: split(draw.normal(128) * np.arange(1, 129, dtype="f4") ** -0.6)),
     "heavy_tails": ("l2", lambda draw: split(draw.normal(32) / np.linalg.norm(draw.normal(3), axis=1)[:, None])),
     "blobs": ("l2", lambda draw: split(draw.blobs(64, 1000, 2))),

@@ -9,6 +9,9 @@ HOST_TOO constexpr u32 WINDOW_MARGIN = 20;
 HOST_TOO constexpr float OUTLIER_MULTIPLE = 1.4f;
 HOST_TOO constexpr float HEAD_START = 1.5f;
 HOST_TOO constexpr u32 TRIAL_SHARE = 16;
+HOST_TOO constexpr float SLOW = 2.f;
+HOST_TOO constexpr float SLOW_GROWTH = 0.2f;
+HOST_TOO constexpr float MOST_FOR_SLOW = 0.25f;
 
 HOST_TOO struct PatienceArgs {
   float factor;  // 0 for a fixed effort
@@ -96,6 +99,8 @@ struct Outlook {
       copies = __popc(__ballot_sync(ALL_LANES, ties));
     }
     float deeper = fmaxf(__fdividef(WINDOW_MARGIN + sought + sought / 4, patience.window), 1);
+    float past_slow = __fdividef(progress.found_at, patience.window) - SLOW;
+    deeper *= 1 + fminf(fmaxf(SLOW_GROWTH * past_slow, 0), MOST_FOR_SLOW);
     float beam = ceilf(multiple * deeper * (progress.found_at + HEAD_START) - patience.discount) + copies;
     return max(sought, u32(fminf(beam, index.rows.count)));
   }

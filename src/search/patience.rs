@@ -44,6 +44,12 @@ pub(crate) const TRIAL_SHARE: usize = 16;
 /// The descent from the entries counts for this much depth.
 pub(crate) const HEAD_START: f32 = 1.5;
 
+/// A walk that finds its best rows this many windows deep is slow, and finds the last of them later still. So its beam
+/// grows by that share for each further window, up to the last.
+pub(crate) const SLOW: f32 = 2.0;
+pub(crate) const SLOW_GROWTH: f32 = 0.2;
+pub(crate) const MOST_FOR_SLOW: f32 = 0.25;
+
 /// What a walk has found around its query, as squared distances or in proportion to them.
 pub(crate) struct Surroundings {
     /// To the reference hit.
@@ -89,7 +95,9 @@ impl Patience {
     }
 
     pub fn factor(recall: f64) -> f32 {
-        2.6 + 0.26 * surprise(recall).powi(2)
+        let square = surprise(recall).powi(2);
+        // The second is for recalls under 0.9.
+        f32::max(2.6 + 0.26 * square, 3.15 + 0.155 * square)
     }
 
     pub fn multiple(&self, Surroundings { near, far, spacing }: Surroundings) -> f32 {
@@ -104,7 +112,8 @@ impl Patience {
     /// may lie past the window, in the first `sought` places.
     pub fn beam(&self, multiple: f32, found_at: f32, sought: usize) -> usize {
         let deeper = (window(sought) as f32 / self.window as f32).max(1.0);
-        sought.max((multiple * deeper * (found_at + HEAD_START)).ceil() as usize)
+        let slow = 1.0 + (SLOW_GROWTH * (found_at / self.window as f32 - SLOW)).clamp(0.0, MOST_FOR_SLOW);
+        sought.max((multiple * deeper * slow * (found_at + HEAD_START)).ceil() as usize)
     }
 
     /// Whether a walk that has come to `depth`, and wants that `beam`, should leave its query to a scan.
@@ -120,4 +129,19 @@ fn window(hits: usize) -> usize {
 /// Of a miss, in nats.
 fn surprise(recall: f64) -> f32 {
     -(1.0 - recall).ln() as f32
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_slow_walk_goes_past_its_multiple() {
+        let patience = Patience::new(DEFAULT_RECALL, Metric::SquaredL2, 10, usize::MAX);
+        assert_eq!(patience.window, 32);
+        assert_eq!(
+            [30.5, 62.5, 78.5, 198.5].map(|found_at| patience.beam(4.0, found_at, 10)),
+            [128, 256, 349, 1000]
+        );
+    }
 }

@@ -417,6 +417,12 @@ pub(crate) const HEAD_START: f32 = 1.5;
 
 pub(crate) const TRIAL_SHARE: usize = 16;
 
+pub(crate) const SLOW: f32 = 2.;
+
+pub(crate) const SLOW_GROWTH: f32 = 0.2;
+
+pub(crate) const MOST_FOR_SLOW: f32 = 0.25;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct PatienceArgs {
