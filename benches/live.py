@@ -163,16 +163,20 @@ class Bench:
             return {"quiet_calls_a_second": quiet, "beside_writes": rate(search, 8, 1.5)}
 
     def first_search(self) -> Result:
+        """A thread that has slept is slow for a while, so each write is held against a pause of its length."""
         index, result = self.large, {}
-        for share in (0.5, 0.01, 0.0001):
-            kept = Filter.allow(self.some_ids(index, share))
+        for share in (1, 0.5, 0.01, 0.0001):
+            kept = Filter.allow(self.some_ids(index, share)) if share < 1 else None
             search = lambda: index.search(self.next_query(), filter=kept)
             result[f"warm_ms_{share}"] = median_time(search, 100)
-            after = []
-            for _ in range(15):
-                self.add_one(index)
+            after, rested = [], []
+            for _ in range(25):
+                write_ms = timed(lambda: self.add_one(index))
                 after.append(timed(search))
+                time.sleep(write_ms / 1e3)
+                rested.append(timed(search))
             result[f"after_a_write_ms_{share}"] = statistics.median(after)
+            result[f"after_a_pause_ms_{share}"] = statistics.median(rested)
         return result
 
     def exclusions(self) -> Result:

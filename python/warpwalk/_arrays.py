@@ -88,6 +88,6 @@ def _ids_of_array(ids: NDArray[Any]) -> NDArray[np.uint64]:
         raise InvalidInputError(f"the ids have shape {ids.shape}, but must have one dimension")
     if ids.size and ids.dtype.kind not in "iu":
         raise InvalidInputError(f"the ids have dtype {ids.dtype}, but must be integers")
-    if ids.size and ids.min() < 0:
+    if ids.size and ids.dtype.kind == "i" and ids.min() < 0:
         raise InvalidInputError(f"id {ids.min()} at position {ids.argmin()} is negative")
-    return np.require(ids, np.uint64, ["C", "A"])
+    return ids.astype(np.uint64, order="C", copy=not ids.flags.aligned)

@@ -3,7 +3,7 @@
 use super::index::CudaIndex;
 use super::runtime::{BuildStream, Priority};
 use super::storage::{DeviceIndex, Incoming};
-use crate::graph::{Catalog, EdgeLists, Editor, Stored, distinct};
+use crate::graph::{Catalog, EdgeLists, Editor, Stored};
 use crate::types::{Result, Rows, Stage};
 use crate::util::{Life, SlotSet};
 
@@ -67,9 +67,9 @@ impl<'a> CudaEdit<'a> {
                 rows.on_host(stream, device.row_type, |rows| copy.rows.write(slots, rows))?;
             }
         }
-        let earlier = device.edges.changed.len();
+        device.edges.lately_owned.clear();
         device.link_rows(stream, slots, latest, stage)?;
-        Ok(device.edges.changed[earlier..].to_vec())
+        Ok(std::mem::take(&mut device.edges.lately_owned))
     }
 
     pub fn fetch(&self, slots: &[u32]) -> Result<Rows> {
@@ -79,7 +79,7 @@ impl<'a> CudaEdit<'a> {
     /// Also gives the slots whose lists changed, rising.
     pub fn finish(mut self, life: Life) -> Result<(CudaIndex, Vec<u32>)> {
         let Self { old, device, host_copy, stream } = &mut self;
-        let mut changed = distinct(std::mem::take(&mut device.edges.changed));
+        let mut changed = device.edges.end_version();
         device.device_catalog.update(stream, &device.catalog, &[])?;
         device.device_catalog.set_removed(stream, &device.catalog)?;
         let live = device.catalog.live();

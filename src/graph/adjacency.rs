@@ -3,6 +3,8 @@
 
 use rayon::slice::ParallelSliceMut;
 
+use crate::util::slots_in;
+
 /// Edges a slot has room for: one for each lane of a warp.
 pub(crate) const DEGREE: usize = 32;
 
@@ -87,7 +89,27 @@ impl Adjacency for EdgeLists {
 
 /// `slots`, rising and each once.
 pub(crate) fn distinct(mut slots: Vec<u32>) -> Vec<u32> {
-    slots.par_sort_unstable();
-    slots.dedup();
+    let words = slots.iter().max().map_or(0, |&last| last as usize / 64 + 1);
+    if slots.len() <= words {
+        slots.par_sort_unstable();
+        slots.dedup();
+        return slots;
+    }
+    // So many are sorted sooner by a bitmap.
+    let mut bitmap = vec![0u64; words];
+    slots.drain(..).for_each(|slot| bitmap[slot as usize / 64] |= 1 << (slot % 64));
+    bitmap.into_iter().enumerate().for_each(|(at, word)| slots.extend(slots_in(at, word)));
     slots
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slots_come_out_rising_and_once_whether_they_are_dense_or_not() {
+        assert_eq!(distinct(vec![129, 0, 63, 64, 129, 0]), [0, 63, 64, 129]);
+        assert_eq!(distinct(vec![9000, 3, 9000]), [3, 9000]);
+        assert!(distinct(Vec::new()).is_empty());
+    }
 }

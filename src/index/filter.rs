@@ -11,7 +11,7 @@ use crate::search::{
     ALLOW, Compiled, Condition, DENY, KeySet, Listed, NARROW, Predicate, Program, Selection,
 };
 use crate::types::Result;
-use crate::util::sync::ArcSwap;
+use crate::util::Cache;
 
 /// The host looks up this many ids in less time than a GPU takes to try every slot.
 const FEW_IDS: usize = 4096;
@@ -27,7 +27,7 @@ pub struct Filter(Arc<Shared>);
 struct Shared {
     predicate: Predicate,
     /// For each index that it has met, what it leaves of the newest snapshot.
-    known: ArcSwap<Vec<(Moment, Arc<Selection>)>>,
+    known: Cache<Vec<(Moment, Arc<Selection>)>>,
 }
 
 impl Filter {
@@ -42,7 +42,7 @@ impl Filter {
     }
 
     pub(crate) fn new(predicate: Predicate) -> Self {
-        Self(Arc::new(Shared { predicate, known: ArcSwap::new(Arc::default()) }))
+        Self(Arc::new(Shared { predicate, known: Cache::new(Vec::new()) }))
     }
 
     /// The same for a filter and its clones, and for no other.
@@ -74,13 +74,16 @@ impl Filter {
             selection.follow(older, filled, catalog);
         }
         list_named_rows(&selection, snapshot)?;
-        if known.is_none_or(|(moment, _)| moment.version < history.version) {
-            let all = self.0.known.load_full();
-            let others =
-                all.iter().filter(|(moment, _)| !moment.is_forgotten() && !history.has(moment)).cloned();
-            // Of two threads that race here, one's entry is lost, and only costs the same work again.
-            self.0.known.store(Arc::new(others.chain([(history.now(), selection.clone())]).collect()));
-        }
+        self.0.known.write(|all| {
+            let is_outdated = |(moment, _): &mut (Moment, _)| {
+                moment.is_forgotten() || history.has(moment) && moment.version < history.version
+            };
+            let outdated = Vec::from_iter(all.extract_if(.., is_outdated));
+            if !all.iter().any(|(moment, _)| history.has(moment)) {
+                all.push((history.now(), selection.clone()));
+            }
+            outdated
+        });
         Ok(selection)
     }
 
@@ -96,7 +99,7 @@ impl Filter {
     }
 
     fn known_of(&self, snapshot: &Snapshot) -> Option<(Moment, Arc<Selection>)> {
-        self.0.known.load_full().iter().find(|(moment, _)| snapshot.history.has(moment)).cloned()
+        self.0.known.read(|all| all.iter().find(|(moment, _)| snapshot.history.has(moment)).cloned())
     }
 }
 

@@ -1,7 +1,9 @@
 //! The filters of one search: none, one for all of its queries, or one for each.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -10,6 +12,9 @@ use super::pools::in_live_pool;
 use super::snapshot::Snapshot;
 use crate::search::{FilterGroup, Selection, Selections};
 use crate::types::{Error, Result};
+
+/// Waking other threads takes about this long, so they get only the filters that are left by then.
+const ALONE: Duration = Duration::from_millis(1);
 
 /// Fewer new filters than this are not worth another thread.
 const LEAST_SHARE: usize = 64;
@@ -33,10 +38,10 @@ impl Filters {
     }
 
     /// The one selection of all queries, if finding it takes no work.
-    pub fn selected(&self, snapshot: &Snapshot) -> Option<Arc<Selection>> {
+    pub fn selected<'a>(&self, snapshot: &'a Snapshot) -> Option<Cow<'a, Arc<Selection>>> {
         match self {
-            Self::None => Some(snapshot.live.clone()),
-            Self::Shared(filter) => filter.selected(snapshot),
+            Self::None => Some(Cow::Borrowed(&snapshot.live)),
+            Self::Shared(filter) => filter.selected(snapshot).map(Cow::Owned),
             Self::Each(_) => None,
         }
     }
@@ -62,7 +67,7 @@ impl Filters {
 /// Filters that say the same share a group, whether or not they are clones.
 fn group(filters: &[Filter], snapshot: &Snapshot) -> Result<Vec<FilterGroup>> {
     let mut distinct = Vec::new();
-    let mut places = HashMap::new();
+    let mut places = HashMap::with_capacity(filters.len());
     let places = Vec::from_iter(filters.iter().map(|filter| {
         *places.entry(filter.identity()).or_insert_with(|| {
             distinct.push(filter);
@@ -70,15 +75,17 @@ fn group(filters: &[Filter], snapshot: &Snapshot) -> Result<Vec<FilterGroup>> {
         })
     }));
     let select = |filter: &&Filter| filter.select(snapshot);
-    // Otherwise each thread that needs the map of ids would make its own.
-    let first = select(&distinct[0])?;
+    let start = Instant::now();
+    // The first is never shared out, or each thread that needs the map of ids would make its own.
+    let alone = distinct.iter().enumerate().take_while(|&(at, _)| at == 0 || start.elapsed() < ALONE);
+    let first: Vec<_> = alone.map(|(_, filter)| select(filter)).collect::<Result<_>>()?;
     let others: Vec<_> =
-        distinct[1..].par_iter().with_min_len(LEAST_SHARE).map(select).collect::<Result<_>>()?;
+        distinct[first.len()..].par_iter().with_min_len(LEAST_SHARE).map(select).collect::<Result<_>>()?;
 
     let mut groups = Vec::<FilterGroup>::new();
     #[expect(clippy::mutable_key_type, reason = "a program's copies on devices play no part in its hash")]
-    let mut by_program = HashMap::new();
-    let group_of = Vec::from_iter([&first].into_iter().chain(&others).map(|selection| {
+    let mut by_program = HashMap::with_capacity(distinct.len());
+    let group_of = Vec::from_iter(first.iter().chain(&others).map(|selection| {
         *by_program.entry(selection.program()).or_insert_with(|| {
             groups.push(FilterGroup { queries: Vec::new(), selection: selection.clone() });
             groups.len() - 1

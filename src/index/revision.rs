@@ -1,5 +1,6 @@
 //! One write, made in place: it takes rows out, puts rows in, and does its share of the upkeep.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::history::History;
@@ -9,14 +10,15 @@ use crate::cuda::Incoming;
 use crate::graph::{Upkeep, Vacancies};
 use crate::search::Selection;
 use crate::types::{Attributes, Result, Stage, check_len};
+use crate::util::Lives;
 use crate::util::sync::ArcSwap;
-use crate::util::{Lives, Trie};
 
 /// The next snapshot, while it is made. Dropping it changes nothing that the old one reads.
 pub(crate) struct Revision<'a> {
     old: &'a Snapshot,
     edit: Edit<'a>,
-    id_map: Trie<u32>,
+    /// The slot that each id has got, or `None` if it has lost its own.
+    moved: HashMap<u64, Option<u32>>,
     history: History,
     lives: Lives,
     upkeep: Upkeep,
@@ -36,13 +38,22 @@ impl<'a> Revision<'a> {
         let mut lives = old.lives.clone();
         let edit = old.store.edit(rows, history.version, || lives.oldest())?;
         let (upkeep, vacancies) = (old.upkeep.clone(), old.vacancies.clone());
-        Ok(Self { old, edit, id_map: old.id_map()?, history, lives, upkeep, vacancies, rows: 0 })
+        Ok(Self {
+            old,
+            edit,
+            moved: HashMap::with_capacity(rows),
+            history,
+            lives,
+            upkeep,
+            vacancies,
+            rows: 0,
+        })
     }
 
     /// `slots` are live, and rise.
     pub fn remove(&mut self, slots: &[u32]) {
         let ids = &self.edit.editor().catalog().ids;
-        self.id_map = self.id_map.with(slots.iter().map(|&slot| (ids.get(slot), None)).collect());
+        self.moved.extend(slots.iter().map(|&slot| (ids.get(slot), None)));
         self.edit.remove(slots);
         self.upkeep.note_removed(slots);
         self.history.touched.note(slots, self.history.version);
@@ -85,7 +96,7 @@ impl<'a> Revision<'a> {
         };
         self.upkeep.note_added(&slots, &changed);
         self.history.note_filled(&slots);
-        self.id_map = self.id_map.with(ids.iter().copied().zip(slots.into_iter().map(Some)).collect());
+        self.moved.extend(ids.iter().copied().zip(slots.into_iter().map(Some)));
         Ok(())
     }
 
@@ -128,11 +139,11 @@ impl<'a> Revision<'a> {
     }
 
     pub fn finish(self) -> Result<Snapshot> {
-        let Self { old, edit, id_map, mut history, mut lives, upkeep, vacancies, .. } = self;
+        let Self { old, edit, moved, mut history, mut lives, upkeep, vacancies, .. } = self;
         let (store, changed) = edit.finish(lives.begin(history.version))?;
         history.touched.note(&changed, history.version);
         let live = Selection::live(store.catalog()).into();
-        let id_map = ArcSwap::new(Arc::new(Some(id_map)));
+        let id_map = ArcSwap::new(Arc::new(Some(old.id_map()?.with(moved.into_iter().collect()))));
         Ok(Snapshot { live, store, id_map, built_on: old.built_on, history, lives, upkeep, vacancies })
     }
 }

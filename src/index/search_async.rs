@@ -31,7 +31,7 @@ impl Index {
             let request = self.request(queries.dim(), options)?;
             in_live_pool(|| queries.check_values("query row"))?;
             options.filters.check_count(queries.len())?;
-            self.0.desk.begin(&self.pin(), queries, request, &options.filters)
+            self.0.desk.begin(&self.0.snapshot, queries, request, &options.filters)
         };
         SearchFuture(begin())
     }
@@ -46,7 +46,7 @@ impl Future for SearchFuture {
     type Output = Result<Neighbors>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        match &self.0 {
+        match &mut self.get_mut().0 {
             Ok(reply) => reply.poll(context.waker()),
             Err(error) => Poll::Ready(Err(error.clone())),
         }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::history::History;
 use super::store::Store;
 use crate::graph::{Catalog, Upkeep, Vacancies};
@@ -11,6 +13,8 @@ use crate::types::{Backend, Result};
 use crate::util::sync::ArcSwap;
 use crate::util::{Life, Lives, Trie};
 
+/// It shares no cache line with the count of its pins, which every search writes.
+#[repr(align(128))]
 pub(crate) struct Snapshot {
     pub live: Arc<Selection>,
     pub store: Store,
@@ -58,10 +62,12 @@ impl Snapshot {
         if let Some(id_map) = &*self.id_map.load_full() {
             return Ok(id_map.clone());
         }
-        let mut all = Vec::new();
         let live = self.live_ids()?;
-        all.reserve_exact(self.catalog().live());
-        all.extend(live.map(|(id, slot)| (id, Some(slot))));
+        let mut slots = Vec::with_capacity(self.catalog().live());
+        live.for_each(|(_, slot)| slots.push(slot));
+        let ids = &self.catalog().ids;
+        // Most of this time goes to the first touch of each page.
+        let all = slots.par_iter().with_min_len(1 << 14).map(|&slot| (ids.get(slot), Some(slot))).collect();
         let id_map = Trie::default().with(all);
         self.id_map.store(Some(id_map.clone()).into());
         Ok(id_map)

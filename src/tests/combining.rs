@@ -149,9 +149,27 @@ fn a_call_that_is_dropped_in_the_queue_is_never_launched() {
     let index = rig.index();
     let queue = || {
         drop(begin(&index, &graph(2), 10, 1));
+        drop(begin(&index, &graph(3), 30, 2));
         begin(&index, &graph(3), 20, 1)
     };
     assert_eq!(while_held(&rig, &index, queue, |kept| check(&finish(kept).unwrap(), 20, 1)), 1);
+    rig.finish_with(index);
+}
+
+#[test]
+fn a_call_joins_no_bundle_from_before_a_write_or_of_another_index() {
+    let rig = Rig::new();
+    let [index, other] = [rig.index(), rig.index()];
+    let queue = || {
+        let before = begin(&index, &graph(K), 10, 1);
+        index.remove(&[1]).unwrap();
+        [before, begin(&index, &graph(K), 20, 1), begin(&other, &graph(K), 30, 1)]
+    };
+    assert_eq!(
+        while_held(&rig, &index, queue, |futures| drop(futures.map(|future| finish(future).unwrap()))),
+        3
+    );
+    drop(other);
     rig.finish_with(index);
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
+use loom::sync::mpsc::{Sender, channel};
 use loom::thread::{Builder, JoinHandle};
 
 use super::rig::{Batch, K, Rig, begin, check, exact, finish, graph, launch, search, walk};
@@ -12,7 +13,6 @@ use crate::cuda::{Mishap, PER_THREAD};
 use crate::graph::Vacancies;
 use crate::index::Index;
 use crate::types::{Advice, Error, ErrorKind, Result};
-use crate::util::reply::{self, Sender};
 use crate::util::sync::AtomicU64;
 use crate::util::{Crew, Life, Lives, PerProcess, Published};
 
@@ -164,39 +164,19 @@ fn a_job_is_taken_whenever_its_thread_sleeps_or_leaves() {
         bounded().check(move || {
             let crew = Crew::new(threads, patience, |crew: &Crew<Sender<()>>| {
                 while let Some(job) = crew.wait() {
-                    job.send(());
+                    job.send(()).unwrap();
                 }
             });
             let ask = |crew: &Arc<Crew<Sender<()>>>| {
-                let (sender, receiver) = reply::channel(true);
+                let (sender, receiver) = channel();
                 assert!(crew.submit(sender).is_ok());
                 receiver
             };
-            ask(&crew).wait();
-            [ask(&crew), ask(&crew)].into_iter().for_each(reply::Receiver::wait);
+            ask(&crew).recv().unwrap();
+            [ask(&crew), ask(&crew)].into_iter().for_each(|receiver| receiver.recv().unwrap());
             crew.dismiss();
         });
     }
-}
-
-/// The last of four wakes two others, whenever each begins to wait.
-#[test]
-fn threads_that_are_answered_together_wake_each_other() {
-    bounded().check(|| {
-        let (mut letters, receivers): (Vec<_>, Vec<_>) = (0..4)
-            .map(|number| {
-                let (sender, receiver) = reply::channel(true);
-                ((sender, number), (receiver, number))
-            })
-            .unzip();
-        // The third has no thread, so that the model stays small. It is a leaf, and so needs none.
-        let waiting = receivers.into_iter().filter(|(_, number)| *number != 2);
-        let threads = Vec::from_iter(
-            waiting.map(|(receiver, number)| spawn(move || assert_eq!(receiver.wait(), number))),
-        );
-        Sender::send_all(&mut letters);
-        threads.into_iter().for_each(|thread| thread.join().unwrap());
-    });
 }
 
 /// Ends once the dispatcher, which may still hold a dropped call, has let go of everything.
@@ -224,6 +204,39 @@ fn a_future_is_dropped_at_any_moment_beside_one_that_is_awaited() {
         when_idle(rig);
     });
     assert_eq!(LAUNCHES.load(Ordering::Relaxed), 1 | 2, "it was launched in some runs, and not in others");
+}
+
+#[test]
+fn a_future_is_dropped_at_any_moment_in_the_bundle_of_one_that_is_awaited() {
+    model(|rig| {
+        let index = rig.index();
+        let [dropped, kept] = [10, 20].map(|first| begin(&index, &graph(K), first, 1));
+        drop(dropped);
+        check(&finish(kept).unwrap(), 20, 1);
+        drop(index);
+        when_idle(rig);
+    });
+}
+
+#[test]
+fn a_call_joins_a_bundle_or_starts_one_as_the_dispatcher_takes_the_lane() {
+    static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+    model(|rig| {
+        let index = rig.index();
+        let ((), calls) = rig.driver.calls_in(|| {
+            let futures = [10, 20].map(|first| (begin(&index, &graph(K), first, 1), first));
+            futures.into_iter().for_each(|(future, first)| check(&finish(future).unwrap(), first, 1));
+        });
+        LAUNCHES
+            .fetch_or(calls.into_iter().filter(|&call| call == "cuLaunchKernel").count(), Ordering::Relaxed);
+        drop(index);
+        when_idle(rig);
+    });
+    assert_eq!(
+        LAUNCHES.load(Ordering::Relaxed),
+        1 | 2,
+        "they shared a launch in some runs, and not in others"
+    );
 }
 
 #[test]
@@ -297,6 +310,37 @@ fn a_slot_is_used_again_only_when_no_reader_can_see_it() {
         STAYED.fetch_or(Arc::ptr_eq(&last.memory, &memory), Ordering::Relaxed);
     });
     assert!(MOVED.load(Ordering::Relaxed) && STAYED.load(Ordering::Relaxed));
+}
+
+#[test]
+fn a_pin_is_not_current_once_a_newer_value_has_been_seen() {
+    bounded().check(|| {
+        let published = Arc::new(Published::new(0));
+        let old = published.pin().to_owned();
+        assert!(published.is_current(&old));
+        let theirs = published.clone();
+        let writer = spawn(move || theirs.write(|_| Ok((Some(1), ()))).unwrap());
+        assert!(*published.pin() == 0 || !published.is_current(&old));
+        writer.join().unwrap();
+        assert!(!published.is_current(&old) && published.is_current(&published.pin().to_owned()));
+    });
+}
+
+#[test]
+fn two_threads_bring_a_filter_up_to_date() {
+    model(|rig| {
+        let index = rig.index();
+        let filter = crate::Filter::deny([3]);
+        filter.select(&index.pin()).unwrap();
+        index.remove(&[1]).unwrap();
+        let (other, theirs) = (index.clone(), filter.clone());
+        let other = spawn(move || theirs.select(&other.pin()).unwrap());
+        let both = [filter.select(&index.pin()).unwrap(), other.join().unwrap()];
+        let kept = filter.selected(&index.pin()).unwrap();
+        assert!(both.iter().any(|selection| Arc::ptr_eq(selection, &kept)));
+        drop((both, kept, filter, index));
+        rig.finish();
+    });
 }
 
 /// Holds the readers' threads, none of which may free it.

@@ -128,6 +128,27 @@ impl Neighbors {
         Answers { ids, distances, counts: &mut self.counts[queries] }
     }
 
+    /// Makes room for a few more, to that many `queries` in all, which will walk.
+    pub(crate) fn grow(&mut self, queries: usize) {
+        self.ids.resize(queries * self.width, u64::MAX);
+        self.distances.resize(queries * self.width, f32::INFINITY);
+        self.counts.resize(queries, 0);
+        self.scanned.resize(queries, false);
+    }
+
+    /// A copy of the answers to a few `queries`. It is not of the ragged form.
+    pub(crate) fn part(&self, queries: Range<usize>) -> Self {
+        let hits = queries.start * self.width..queries.end * self.width;
+        Self {
+            ids: self.ids[hits.clone()].to_vec(),
+            distances: self.distances[hits].to_vec(),
+            counts: self.counts[queries.clone()].to_vec(),
+            scanned: self.scanned[queries].to_vec(),
+            spans: Vec::new(),
+            ..*self
+        }
+    }
+
     /// Takes `found`, which is no wider, as the answers to `queries`.
     pub(crate) fn scatter(&mut self, queries: &[usize], found: &Self) {
         queries

@@ -66,15 +66,11 @@ impl<T: Send + 'static> Crew<T> {
         Ok(())
     }
 
-    pub fn waiting(&self) -> usize {
-        self.waiting.load(Ordering::Relaxed) as usize
-    }
-
-    /// Moves all jobs to `taken`, which is empty. It never sleeps, and may miss the newest.
+    /// Moves all jobs to `taken`. It never sleeps, and may miss the newest.
     pub fn take_all(&self, taken: &mut VecDeque<T>) {
-        if self.waiting() > 0 {
+        if self.waiting.load(Ordering::Relaxed) > 0 {
             let mut state = self.state.lock();
-            std::mem::swap(&mut state.jobs, taken);
+            taken.append(&mut state.jobs);
             self.waiting.store(0, Ordering::Relaxed);
         }
     }

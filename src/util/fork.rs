@@ -65,6 +65,11 @@ impl<T> PerProcess<T> {
         local
     }
 
+    /// If this process has made one. It writes no count that threads contend for.
+    pub fn with<R>(&self, work: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+        work(self.0.load().as_deref().filter(|local| local.generation == generation())?)
+    }
+
     /// Racing threads each `make` one, and all get the first.
     pub fn get_or_try<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<Local<T>>, E> {
         let generation = generation();

@@ -24,14 +24,6 @@ impl<T: Clone + Default, const PAGE: usize> Paged<T, PAGE> {
         &mut self.page_mut(place / PAGE)[place % PAGE]
     }
 
-    /// Changes each of `places`. It is fastest if they rise.
-    pub fn change(&mut self, places: &[u32], mut change: impl FnMut(&mut T)) {
-        for run in places.chunk_by(|a, b| *a as usize / PAGE == *b as usize / PAGE) {
-            let page = self.page_mut(run[0] as usize / PAGE);
-            run.iter().for_each(|&place| change(&mut page[place as usize % PAGE]));
-        }
-    }
-
     /// The places from `first` on that may have been set, each with its value.
     pub fn iter_from(&self, first: usize) -> impl Iterator<Item = (usize, &T)> {
         let pages = self.pages.iter().enumerate().skip(first / PAGE);
@@ -41,13 +33,13 @@ impl<T: Clone + Default, const PAGE: usize> Paged<T, PAGE> {
         })
     }
 
-    /// Whether one is a clone of the other, and neither has changed since.
-    pub fn is_same(&self, other: &Self) -> bool {
-        let address = |page: &Option<Arc<[T; PAGE]>>| page.as_ref().map(Arc::as_ptr);
-        self.pages.iter().map(address).eq(other.pages.iter().map(address))
+    /// Each page up to the last that was set, or `None` for one of defaults.
+    pub fn pages(&self) -> impl ExactSizeIterator<Item = Option<&[T; PAGE]>> {
+        self.pages.iter().map(Option::as_deref)
     }
 
-    fn page_mut(&mut self, page: usize) -> &mut [T; PAGE] {
+    /// Finding out whether a page is shared takes far longer than changing one place in it.
+    pub fn page_mut(&mut self, page: usize) -> &mut [T; PAGE] {
         if page >= self.pages.len() {
             self.pages.resize(page + 1, None);
         }

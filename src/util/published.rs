@@ -11,10 +11,12 @@ use std::sync::Arc;
 
 use super::fork::PerProcess;
 use crate::types::Result;
-use crate::util::sync::{ArcSwap, JoinHandle, SegQueue, Turns, spawn};
+use crate::util::sync::{ArcSwap, AtomicU64, JoinHandle, Ordering, SegQueue, Turns, spawn};
 
 pub(crate) struct Published<T> {
     current: ArcSwap<T>,
+    /// Where that lies, or 0 while it is replaced.
+    address: AtomicU64,
     threads: PerProcess<Threads>,
 }
 
@@ -26,11 +28,21 @@ struct Threads {
 
 impl<T: Send + Sync + 'static> Published<T> {
     pub fn new(value: T) -> Self {
-        Self { current: ArcSwap::new(Arc::new(value)), threads: PerProcess::new(Threads::new()) }
+        let value = Arc::new(value);
+        Self {
+            address: AtomicU64::new(address_of(&*value)),
+            current: ArcSwap::new(value),
+            threads: PerProcess::new(Threads::new()),
+        }
     }
 
     pub fn pin(&self) -> Pin<'_, T> {
         Pin { value: Some(self.current.load_full()), threads: &self.threads }
+    }
+
+    /// Whether a new pin would be of the same value. Unlike that, it writes no count that threads contend for.
+    pub fn is_current(&self, pin: &OwnedPin<T>) -> bool {
+        self.address.load(Ordering::Acquire) == address_of(&**pin)
     }
 
     /// Publishes the value that `write` gives, if any, and returns what it gives beside it.
@@ -40,11 +52,18 @@ impl<T: Send + Sync + 'static> Published<T> {
         threads.join_reapers();
         let old = self.current.load_full();
         let (new, result) = write(&old)?;
-        if let Some(new) = new {
-            self.current.store(Arc::new(new));
+        if let Some(new) = new.map(Arc::new) {
+            let address = address_of(&*new);
+            self.address.store(0, Ordering::Release);
+            self.current.store(new);
+            self.address.store(address, Ordering::Release);
         }
         Ok(result)
     }
+}
+
+fn address_of<T>(value: &T) -> u64 {
+    std::ptr::from_ref(value).addr() as u64
 }
 
 impl Threads {

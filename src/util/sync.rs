@@ -10,9 +10,9 @@ pub(crate) use real::*;
 
 #[cfg(not(all(test, loom)))]
 mod real {
-    pub use std::sync::OnceLock;
     pub use std::sync::atomic::{AtomicU64, Ordering};
-    use std::sync::{MutexGuard as Locked, PoisonError};
+    use std::sync::{MutexGuard as Locked, PoisonError, TryLockError};
+    pub use std::sync::{OnceLock, RwLock};
     pub(super) use std::thread;
     pub use std::thread::JoinHandle;
     use std::time::Duration;
@@ -51,6 +51,13 @@ mod real {
 
         pub fn lock(&self) -> Locked<'_, T> {
             self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        }
+
+        pub fn try_lock(&self) -> Option<Locked<'_, T>> {
+            match self.0.try_lock() {
+                Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+                tried => tried.ok(),
+            }
         }
     }
 
@@ -103,8 +110,8 @@ mod modelled {
     use std::sync::Arc;
     use std::time::Duration;
 
-    pub use loom::sync::MutexGuard;
     pub use loom::sync::atomic::{AtomicU64, Ordering};
+    pub use loom::sync::{MutexGuard, RwLock};
 
     pub(super) use loom::thread;
     pub use loom::thread::JoinHandle;

@@ -53,6 +53,10 @@ impl Hits {
     }
 
     pub fn extend(&mut self, more: Self) {
+        if self.slots.is_empty() {
+            *self = more;
+            return;
+        }
         self.slots.extend(more.slots);
         self.distances.extend(more.distances);
     }

@@ -11,7 +11,7 @@ use crate::cuda::offload::Queries;
 use crate::cuda::pipeline::{BatchAddresses, DeviceFilter, Launches, Pipeline, Reads, SCANNED};
 use crate::cuda::runtime::{Operation, PINNED_BYTES, StreamGuard};
 use crate::search::{FilterGroup, Request};
-use crate::types::{Answers, ElementType, Neighbors, Plan, Result, Vectors};
+use crate::types::{Answers, Neighbors, Plan, Result, Vectors};
 
 /// The most device memory that the queries and answers of one slice of a batch take.
 const SLICE_BYTES: usize = if cfg!(test) { 2 * PINNED_BYTES } else { 64 << 20 };
@@ -38,20 +38,19 @@ impl Searcher {
         if (1..=room / CALLS_IN_A_LAUNCH).contains(&queries.len()) { room } else { 0 }
     }
 
-    /// Starts the walks of small `calls`. Once warm, this is one launch, and no other call that takes the driver's lock.
+    /// Starts the walks of small calls. Once warm, this is one launch, and no other call that takes the driver's lock.
     /// Such walks have no scratch, and so no scan: a query that gives up is left as [`NEEDS_SCAN`].
-    pub fn launch_small<'a>(
+    pub fn launch_small(
         &self,
-        calls: impl Iterator<Item = &'a [u8]> + Clone,
-        element: ElementType,
+        queries: Vectors<'_>,
         Round { request, filter, reads, width }: Round<'_>,
     ) -> Result<PinnedBatch> {
         let _entered = self.gpu.context.enter()?;
-        let row_bytes = self.device.row_type.dim * element.bytes();
-        let count = calls.clone().map(<[u8]>::len).sum::<usize>() / row_bytes;
-        let (pipeline, operation) = self.plan("host", request, filter, count, element, reads);
+        let (pipeline, operation) =
+            self.plan("host", request, filter, queries.len(), queries.element(), reads);
         let pooled = self.gpu.borrow_stream(operation)?;
-        let batch = PinnedBatch::new(pooled, BatchLayout::new(count, row_bytes, width), calls, count);
+        let batch =
+            PinnedBatch::new(pooled, BatchLayout::new(queries.len(), queries.row_bytes(), width), queries);
         // Its callers keep the snapshot until it ends, so it needs no workspace.
         self.gpu
             .module
@@ -70,7 +69,7 @@ impl Searcher {
         if self.room_for(queries, round) == 0 {
             return self.search_in_slices(Queries::Host(queries), round, &mut found).map(|()| (found, false));
         }
-        let mut batch = self.launch_small([queries.bytes()].into_iter(), queries.element(), round)?;
+        let mut batch = self.launch_small(queries, round)?;
         batch.wait(false)?;
         batch.collect(0, found.answers(0..queries.len()));
         Ok((found, true))
@@ -126,7 +125,7 @@ impl Searcher {
             let answers = found.answers(slice.clone());
             match queries.slice(slice) {
                 Queries::Host(rows) if layout.bytes <= PINNED_BYTES => {
-                    let mut batch = PinnedBatch::new(pooled, layout, [rows.bytes()].into_iter(), rows.len());
+                    let mut batch = PinnedBatch::new(pooled, layout, rows);
                     self.search_in_pinned(&pipeline, &mut batch, answers)?;
                 }
                 queries => self.search_in_scratch(&pipeline, &pooled, &layout, queries, answers)?,

@@ -14,7 +14,7 @@ use bytemuck::cast_slice_mut;
 use super::layout::BatchLayout;
 use crate::cuda::pipeline::BatchAddresses;
 use crate::cuda::runtime::{StreamGuard, StreamRef, WATCH_TIME};
-use crate::types::{Advice, Answers, Error, ErrorKind, Result};
+use crate::types::{Advice, Answers, Error, ErrorKind, Result, Vectors};
 
 /// No query has this many hits.
 const UNWRITTEN: u32 = u32::MAX;
@@ -28,20 +28,12 @@ pub(crate) struct PinnedBatch {
 }
 
 impl PinnedBatch {
-    /// Fills an idle stream with the `count` queries of `calls`.
-    pub fn new<'a>(
-        mut pooled: StreamGuard,
-        layout: BatchLayout,
-        calls: impl Iterator<Item = &'a [u8]>,
-        count: usize,
-    ) -> Self {
+    /// Fills an idle stream with `queries`.
+    pub fn new(mut pooled: StreamGuard, layout: BatchLayout, queries: Vectors<'_>) -> Self {
+        let count = queries.len();
         // SAFETY: nothing has been queued on the stream yet.
         let memory = unsafe { pooled.pinned.bytes_mut() };
-        let mut at = layout.queries;
-        for queries in calls {
-            memory[at..][..queries.len()].copy_from_slice(queries);
-            at += queries.len();
-        }
+        memory[layout.queries..][..queries.bytes().len()].copy_from_slice(queries.bytes());
         cast_slice_mut(&mut memory[layout.counts..][..count * size_of::<u32>()]).fill(UNWRITTEN);
         Self { pooled, layout, count, uncollected: count }
     }
@@ -61,6 +53,14 @@ impl PinnedBatch {
     fn counts(&self, queries: Range<usize>) -> &[AtomicU32] {
         // SAFETY: the words are aligned and ours, and the GPU writes each of them whole.
         &(unsafe { std::slice::from_raw_parts(at(self.io().counts, 0), self.count) })[queries]
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn hit_counts(&self, queries: Range<usize>) -> impl Iterator<Item = u32> {
+        self.counts(queries).iter().map(|count| count.load(Ordering::Acquire))
     }
 
     pub fn is_answered(&self, queries: Range<usize>) -> bool {
@@ -90,8 +90,7 @@ impl PinnedBatch {
     pub fn collect(&mut self, first: usize, to: Answers<'_>) {
         let BatchAddresses { ids, distances, width, .. } = self.io();
         let queries = to.counts.len();
-        let counts = self.counts(first..first + queries);
-        to.counts.iter_mut().zip(counts).for_each(|(to, count)| *to = count.load(Ordering::Acquire));
+        to.counts.iter_mut().zip(self.hit_counts(first..first + queries)).for_each(|(to, count)| *to = count);
         // SAFETY: the kernels have written all that they will to these queries' places.
         unsafe {
             to.ids.copy_from_slice(std::slice::from_raw_parts(at(ids, first * width), queries * width));

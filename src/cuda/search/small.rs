@@ -8,7 +8,7 @@ use super::searcher::Searcher;
 use crate::cuda::kernels::NEEDS_SCAN;
 use crate::cuda::pipeline::{DeviceFilter, Reads};
 use crate::search::{Request, Selection};
-use crate::types::{ElementType, Neighbors, Result, Vectors};
+use crate::types::{Answers, Result, Vectors};
 
 /// Dropping it before every answer is collected waits for it.
 pub(crate) struct SharedLaunch(PinnedBatch);
@@ -24,16 +24,15 @@ impl Searcher {
         if self.device.has_far_rows() { 0 } else { self.room_for(queries, round) }
     }
 
-    /// Each of `calls` has room for an answer of `k` hits, or of every live row if that is less.
-    pub fn launch_shared<'a>(
+    /// An answer has room for `k` hits, or for every live row if that is less.
+    pub fn launch_shared(
         &self,
-        calls: impl Iterator<Item = &'a [u8]> + Clone,
-        element: ElementType,
+        queries: Vectors<'_>,
         request: &Request,
         selection: &Selection,
     ) -> Result<SharedLaunch> {
-        let round = self.small_round(request, self.filter(selection, request, 1, element)?);
-        self.launch_small(calls, element, round).map(SharedLaunch)
+        let round = self.small_round(request, self.filter(selection, request, 1, queries.element())?);
+        self.launch_small(queries, round).map(SharedLaunch)
     }
 }
 
@@ -42,15 +41,23 @@ impl SharedLaunch {
         self.0.is_answered(queries)
     }
 
+    /// Whether every query is answered.
+    pub fn is_over(&self) -> bool {
+        self.0.is_answered(0..self.0.len())
+    }
+
+    /// Whether any of these `queries`, which are answered, needs a scan.
+    pub fn has_given_up(&self, queries: Range<usize>) -> bool {
+        self.0.hit_counts(queries).any(|count| count == NEEDS_SCAN)
+    }
+
     /// For a launch that has been watched for long enough.
     pub fn wait(&self) -> Result<()> {
         self.0.wait(true)
     }
 
-    /// Takes the answers to the queries from `first` on, which have come. Gives those of them that gave up.
-    pub fn collect(&mut self, first: usize, found: &mut Neighbors) -> Vec<usize> {
-        let queries = 0..found.num_queries();
-        self.0.collect(first, found.answers(queries.clone()));
-        queries.filter(|&query| found.counts[query] == NEEDS_SCAN).collect()
+    /// Copies the answers to the queries from `first` on, which have come. Each is collected once.
+    pub fn collect(&mut self, first: usize, to: Answers<'_>) {
+        self.0.collect(first, to);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytemuck::cast_slice;
 
 use super::slot_array::SlotArray;
-use crate::cuda::kernels::{DeviceColumn, FilterArgs};
+use crate::cuda::kernels::{CopyColumns, DeviceColumn, FilterArgs};
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
 use crate::graph::Catalog;
 use crate::rows::{Column, Table};
@@ -63,15 +63,27 @@ impl DeviceCatalog {
         Ok(())
     }
 
-    pub fn set_removed(&mut self, stream: &BuildStream, catalog: &Catalog) -> Result<()> {
-        if catalog.removed.is_empty() {
+    /// Only what has changed comes from the host.
+    pub fn set_removed(&mut self, stream: &BuildStream, Catalog { removed, .. }: &Catalog) -> Result<()> {
+        if removed.is_empty() {
             self.removed = None;
-        } else if self.removed.as_ref().is_none_or(|(earlier, _)| !earlier.is_same(&catalog.removed)) {
-            let words = catalog.removed.to_words(catalog.len());
-            let buffer = stream.alloc(size_of_val(&*words))?;
-            stream.upload(buffer.address(), cast_slice(&words))?;
-            self.removed = Some((catalog.removed.clone(), buffer.into()));
+            return Ok(());
         }
+        let changed =
+            removed.words_since(self.removed.as_ref().map_or(&SlotSet::default(), |(earlier, _)| earlier));
+        if changed.is_empty() {
+            return Ok(());
+        }
+        let buffer = stream.alloc(removed.num_words() * size_of::<u64>())?;
+        if let Some((_, old)) = &self.removed {
+            stream.launch(
+                &CopyColumns::bytes(old.address(), buffer.address(), old.len().min(buffer.len())).launch(),
+            )?;
+        }
+        for (first, words) in changed {
+            stream.upload(buffer.address() + (first * size_of::<u64>()) as u64, cast_slice(&words))?;
+        }
+        self.removed = Some((removed.clone(), buffer.into()));
         Ok(())
     }
 

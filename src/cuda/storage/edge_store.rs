@@ -10,6 +10,7 @@
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use rayon::prelude::*;
 
 use super::arena::borrow_arena;
 use super::slot_array::SlotArray;
@@ -17,8 +18,8 @@ use crate::cuda::kernels::{CopyColumns, CopyLists, DeviceEdges, Kernel, Launch, 
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
 use crate::graph::{DEGREE, EdgeLists, List, NO_EDGE, distinct};
 use crate::types::Result;
-use crate::types::room::repeated;
-use crate::util::Paged;
+use crate::types::room::reserve;
+use crate::util::{Paged, SlotSet};
 
 /// The lists that the smallest pool holds.
 const LEAST_POOL: usize = if cfg!(test) { 8 } else { 1 << 14 };
@@ -30,34 +31,41 @@ const TRANSIT: usize = 1 << 18;
 pub(crate) struct EdgeStore {
     home: SlotArray,
     pool: Option<Arc<DeviceBuffer>>,
-    /// For each of the first `used` places of the pool: its slot, and the version that moved it there.
-    owners: Paged<(u32, u64)>,
+    /// What fills the first `used` places of the pool, oldest first. A slot's list is the last that it has there.
+    lots: Paged<Option<Lot>, 64>,
+    num_lots: usize,
     used: usize,
-    /// For each slot: 0, or one past its place in the pool.
-    ends: Paged<u32>,
-    /// The same on the device, for that many slots, and the version that may change it.
+    /// For each slot 0, or one past its place in the pool. With the number of slots, and the version that may change it.
     table: Option<(Arc<DeviceBuffer>, usize, u64)>,
     /// The one that is being written, and the oldest that may still be read.
     version: u64,
     oldest: u64,
-    /// The slots whose lists this version has changed, perhaps repeated.
-    pub changed: Vec<u32>,
+    /// The slots whose lists this version has changed,
+    owned: SlotSet,
+    /// and those that it has named since this was last emptied, perhaps repeated.
+    pub lately_owned: Vec<u32>,
+}
+
+/// Slots whose lists a version moved to the pool together.
+#[derive(Clone)]
+struct Lot {
+    slots: Arc<[u32]>,
+    version: u64,
 }
 
 impl EdgeStore {
     pub fn new(stream: &BuildStream, slots: usize) -> Result<Self> {
-        let home = SlotArray::new(stream, slots, size_of::<List>())?;
-        let (owners, ends) = Default::default();
         Ok(Self {
-            home,
+            home: SlotArray::new(stream, slots, size_of::<List>())?,
             pool: None,
-            owners,
+            lots: Paged::default(),
+            num_lots: 0,
             used: 0,
-            ends,
             table: None,
             version: 0,
             oldest: 0,
-            changed: Vec::new(),
+            owned: SlotSet::default(),
+            lately_owned: Vec::new(),
         })
     }
 
@@ -78,6 +86,12 @@ impl EdgeStore {
     /// What follows makes `version`. None before `oldest` is still read.
     pub fn begin_version(&mut self, version: u64, oldest: u64) {
         (self.version, self.oldest) = (version, oldest);
+    }
+
+    /// Gives the slots whose lists it has changed, rising.
+    pub fn end_version(&mut self) -> Vec<u32> {
+        self.lately_owned = Vec::new();
+        std::mem::take(&mut self.owned).iter().collect()
     }
 
     /// Fills `to` with the lists from `first` on. It uses the scratch.
@@ -104,7 +118,10 @@ impl EdgeStore {
     /// `slots` may come in any order, and more than once. It uses the scratch.
     pub fn read(&self, stream: &BuildStream, slots: Vec<u32>) -> Result<EdgeLists> {
         let slots = distinct(slots);
-        let mut edges = repeated([NO_EDGE; DEGREE], slots.len(), "the edges")?;
+        let mut edges = Vec::new();
+        reserve(&mut edges, slots.len(), "the edges")?;
+        // The first touch of its pages takes longer than the copy.
+        edges.par_extend(slots.par_iter().with_min_len(1 << 12).map(|_| [NO_EDGE; DEGREE]));
         for (slots, edges) in slots.chunks(TRANSIT).zip(edges.chunks_mut(TRANSIT)) {
             let job = self.job(stream, ListCopy::READ, slots, slots.len())?;
             stream.launch(&job.launch())?;
@@ -129,18 +146,13 @@ impl EdgeStore {
         if slots.is_empty() {
             return Ok(());
         }
-        self.changed.extend(slots);
+        self.lately_owned.extend(slots);
         self.own_table(stream)?;
         if self.pool.as_ref().is_none_or(|pool| (self.used + slots.len()) * size_of::<List>() > pool.len()) {
             self.evacuate(stream, slots.len())?;
         }
-        let is_own = |slot: u32| {
-            let place = self.ends.get(slot as usize).checked_sub(1);
-            place.is_some_and(|place| self.owners.get(place as usize).1 == self.version)
-        };
-        let moving =
-            Vec::from_iter(slots.iter().filter(|&&slot| !is_own(slot)).map(|&slot| (slot, self.version)));
-        self.move_to_pool(stream, self.on_device(), &moving)
+        let lot = Lot { slots: self.owned.insert_all(slots).into(), version: self.version };
+        self.move_to_pool(stream, self.on_device(), vec![lot])
     }
 
     fn own_table(&mut self, stream: &BuildStream) -> Result<()> {
@@ -161,37 +173,36 @@ impl EdgeStore {
 
     /// Leaves room in the pool for `wanted` more lists.
     fn evacuate(&mut self, stream: &BuildStream, wanted: usize) -> Result<()> {
-        let owners = self.owners.iter_from(0).take(self.used);
-        let current =
-            owners.filter(|&(place, &(slot, _))| self.ends.get(slot as usize) as usize == place + 1);
-        let (homeward, staying): (Vec<_>, Vec<_>) =
-            current.map(|(_, &owner)| owner).partition(|&(_, version)| version <= self.oldest);
-        let homeward = Vec::from_iter(homeward.into_iter().map(|(slot, _)| slot));
+        let mut seen = SlotSet::default();
+        let (mut homeward, mut staying) = (Vec::new(), Vec::new());
+        for Lot { slots, version } in (0..self.num_lots).rev().filter_map(|at| self.lots.get(at)) {
+            match seen.insert_all(&slots) {
+                current if version <= self.oldest => homeward.extend(current),
+                current => staying.push(Lot { slots: current.into(), version }),
+            }
+        }
         let from = self.on_device();
-        let room = (3 * (staying.len() + wanted) / 2).next_multiple_of(LEAST_POOL);
+        let room = (3 * (seen.len() - homeward.len() + wanted) / 2).next_multiple_of(LEAST_POOL);
         let _old = self.pool.replace(stream.alloc(room * size_of::<List>())?.into());
         stream.launch(
             &CopyLists { edges: from, ..self.job(stream, ListCopy::TO_HOME, &homeward, 0)? }.launch(),
         )?;
-        self.ends.change(&homeward, |end| *end = 0);
-        (self.owners, self.used) = (Paged::default(), 0);
-        self.move_to_pool(stream, from, &staying)
+        (self.lots, self.num_lots, self.used) = (Paged::default(), 0, 0);
+        self.move_to_pool(stream, from, staying)
     }
 
-    fn move_to_pool(&mut self, stream: &BuildStream, from: DeviceEdges, owners: &[(u32, u64)]) -> Result<()> {
-        let slots = Vec::from_iter(owners.iter().map(|&(slot, _)| slot));
+    /// No slot is in two of `lots`.
+    fn move_to_pool(&mut self, stream: &BuildStream, from: DeviceEdges, lots: Vec<Lot>) -> Result<()> {
+        let slots = Vec::from_iter(lots.iter().map(|lot| &*lot.slots)).concat();
         let first = self.used as u32;
         let dense = self.on_device().pool + (self.used * size_of::<List>()) as u64;
         let job = CopyLists { edges: from, dense, first, ..self.job(stream, ListCopy::TO_POOL, &slots, 0)? };
         stream.launch(&job.launch())?;
-        let mut next = owners.iter();
-        self.owners.change(&Vec::from_iter(first..first + job.count), |owner| {
-            *owner = *next.next().expect("one each")
-        });
-        self.ends.change(&slots, |end| {
-            self.used += 1;
-            *end = self.used as u32;
-        });
+        self.used += slots.len();
+        for lot in lots.into_iter().filter(|lot| !lot.slots.is_empty()) {
+            *self.lots.at_mut(self.num_lots) = Some(lot);
+            self.num_lots += 1;
+        }
         Ok(())
     }
 

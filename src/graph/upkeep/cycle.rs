@@ -57,9 +57,11 @@ impl Cycle {
     /// A new row may have been handed an old one's edge to a doomed row.
     pub fn note_added(&mut self, slots: &[u32], changed: &[u32]) {
         match self.is_marked {
-            true => self.unswept.extend(slots.iter().copied()),
-            false => self.frontier.extend(changed.iter().copied().filter(|&slot| self.reached.has(slot))),
-        }
+            true => self.unswept.insert_all(slots),
+            false => self
+                .frontier
+                .insert_all(&Vec::from_iter(changed.iter().copied().filter(|&slot| self.reached.has(slot)))),
+        };
     }
 
     /// Does up to about that much `work`.
@@ -83,22 +85,20 @@ impl Cycle {
     fn mark(&mut self, editor: &dyn Editor, count: usize) -> Result<usize> {
         let EdgeLists { slots, edges } =
             editor.lists(take_next(&mut self.frontier, &mut self.cursor, count))?;
-        // No doomed row is ever reached, so one look at most edges is enough.
-        let unreached: Vec<u32> = edges
-            .par_iter()
-            .with_min_len(LEAST_SHARE)
-            .map(|list| mask(list, |to| !self.reached.has(to)))
-            .collect();
-        for ((&slot, list), mut mask) in slots.iter().zip(&edges).zip(unreached) {
-            while mask != 0 {
-                let to = list[mask.trailing_zeros() as usize];
-                mask &= mask - 1;
-                match self.doomed.has(to) {
-                    true => _ = self.unswept.insert(slot),
-                    false => self.reach(to),
+        let read = |(slots, edges): (&[u32], &[List])| {
+            let (mut unswept, mut unreached) = (Vec::new(), Vec::new());
+            for (&slot, list) in slots.iter().zip(edges) {
+                // No doomed row is ever reached, so one look at most edges is enough.
+                for &to in filled(list).iter().filter(|&&to| !self.reached.has(to)) {
+                    if self.doomed.has(to) { unswept.push(slot) } else { unreached.push(to) }
                 }
             }
-        }
+            (unswept, unreached)
+        };
+        let parts = slots.par_chunks(LEAST_SHARE).zip(edges.par_chunks(LEAST_SHARE));
+        let (unswept, unreached): (Vec<_>, Vec<_>) = parts.map(read).unzip();
+        self.unswept.insert_all(&unswept.concat());
+        self.frontier.insert_all(&self.reached.insert_all(&distinct(unreached.concat())));
         Ok(slots.len())
     }
 
@@ -164,17 +164,17 @@ impl Cycle {
     fn sweep(&mut self, editor: &mut dyn Editor, count: usize, stranded: &mut Vec<u32>) -> Result<usize> {
         let EdgeLists { slots, edges } =
             editor.lists(take_next(&mut self.unswept, &mut self.cursor, count))?;
-        let masks: Vec<u32> = edges
-            .par_iter()
-            .with_min_len(LEAST_SHARE)
-            .map(|list| mask(list, |to| self.doomed.has(to)))
-            .collect();
-        let due = Vec::from_iter((0..slots.len()).filter(|&at| masks[at] != 0));
-        let [due_slots, masks] = [&slots, &masks].map(|all| Vec::from_iter(due.iter().map(|&at| all[at])));
-        let lengths = editor.bypass(&due_slots, &masks)?;
-        let halved =
-            due.iter().zip(lengths).filter(|&(&at, length)| 2 * (length as usize) < filled(&edges[at]).len());
-        stranded.extend(halved.map(|(&at, _)| slots[at]));
+        let read = |list: &List| (mask(list, |to| self.doomed.has(to)), filled(list).len() as u32);
+        let read: Vec<_> = edges.par_iter().with_min_len(LEAST_SHARE).map(read).collect();
+        let due = slots.iter().zip(read).filter(|(_, (mask, _))| *mask != 0);
+        let (due, (masks, before)): (Vec<u32>, (Vec<_>, Vec<_>)) = due.unzip();
+        let lengths = before.into_iter().zip(editor.bypass(&due, &masks)?);
+        stranded.extend(
+            due.into_iter()
+                .zip(lengths)
+                .filter(|(_, (before, after))| 2 * after < *before)
+                .map(|(slot, _)| slot),
+        );
         Ok(slots.len())
     }
 }

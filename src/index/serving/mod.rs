@@ -4,11 +4,16 @@
 //! else. Both sleep when there is nothing to do.
 
 mod admission;
+mod board;
+mod bundle;
 mod call;
 mod desk;
 mod dispatcher;
+mod flight;
+mod lane;
+mod sleepers;
 mod staff;
 mod workers;
 
-pub(crate) use call::Reply;
+pub(crate) use board::Reply;
 pub(crate) use desk::Desk;

@@ -5,18 +5,27 @@ use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 
-use super::call::SmallCall;
+use super::board::Reply;
+use super::bundle::Bundle;
 use super::dispatcher::dispatch;
+use super::lane::{Lane, Lanes};
+use super::sleepers::Sleepers;
 use super::workers::Workers;
-use crate::types::Error;
+use crate::types::{Error, Neighbors, Result, Vectors};
 use crate::util::sync::AtomicU64;
 use crate::util::{Crew, generation};
 
 /// A thread that has slept for this long ends.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+/// How many others a caller wakes before it sleeps, and again after.
+const WAKES: usize = 2;
+
 pub(super) struct Staff {
-    dispatcher: Arc<Crew<SmallCall>>,
+    lanes: Lanes,
+    /// It is given each lane as that gets its first call.
+    dispatcher: Arc<Crew<Arc<Lane>>>,
+    sleepers: Arc<Sleepers>,
     pub workers: Workers,
     /// The threads that are in a small blocking call.
     pub callers: AtomicU64,
@@ -45,21 +54,42 @@ impl Staff {
     }
 
     fn new() -> Self {
-        let workers = Workers::new(PATIENCE);
-        let helpers = workers.clone();
-        let dispatcher = Crew::new(1, PATIENCE, move |crew| dispatch(crew, &helpers));
-        Self { dispatcher, workers, callers: AtomicU64::new(0) }
+        let (workers, sleepers) = (Workers::new(PATIENCE), Arc::new(Sleepers::new()));
+        let (own_workers, own_sleepers) = (workers.clone(), sleepers.clone());
+        let dispatcher = Crew::new(1, PATIENCE, move |crew| dispatch(crew, &own_workers, &own_sleepers));
+        Self { lanes: Lanes::new(), dispatcher, sleepers, workers, callers: AtomicU64::new(0) }
     }
 
-    pub fn dispatch(&self, call: SmallCall) {
-        if let Err((call, cause)) = self.dispatcher.submit(call) {
-            call.fail(Error::io("start a thread", cause));
+    /// Adds a call to the newest bundle of a lane, if there is one that `suits` it.
+    pub fn join(&self, queries: Vectors<'_>, suits: impl FnOnce(&Bundle) -> bool) -> Option<Result<Reply>> {
+        let (_, mut bundles) = self.lanes.enter();
+        bundles.last_mut().filter(|last| suits(last)).map(|last| last.join(queries))
+    }
+
+    pub fn queue(&self, bundle: Bundle) {
+        let (lane, mut bundles) = self.lanes.enter();
+        bundles.push(bundle);
+        let is_first = bundles.len() == 1;
+        drop(bundles);
+        if is_first && let Err((lane, cause)) = self.dispatcher.submit(lane.clone()) {
+            let error = Error::io("start a thread", cause);
+            let bundles = std::mem::take(&mut *lane.0.lock());
+            bundles.into_iter().for_each(|bundle| bundle.fail(&error));
         }
+    }
+
+    /// Sleeps, and before and after that wakes others.
+    pub fn wait_for(&self, reply: Reply) -> Result<Neighbors> {
+        self.sleepers.wake(WAKES);
+        let answer = reply.wait();
+        self.sleepers.wake(WAKES);
+        answer
     }
 
     #[cfg(all(test, not(loom)))]
     pub fn waiting(&self) -> usize {
-        self.dispatcher.waiting()
+        let in_lane = |lane: &Arc<Lane>| lane.0.lock().iter().map(|bundle| bundle.len).sum::<usize>();
+        self.lanes.0.iter().map(in_lane).sum()
     }
 }
 
