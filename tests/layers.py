@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CRATES = ["src", "cli/src", "python/src"]
+CRATES = ["src", "capi/src", "cli/src", "python/src"]
 CRATE_ROOTS = ["lib.rs", "main.rs"]
 
 # From the top down. A folder imports only from later rows, so those of one row never import each other.
