@@ -34,7 +34,7 @@ static inline void gpu_enter(int ordinal) {
   CU(cuInit, (unsigned), 0);
   CU(cuDeviceGet, (int*, int), &device, ordinal);
   CU(cuDevicePrimaryCtxRetain, (void**, int), &context, device);
-  CU(cuCtxSetCurrent, (void*), context);
+  CU(cuCtxPushCurrent_v2, (void*), context);
 }
 
 static inline void* gpu_stream(void) {
