@@ -38,7 +38,8 @@ try_cli() {
   "$1/bin/warpwalk" search "$1/digits.warpwalk" source/examples/digits/query.u8bin -k 3 | sed -n 1,3p | grep .
 }
 try_c() {
-  (cd "$2" && cargo cinstall --package warpwalk-capi --profile dev --prefix "$away/$1" --libdir lib)
+  (cd "$2" && cargo cinstall --package warpwalk-capi --profile dev --target-dir "$CARGO_TARGET_DIR/c" \
+    --prefix "$away/$1" --libdir lib)
   program c docs/c.md >"$1/search.c"
   read -ra flags <<<"$(PKG_CONFIG_PATH=$1/lib/pkgconfig pkg-config --cflags --libs warpwalk)"
   cc "$1/search.c" "${flags[@]}" -o "$1/search"
