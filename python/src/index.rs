@@ -12,7 +12,7 @@ use crate::attributes;
 use crate::device::{Capsules, Pending, Prepared};
 use crate::memory;
 use crate::results::{self, Array, Columns, StoredRows, columns};
-use crate::work::{Raised, run, run_until_signal};
+use crate::work::{Raised, run, run_search, run_until_signal};
 
 #[pyclass(frozen, module = "warpwalk._native")]
 pub struct Index(pub warpwalk::Index);
@@ -80,7 +80,7 @@ impl Index {
     fn search<'py>(&self, py: Python<'py>, queries: Rows<'_>, search: Search<'_>) -> PyResult<Columns<'py>> {
         let queries = queries.view()?;
         let options = search.options()?;
-        columns(py, &run(py, || self.0.search(queries, &options))?, Some(search.k))
+        columns(py, &run_search(py, || self.0.search(queries, &options))?, Some(search.k))
     }
 
     fn search_radius<'py>(

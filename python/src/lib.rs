@@ -10,6 +10,7 @@ mod inbox;
 mod index;
 mod memory;
 mod results;
+mod turnstile;
 mod work;
 
 #[pyo3::pymodule]

@@ -7,13 +7,28 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use warpwalk::{BuildOptions, Error, Result};
+use warpwalk::{Backend, BuildOptions, Error, Neighbors, Result};
+
+use crate::turnstile;
 
 /// How often a long call looks for Ctrl-C.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 
 pub fn run<T: Send>(py: Python<'_>, call: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
     py.detach(call).map_err(raise)
+}
+
+/// For a search, of which many threads may make one after another.
+pub fn run_search(py: Python<'_>, search: impl FnOnce() -> Result<Neighbors> + Send) -> PyResult<Neighbors> {
+    run(py, || {
+        turnstile::end_turn();
+        let found = search()?;
+        // The CPU's callers have better use for their cores. And a child cannot use a GPU if its parent did.
+        if found.backend() != Backend::Cpu {
+            turnstile::wait_for_turn();
+        }
+        Ok(found)
+    })
 }
 
 pub type Stop = Box<dyn Fn() -> bool + Send + Sync>;
