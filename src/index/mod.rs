@@ -12,6 +12,7 @@ mod handle;
 mod history;
 mod knn_graph;
 mod known_files;
+mod merge;
 mod pools;
 mod radius;
 mod rebuild;

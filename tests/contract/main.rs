@@ -27,6 +27,7 @@ mod input;
 mod kinds;
 mod knn_graph;
 mod large;
+mod merge;
 mod model;
 mod offloaded;
 mod radius;
@@ -77,6 +78,7 @@ fn main() -> ExitCode {
     writes::add(&mut suite);
     removal::add(&mut suite);
     growth::add(&mut suite);
+    merge::add(&mut suite);
     kinds::add(&mut suite);
     large::add(&mut suite);
     suite.run()
