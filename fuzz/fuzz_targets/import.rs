@@ -1,4 +1,4 @@
-//! The readers of cuVS's and hnswlib's files. Whatever they accept must become a sound index.
+//! The readers of FAISS's, cuVS's and hnswlib's files. Whatever they accept must become a sound index.
 
 #![no_main]
 

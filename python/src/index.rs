@@ -50,7 +50,18 @@ impl Index {
         metric: Option<&str>,
         placement: Placement,
     ) -> PyResult<Self> {
-        run(py, || warpwalk::Index::import(path, &placement.to_import(metric)?)).map(Self)
+        let import = |stop| warpwalk::Index::import(path, &placement.to_import(metric)?.cancel_when(stop));
+        run_until_signal(py, import).map(Self)
+    }
+
+    #[staticmethod]
+    fn merge(py: Python<'_>, indexes: Vec<Py<Self>>, placement: Placement) -> PyResult<Self> {
+        let indexes = indexes.iter().map(|index| &index.get().0);
+        run_until_signal(py, |stop| warpwalk::Index::merge(indexes, &placement.to_load(stop)?)).map(Self)
+    }
+
+    fn export_faiss(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        run(py, || self.0.export_faiss(path))
     }
 
     fn export_hnswlib(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
@@ -137,12 +137,43 @@ class Index:
         rows_on_host: bool = False,
         rows_on_disk: bool = False,
     ) -> Index:
-        """Opens an index that cuVS (CAGRA, saved with its rows) or hnswlib wrote, and keeps its graph.
+        """Opens an index that FAISS, cuVS or hnswlib wrote. A graph is kept, and an index with none is built.
 
-        An hnswlib file needs `metric`, since it does not name its own.
+        - FAISS: Flat, HNSWFlat, HNSWCagra or IVFFlat, bare or under IDMap or IDMap2. One of unit rows under the
+          inner product may be given `metric="cosine"`.
+        - cuVS: CAGRA, saved with its rows.
+        - hnswlib: its file needs `metric`, since it does not name its own.
         """
         placement = Placement(device, keep_host_copy, rows_on_host, rows_on_disk)
         return cls(_native.Index.import_file(path, metric, placement), placement)
+
+    @classmethod
+    def merge(
+        cls,
+        indexes: Iterable[Index],
+        device: str = "auto",
+        *,
+        keep_host_copy: bool = False,
+        rows_on_host: bool = False,
+        rows_on_disk: bool = False,
+    ) -> Index:
+        """Builds a new index of all the rows of `indexes`, with their ids and attributes. They stay as they are.
+
+        They may be on any devices, but must have one metric, dimension, element type and set of attributes,
+        and no id may be in two. It takes as long as a build: to put a few rows into a large index, `add` them.
+        """
+        parts = list(indexes) if isinstance(indexes, Iterable) else None
+        if parts is None or not all(isinstance(part, Index) for part in parts):
+            raise InvalidInputError("merge takes a list of indexes, as in Index.merge([first, second])")
+        placement = Placement(device, keep_host_copy, rows_on_host, rows_on_disk)
+        return cls(_native.Index.merge([part._native for part in parts], placement), placement)
+
+    def export_faiss(self, path: PathLike) -> None:
+        """Writes a file for FAISS's `read_index`: an `IndexIDMap2` around an `IndexHNSWFlat`, with the ids.
+
+        Under `cosine` it holds unit rows under the inner product, so normalise what you search for or add there.
+        """
+        self._native.export_faiss(path)
 
     def export_hnswlib(self, path: PathLike) -> None:
         """Writes a file for hnswlib's `load_index`. Its space is the metric, and its labels are the ids."""

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::foreign::Foreign;
+use super::foreign::{Foreign, Lists};
 use super::prune::{CLOSEST, prune};
 use crate::graph::{
     Contents, DisjointSets, Graph, List, MAX_ENTRIES, NO_EDGE, Stored, connect_by_last_places, filled,
@@ -16,13 +16,13 @@ use crate::types::{Result, Rows};
 /// Smaller groups of close rows occur by chance in any data.
 const LEAST_CLUSTER: usize = 8;
 
-pub(crate) fn adopt(foreign: Foreign) -> Result<Stored> {
+pub(crate) fn adopt(foreign: Foreign, lists: Lists) -> Result<Stored> {
     let len = foreign.ids.len();
     let input = foreign.rows.view();
     // Ranked lists, pruned ones, and those renumbered.
-    let lists = size_of_val(&*foreign.lists) + 2 * len * size_of::<List>();
-    check_room(&[input.bytes().len(), lists, 2 * len * BOOKKEEPING], "the import")?;
-    let (mut edges, closest) = prune(&foreign);
+    let list_bytes = size_of_val(&*lists.places) + 2 * len * size_of::<List>();
+    check_room(&[input.bytes().len(), list_bytes, 2 * len * BOOKKEEPING], "the import")?;
+    let (mut edges, closest) = prune(&foreign, &lists);
     let entries = entries(&closest);
     let cells = connect_by_last_places(&mut edges, &entries);
 

@@ -1,6 +1,6 @@
 //! Reads cuVS's CAGRA files: an element type, then one NPY record for each field.
 
-use super::foreign::Foreign;
+use super::foreign::{Foreign, Lists};
 use super::input::Input;
 use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{ElementType, Metric, Result, RowType, Rows, check_dim, check_len};
@@ -37,7 +37,7 @@ pub(crate) fn read(input: &mut Input<'_>) -> Result<Foreign> {
     let degree = word(input, "the degree")? as usize;
     let metric = metric(input)?;
     record(input, WORD, &format!("{len}, {degree}"), "the graph")?;
-    let lists = input.values(len * degree, "the graph")?;
+    let places = input.values(len * degree, "the graph")?;
 
     let parts = if version == 4 {
         record(input, &["|u1"], "", "the list of parts")?;
@@ -70,7 +70,7 @@ pub(crate) fn read(input: &mut Input<'_>) -> Result<Foreign> {
         record(input, WORD, &format!("{len},"), "the source ids")?;
         input.values::<u32>(len, "the source ids")?.into_iter().map(u64::from).collect()
     };
-    Ok(Foreign { metric, rows, ids, removed: Vec::new(), lists, degree })
+    Ok(Foreign { metric, rows, ids, removed: Vec::new(), lists: Some(Lists { places, degree }) })
 }
 
 /// The type of the rows, and its names in NPY records.

@@ -1,12 +1,13 @@
 //! Writes an index for another library.
 
-use std::io::BufWriter;
+use std::fs::File;
+use std::io::{self, BufWriter};
 use std::path::Path;
 
-use super::hnswlib;
-use super::levels::Levels;
+use super::hierarchy::Hierarchy;
+use super::{faiss, hnswlib};
 use crate::format;
-use crate::graph::Contents;
+use crate::graph::{Catalog, Contents};
 use crate::index::{Index, in_live_pool};
 use crate::types::Result;
 use crate::util::span;
@@ -15,10 +16,29 @@ impl Index {
     /// Writes a file for hnswlib's `load_index`, atomically as [`save`](Self::save) does. Its space is the
     /// metric's name, and its labels are the ids. Rows become `f32`, of unit length under the cosine.
     ///
-    /// Removed rows are left out, which takes a rebuild of a copy of the index.
+    /// Removed rows are left out, which takes a rebuild of a copy of the index. So are attributes.
     pub fn export_hnswlib(&self, path: impl AsRef<Path>) -> Result<()> {
         let _span = span!("export_hnswlib");
+        let graph = self.hierarchy(|_| Ok(()))?;
+        replace(path.as_ref(), |out| hnswlib::write(out, &graph))
+    }
+
+    /// As [`export_hnswlib`](Self::export_hnswlib), for FAISS's `read_index`: an `IndexIDMap2` around an
+    /// `IndexHNSWFlat`. Its ids are signed, so one past `i64::MAX` is an error.
+    ///
+    /// FAISS has no cosine. Such an index becomes one of unit rows under the inner product, so normalise the
+    /// queries, and any rows that you add there.
+    pub fn export_faiss(&self, path: impl AsRef<Path>) -> Result<()> {
+        let _span = span!("export_faiss");
+        let graph = self
+            .hierarchy(|catalog| faiss::check_ids(catalog.live_slots().map(|slot| catalog.ids.get(slot))))?;
+        replace(path.as_ref(), |out| faiss::write(out, &graph))
+    }
+
+    /// Of the live rows of one snapshot, which `check` sees before any long work.
+    fn hierarchy(&self, check: impl FnOnce(&Catalog) -> Result<()> + Send) -> Result<Hierarchy> {
         let contents = self.with_slots(|settings, slots| {
+            check(slots.catalog())?;
             if slots.catalog().removed.is_empty() {
                 return Contents::read(slots);
             }
@@ -26,12 +46,12 @@ impl Index {
             copy.compact()?;
             copy.with_slots(|_, slots| Contents::read(slots))
         })?;
-        let metric = self.0.metric;
-        let upper = in_live_pool(|| Levels::build(&contents, metric))?;
-        let path = path.as_ref();
-        format::replace(path, |file| {
-            hnswlib::write(&mut BufWriter::with_capacity(1 << 20, file), &contents, metric, &upper)
-                .map_err(|cause| format::unwritable(path, cause))
-        })
+        in_live_pool(|| Hierarchy::build(contents, self.0.metric))
     }
+}
+
+fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
+    format::replace(path, |file| {
+        write(&mut BufWriter::with_capacity(1 << 20, file)).map_err(|cause| format::unwritable(path, cause))
+    })
 }

@@ -4,19 +4,16 @@ use std::io::{self, Write};
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut};
 
-use super::foreign::Foreign;
+use super::foreign::{Foreign, Lists};
+use super::hierarchy::{BASE_DEGREE, BUILD_BEAM, Hierarchy};
 use super::input::Input;
-use super::levels::{ENTRY, Levels, UPPER_DEGREE};
-use super::point::Point;
-use crate::graph::{Contents, DEGREE, NO_EDGE, filled};
+use super::levels::{ENTRY, UPPER_DEGREE};
+use crate::graph::{DEGREE, NO_EDGE};
 use crate::types::room::{BOOKKEEPING, check_room, zeros};
 use crate::types::{ElementType, Metric, Result, RowType, Rows, check_dim, check_len};
 
 /// In the word before a list, whose low 16 bits are its length.
 const DELETED: u32 = 1 << 16;
-
-/// Our edges, and one to the next slot. hnswlib fails a search that cannot reach `k` rows from one start.
-const EXPORTED_DEGREE: usize = DEGREE + 1;
 
 /// It has no magic number, and names neither the metric nor the element type.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -61,13 +58,13 @@ pub(crate) fn read(input: &mut Input<'_>, metric: Metric) -> Result<Foreign> {
     input.check_holds(len, header.record_bytes as usize, "the rows")?;
 
     let mut rows = Rows::zeroed(len, RowType { dim: row_bytes / 4, element: ElementType::F32 })?;
-    let mut lists = zeros(len * degree, "the graph")?;
+    let mut places = zeros(len * degree, "the graph")?;
     check_room(&[len * BOOKKEEPING], "the ids")?;
     let mut ids = Vec::with_capacity(len);
     let mut removed = Vec::new();
     for (at, row) in rows.bytes_mut().chunks_mut(row_bytes).enumerate() {
         let word = input.value::<u32>("the rows")?;
-        let list = &mut lists[at * degree..][..degree];
+        let list = &mut places[at * degree..][..degree];
         let used = usize::from(word as u16);
         if used > degree {
             return Err(input.damaged(format!("row {at} claims {used} edges, but has room for {degree}")));
@@ -83,23 +80,17 @@ pub(crate) fn read(input: &mut Input<'_>, metric: Metric) -> Result<Foreign> {
     // Entries do the job of the upper levels, which are read only to see that the file is whole.
     for _ in 0..len {
         let bytes: u32 = input.value("the upper levels")?;
-        input.values::<u8>(bytes as usize, "the upper levels")?;
+        input.skip(bytes as usize, 1, "the upper levels")?;
     }
-    Ok(Foreign { metric, rows, ids, removed, lists, degree })
+    Ok(Foreign { metric, rows, ids, removed, lists: Some(Lists { places, degree }) })
 }
 
-/// Writes `contents`, which has no removed row, with its slots as hnswlib's internal ids.
-pub(crate) fn write(
-    out: &mut impl Write,
-    contents: &Contents,
-    metric: Metric,
-    upper: &Levels,
-) -> io::Result<()> {
-    let rows = contents.rows.view();
-    let len = rows.len() as u64;
-    let row_offset = 4 + 4 * EXPORTED_DEGREE as u64;
+/// Slots are hnswlib's internal ids.
+pub(crate) fn write(out: &mut impl Write, graph: &Hierarchy) -> io::Result<()> {
+    let len = graph.ids().len() as u64;
+    let row_offset = 4 + 4 * BASE_DEGREE as u64;
     let links = DEGREE as u64 / 2;
-    let label_offset = row_offset + 4 * rows.dim() as u64;
+    let label_offset = row_offset + 4 * graph.dim() as u64;
     let header = Header {
         level_0_offset: 0,
         capacity: len,
@@ -107,24 +98,22 @@ pub(crate) fn write(
         record_bytes: label_offset + 8,
         label_offset,
         row_offset,
-        top_level: if rows.is_empty() { -1 } else { upper.count() as i32 },
-        entry: if rows.is_empty() { NO_EDGE } else { ENTRY },
+        top_level: if len == 0 { -1 } else { graph.upper.count() as i32 },
+        entry: if len == 0 { NO_EDGE } else { ENTRY },
         upper_degree: UPPER_DEGREE as u64,
-        degree: EXPORTED_DEGREE as u64,
+        degree: BASE_DEGREE as u64,
         links,
         level_scale: (links as f64).ln().recip(),
-        beam: 200,
+        beam: BUILD_BEAM.into(),
     };
     out.write_all(bytes_of(&header))?;
-    for (slot, (list, id)) in contents.graph.edges.chunks(DEGREE).zip(&contents.ids).enumerate() {
-        let next = Some(((slot + 1) % rows.len()) as u32).filter(|next| len > 1 && !list.contains(next));
-        write_list(out, &[filled(list), next.as_slice()].concat(), EXPORTED_DEGREE)?;
-        // hnswlib's cosine is the inner product of rows that it takes to be of unit length.
-        out.write_all(cast_slice(Point::new(rows, slot as u32, metric).values()))?;
+    for (slot, id) in graph.slots().zip(graph.ids()) {
+        write_list(out, &graph.base_list(slot), BASE_DEGREE)?;
+        out.write_all(cast_slice(graph.point(slot).values()))?;
         out.write_all(bytes_of(id))?;
     }
-    for slot in 0..len as u32 {
-        let lists: Vec<&[u32]> = upper.lists_of(slot).collect();
+    for slot in graph.slots() {
+        let lists: Vec<&[u32]> = graph.upper.lists_of(slot).collect();
         out.write_all(bytes_of(&((lists.len() * (4 + 4 * UPPER_DEGREE)) as u32)))?;
         lists.into_iter().try_for_each(|list| write_list(out, list, UPPER_DEGREE))?;
     }

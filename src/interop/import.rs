@@ -4,14 +4,18 @@ use std::path::Path;
 
 use super::adopt;
 use super::cagra;
-use super::foreign::Foreign;
+use super::faiss;
+use super::foreign::{Foreign, Lists};
 use super::hnswlib;
 use super::input::Input;
 use crate::format::validate;
 use crate::graph::{NO_EDGE, Settings};
-use crate::index::{Index, Target, in_live_pool};
-use crate::types::{Backend, Device, LoadOptions, Metric, Result};
+use crate::index::{Builder, Index, Target, in_live_pool};
+use crate::types::{Backend, BuildOptions, Device, LoadOptions, Metric, Result};
 use crate::util::span;
+
+/// How far from 1 the length of a normalised row may be, if it was rounded to 16 bits on its way.
+const UNIT_SLACK: f32 = 0.01;
 
 /// How to read another library's index, and where it is to live.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +31,7 @@ impl ImportOptions {
     }
 
     /// The metric that the index was built for. An hnswlib file needs it, as it does not name its own.
-    /// A cuVS file does, and any other is then an error.
+    /// The other files do, and any other is then an error; but unit rows under the inner product may take the cosine.
     pub fn metric(mut self, metric: Metric) -> Self {
         self.metric = Some(metric);
         self
@@ -56,31 +60,62 @@ impl ImportOptions {
         self.placement.rows_on_disk = on_disk;
         self
     }
+
+    /// As [`LoadOptions::progress`], for the build or the load that follows the reading of the file.
+    pub fn progress(mut self, report: impl Fn(f32) + Send + Sync + 'static) -> Self {
+        self.placement = self.placement.progress(report);
+        self
+    }
+
+    /// As [`LoadOptions::cancel_when`], for the same.
+    pub fn cancel_when(mut self, stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.placement = self.placement.cancel_when(stop);
+        self
+    }
 }
 
 impl Index {
-    /// Opens an index that cuVS (CAGRA, saved with its rows) or hnswlib wrote, and keeps its graph.
+    /// Opens an index that FAISS, cuVS or hnswlib wrote. A graph is kept, and an index with none is built.
     ///
-    /// Lists of more than 32 edges are cut, and a row that no path led to gets an edge. Ids are hnswlib's
-    /// labels, or cuVS's source ids or row numbers. Rows that hnswlib marked as deleted are removed rows.
+    /// | Library | Kinds | Ids |
+    /// |---|---|---|
+    /// | FAISS | Flat, HNSWFlat, HNSWCagra and IVFFlat, bare or under IDMap or IDMap2 | those that its search gives |
+    /// | cuVS | CAGRA, saved with its rows | the source ids, or row numbers |
+    /// | hnswlib | of `f32` rows | the labels; deleted rows become removed rows |
+    ///
+    /// Lists of more than 32 edges are cut, and a row that no path led to gets an edge.
     pub fn import(path: impl AsRef<Path>, options: &ImportOptions) -> Result<Self> {
         let _span = span!("import");
+        options.placement.row_home()?;
         let target = Target::open(options.placement.device)?;
         let path = path.as_ref();
-        let foreign = in_live_pool(|| read_foreign(path, options.metric))?;
+        let mut foreign = in_live_pool(|| read_foreign(path, options.metric))?;
+        let Some(lists) = foreign.lists.take() else { return build(target, foreign, &options.placement) };
         let metric = foreign.metric;
         let built_on = Backend::Cpu;
-        let stored = in_live_pool(|| adopt::adopt(foreign))?;
+        let stored = in_live_pool(|| adopt::adopt(foreign, lists))?;
         let settings = Settings { metric, seed: 0, tuned: None, built_on };
         in_live_pool(|| Self::place(target, &stored, settings, &options.placement))
     }
 }
 
+fn build(target: Target, foreign: Foreign, placement: &LoadOptions) -> Result<Index> {
+    let options = BuildOptions { placement: placement.clone(), ..BuildOptions::new(foreign.metric) };
+    let mut builder = Builder::on(target, &options);
+    builder.expect_rows(foreign.ids.len())?;
+    builder.add(Some(&foreign.ids), foreign.rows.view())?;
+    // The builder has its own copy.
+    drop(foreign);
+    builder.finish_distinct()
+}
+
 fn read_foreign(path: &Path, metric: Option<Metric>) -> Result<Foreign> {
     let mut input = Input::open(path)?;
     let start = input.peek()?;
-    let foreign = if cagra::recognises(start) {
+    let mut foreign = if cagra::recognises(start) {
         cagra::read(&mut input)?
+    } else if faiss::recognises(start) {
+        faiss::read(&mut input)?
     } else if hnswlib::recognises(start) {
         let unnamed = || input.unusable("an hnswlib file does not name its metric: give l2, cosine or ip");
         let metric = metric.ok_or_else(unnamed)?;
@@ -88,16 +123,14 @@ fn read_foreign(path: &Path, metric: Option<Metric>) -> Result<Foreign> {
     } else if start.starts_with(b"WARPWALK") {
         return Err(input.unusable("it is a warpwalk index already: load it"));
     } else {
-        return Err(input.damaged("it is neither a cuVS CAGRA index nor an hnswlib one"));
+        return Err(input.damaged("it is not an index of FAISS, cuVS (CAGRA) or hnswlib"));
     };
     input.finish()?;
-    if let Some(given) = metric.filter(|&given| given != foreign.metric) {
-        return Err(input.unusable(format!("its metric is {}, not {given}", foreign.metric)));
-    }
     let len = foreign.ids.len();
-    if let Some(at) = foreign.lists.iter().position(|&to| to != NO_EDGE && to as usize >= len) {
-        let row = at / foreign.degree;
-        let to = foreign.lists[at];
+    if let Some(Lists { places, degree }) = &foreign.lists
+        && let Some(at) = places.iter().position(|&to| to != NO_EDGE && to as usize >= len)
+    {
+        let (row, to) = (at / degree, places[at]);
         return Err(input.damaged(format!("row {row} has an edge to {to}, past the {len} rows")));
     }
     validate::distinct_ids(
@@ -108,5 +141,24 @@ fn read_foreign(path: &Path, metric: Option<Metric>) -> Result<Foreign> {
     )
     .map_err(|fault| input.unusable(fault))?;
     foreign.rows.view().check_values("row").map_err(|error| input.unusable(error))?;
+    if let Some(given) = metric {
+        check_metric(&foreign, given).map_err(|fault| input.unusable(fault))?;
+        foreign.metric = given;
+    }
     Ok(foreign)
+}
+
+/// The inner product of unit rows is how FAISS has the cosine, and ranks them as that does.
+fn check_metric(Foreign { metric, rows, .. }: &Foreign, given: Metric) -> Result<(), String> {
+    let fault = format!("its metric is {metric}, not {given}");
+    if (*metric, given) != (Metric::InnerProduct, Metric::Cosine) {
+        return if *metric == given { Ok(()) } else { Err(fault) };
+    }
+    let rows = rows.view();
+    let length = |row| rows.wide_row(row).iter().map(|x| x * x).sum::<f32>().sqrt();
+    let mut lengths = (0..rows.len()).map(|row| (row, length(row)));
+    match lengths.find(|&(_, length)| length != 0.0 && (length - 1.0).abs() > UNIT_SLACK) {
+        Some((row, length)) => Err(format!("{fault}, and row {row} has length {length}, not 1")),
+        None => Ok(()),
+    }
 }

@@ -59,6 +59,14 @@ impl<'a> Input<'a> {
         Ok(values)
     }
 
+    /// Passes `count` items of `size` bytes.
+    pub fn skip(&mut self, count: usize, size: usize, what: &str) -> Result<()> {
+        self.check_holds(count, size, what)?;
+        let bytes = (count * size) as u64;
+        self.left -= bytes;
+        self.file.seek_relative(bytes.cast_signed()).map_err(|cause| unreadable(self.path, cause))
+    }
+
     pub fn finish(&self) -> Result<()> {
         match self.left {
             0 => Ok(()),

@@ -1,4 +1,4 @@
-//! The upper levels of an exported graph. hnswlib has one entry, and descends from it greedily, so
+//! The upper levels of an exported graph. HNSW has one entry, and descends from it greedily, so
 //! they must lead to wherever our entries would start a walk.
 
 use rayon::prelude::*;
@@ -15,7 +15,7 @@ pub(crate) const UPPER_DEGREE: usize = 2 * DEGREE;
 pub(crate) const ENTRY: u32 = 0;
 
 /// A level has one in this many rows of the level below.
-const THINNING: usize = 16;
+pub(crate) const THINNING: usize = 16;
 
 /// A repair can divert an earlier descent, so they are all tried again.
 const ROUNDS: usize = 4;
@@ -88,7 +88,7 @@ impl Levels {
         }
     }
 
-    /// Where hnswlib's descent towards `slot` ends, if that is farther off than `slot` itself.
+    /// Where a descent towards `slot` ends, if that is farther off than `slot` itself.
     fn stops_short(&self, rows: Vectors<'_>, metric: Metric, slot: u32) -> Option<u32> {
         let query = Point::new(rows, slot, metric);
         let measured = |other: u32| (query.distance(&Point::new(rows, other, metric)), other);

@@ -1,9 +1,11 @@
-//! The index files of other libraries: cuVS's CAGRA and hnswlib in, and hnswlib out.
+//! The index files of other libraries: cuVS's CAGRA, FAISS and hnswlib in, and the last two out.
 
 mod adopt;
 mod cagra;
 mod export;
+mod faiss;
 mod foreign;
+mod hierarchy;
 mod hnswlib;
 mod import;
 mod input;

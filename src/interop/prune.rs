@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::foreign::Foreign;
+use super::foreign::{Foreign, Lists};
 use super::point::Point;
 use crate::graph::{DEGREE, List, STRICT, occludes, padded};
 
@@ -18,9 +18,9 @@ struct Ranked {
 }
 
 /// Each row's edges, best first, and its closest neighbours. Both end in `NO_EDGE` if short.
-pub(crate) fn prune(foreign: &Foreign) -> (Vec<List>, Vec<[u32; CLOSEST]>) {
+pub(crate) fn prune(foreign: &Foreign, lists: &Lists) -> (Vec<List>, Vec<[u32; CLOSEST]>) {
     let ranked: Vec<Ranked> =
-        (0..foreign.ids.len() as u32).into_par_iter().map(|row| rank(foreign, row)).collect();
+        (0..foreign.ids.len() as u32).into_par_iter().map(|row| rank(foreign, lists, row)).collect();
     let choose = |row: usize| {
         let (diverse, rest) = ranked[row].neighbours.split_at(ranked[row].diverse);
         // An outlying row is no row's near neighbour, so it is found only by the way back along its edges.
@@ -35,14 +35,14 @@ pub(crate) fn prune(foreign: &Foreign) -> (Vec<List>, Vec<[u32; CLOSEST]>) {
 
 /// In a list that is too long, a neighbour is diverse unless a nearer diverse one is closer to it than the
 /// row is, and so leads there.
-fn rank(foreign: &Foreign, row: u32) -> Ranked {
+fn rank(foreign: &Foreign, lists: &Lists, row: u32) -> Ranked {
     let point = |row| Point::new(foreign.rows.view(), row, foreign.metric);
     let own = point(row);
     let measured = |other: u32| {
         let point = point(other);
         (own.distance(&point), other, point)
     };
-    let mut list: Vec<(f32, u32, Point<'_>)> = foreign.neighbours(row).map(measured).collect();
+    let mut list: Vec<(f32, u32, Point<'_>)> = lists.neighbours(row).map(measured).collect();
     list.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     list.dedup_by_key(|neighbour| neighbour.1);
     let closest = padded(list.iter().map(|neighbour| neighbour.1));

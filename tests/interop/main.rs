@@ -1,10 +1,11 @@
-//! Importing files that cuVS and hnswlib wrote, and exporting. `fixtures/` has the programs that made them.
+//! Importing files that FAISS, cuVS and hnswlib wrote, and exporting. `fixtures/` has the programs that made them.
 //! Stock hnswlib reads our exports in `python/tests/test_hnswlib.py`.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod cuvs;
+mod faiss;
 mod graphs;
 mod refusals;
 

@@ -13,8 +13,8 @@ pub fn assert_refused(bytes: &[u8], metric: Option<Metric>, kind: ErrorKind, mes
 
 #[test]
 fn a_file_of_another_kind_is_named_as_such() {
-    assert_refused(b"", None, Corrupt, "neither a cuVS CAGRA index nor an hnswlib one");
-    assert_refused(&[0; 500], None, Corrupt, "neither");
+    assert_refused(b"", None, Corrupt, "not an index of FAISS, cuVS (CAGRA) or hnswlib");
+    assert_refused(&[0; 500], None, Corrupt, "not an index");
     assert_refused(include_bytes!("../golden/v1.warpwalk"), None, InvalidInput, "a warpwalk index already");
     assert_refused(&fixture("ip_m8.hnsw"), None, InvalidInput, "does not name its metric");
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use warpwalk::Info;
+use warpwalk::{Info, Metric};
 
 use super::files;
 use super::placement::PlacementArgs;
@@ -15,18 +15,34 @@ pub struct Args {
     index: PathBuf,
     /// The file to write
     file: PathBuf,
-    /// In the format of hnswlib's load_index
-    #[arg(long, required = true)]
-    hnswlib: bool,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     placement: PlacementArgs,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Format {
+    /// In the format of FAISS's read_index
+    #[arg(long)]
+    faiss: bool,
+    /// In the format of hnswlib's load_index
+    #[arg(long)]
+    hnswlib: bool,
 }
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     files::check_index_target(&args.file, [&args.index])?;
     let index = args.placement.load(&args.index)?;
-    index.export_hnswlib(&args.file)?;
-    let name = args.file.display();
     let Info { len, dim, metric, .. } = index.info();
-    Ok(writeln!(out, "{name}: {len} x {dim} f32, for hnswlib.Index(space=\"{metric}\", dim={dim})")?)
+    let reader = if args.format.faiss {
+        index.export_faiss(&args.file)?;
+        let note = if metric == Metric::Cosine { "; normalise its queries" } else { "" };
+        format!("faiss.read_index{note}")
+    } else {
+        index.export_hnswlib(&args.file)?;
+        format!("hnswlib.Index(space=\"{metric}\", dim={dim})")
+    };
+    Ok(writeln!(out, "{}: {len} x {dim} f32, for {reader}", args.file.display())?)
 }

@@ -1,4 +1,4 @@
-//! `warpwalk import`: turns another library's index into an index file, without a rebuild.
+//! `warpwalk import`: turns another library's index into an index file.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,14 +8,15 @@ use warpwalk::{ImportOptions, Index, Info, Metric};
 
 use super::files;
 use super::placement::{self, DeviceArg};
+use crate::progress::Bar;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A cuVS CAGRA index saved with its rows, or an hnswlib index
+    /// A FAISS index (Flat, HNSWFlat, HNSWCagra or IVFFlat), a cuVS CAGRA index with its rows, or an hnswlib index
     file: PathBuf,
     /// The index file to write
     index: PathBuf,
-    /// l2, cosine or ip: what it was built for, which an hnswlib file does not say
+    /// l2, cosine or ip: what it was built for, which an hnswlib file does not say, nor a FAISS file of unit rows
     #[arg(long)]
     metric: Option<Metric>,
     #[command(flatten)]
@@ -24,11 +25,13 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     files::check_index_target(&args.index, [&args.file])?;
-    let mut options = ImportOptions::new().device(args.device.device);
+    let bar = Bar::new("importing");
+    let mut options = ImportOptions::new().device(args.device.device).progress(bar.reporter());
     if let Some(metric) = args.metric {
         options = options.metric(metric);
     }
     let index = Index::import(&args.file, &options)?;
+    drop(bar);
     placement::save(&index, &args.index)?;
     let Info { len, dim, element, metric, .. } = index.info();
     Ok(writeln!(

@@ -1,4 +1,4 @@
-//! Files that NumPy, h5py, PyArrow, Polars, pandas and safetensors wrote: see `make_fixtures.py`.
+//! Files that NumPy, h5py, PyArrow, Polars, pandas and safetensors wrote (see `make_fixtures.py`), and FAISS's.
 
 use serde_json::json;
 
@@ -192,4 +192,24 @@ fn an_ann_benchmarks_file_gives_rows_queries_truth_and_metric() {
     folder.refuses(&format!("bench {set} -k 11"), "has 10 neighbours a query");
     folder.refuses(&format!("bench {set} --plot curve.png"), "must end in .svg");
     folder.refuses(&format!("bench {set} --plot curve.svg --modes single"), "needs the batch mode");
+}
+
+#[test]
+fn an_index_from_faiss_comes_in_and_goes_out_with_its_rows() {
+    let folder = Folder::new();
+    for name in ["ivf_hashed", "ivf_pq"] {
+        let path = format!("{}/../tests/interop/fixtures/{name}.faiss", env!("CARGO_MANIFEST_DIR"));
+        folder.write(name, std::fs::read(path).unwrap());
+    }
+    folder.refuses("import ivf_pq index", "IndexIVFPQ, which holds no whole rows");
+    assert_eq!(folder.run("import ivf_hashed index"), "index: 60 x 10 f32, l2, from ivf_hashed\n");
+    folder.refuses("export index new --faiss --hnswlib", "cannot be used with");
+    assert_eq!(folder.run("export index new --faiss"), "new: 60 x 10 f32, for faiss.read_index\n");
+    assert!(folder.read("new").starts_with(b"IxM2"));
+    folder.run("import new again");
+    assert!(folder.rows("index").contains_key(&((1 << 60) + 3)));
+    assert_eq!(folder.rows("again"), folder.rows("index"));
+
+    folder.run("build rows.fbin angles --metric cosine");
+    assert!(folder.run("export angles new --faiss").ends_with("normalise its queries\n"));
 }
