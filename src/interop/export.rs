@@ -5,11 +5,11 @@ use std::io::{self, BufWriter};
 use std::path::Path;
 
 use super::hierarchy::Hierarchy;
-use super::{faiss, hnswlib};
+use super::{faiss, hnswlib, products};
 use crate::format;
 use crate::graph::{Catalog, Contents};
 use crate::index::{Index, in_live_pool};
-use crate::types::Result;
+use crate::types::{Metric, Result};
 use crate::util::span;
 
 impl Index {
@@ -37,7 +37,7 @@ impl Index {
 
     /// Of the live rows of one snapshot, which `check` sees before any long work.
     fn hierarchy(&self, check: impl FnOnce(&Catalog) -> Result<()> + Send) -> Result<Hierarchy> {
-        let contents = self.with_slots(|settings, slots| {
+        let mut contents = self.with_slots(|settings, slots| {
             check(slots.catalog())?;
             if slots.catalog().removed.is_empty() {
                 return Contents::read(slots);
@@ -46,7 +46,12 @@ impl Index {
             copy.compact()?;
             copy.with_slots(|_, slots| Contents::read(slots))
         })?;
-        in_live_pool(|| Hierarchy::build(contents, self.0.metric))
+        in_live_pool(|| {
+            if self.0.metric == Metric::InnerProduct {
+                products::link(self, &mut contents)?;
+            }
+            Hierarchy::build(contents, self.0.metric)
+        })
     }
 }
 

@@ -8,7 +8,10 @@ use crate::graph::{Contents, DEGREE, filled};
 use crate::index::Index;
 use crate::types::{BuildOptions, Device, Metric, Result, Rows, Vectors};
 
-/// Room for a built list, and as many edges again for repairs.
+/// A descent measures every edge that it meets, so a list starts with only its best.
+const BUILT_EDGES: usize = DEGREE / 2;
+
+/// Room for those, and for repairs.
 pub(crate) const UPPER_DEGREE: usize = 2 * DEGREE;
 
 /// The first slot is on every level.
@@ -114,7 +117,8 @@ fn link(rows: Vectors<'_>, slots: Vec<u32>, options: &BuildOptions) -> Result<Le
         .with_slots(|_, slots| Ok((slots.catalog().ids.span(0..slots.len()).to_vec(), slots.edges()?)))?;
     let mut lists = vec![Vec::new(); slots.len()];
     for (&place, list) in ids.iter().zip(edges.chunks(DEGREE)) {
-        lists[place as usize] = filled(list).iter().map(|&to| slots[ids[to as usize] as usize]).collect();
+        lists[place as usize] =
+            filled(&list[..BUILT_EDGES]).iter().map(|&to| slots[ids[to as usize] as usize]).collect();
     }
     Ok(Level { slots, lists })
 }

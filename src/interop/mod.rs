@@ -11,6 +11,7 @@ mod import;
 mod input;
 mod levels;
 mod point;
+mod products;
 mod prune;
 
 pub use import::ImportOptions;
