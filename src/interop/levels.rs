@@ -1,4 +1,4 @@
-//! The upper levels of an exported graph. hnswlib has one entry, and descends from it greedily, so
+//! The upper levels of an exported graph. HNSW has one entry, and descends from it greedily, so
 //! they must lead to wherever our entries would start a walk.
 
 use rayon::prelude::*;
@@ -8,14 +8,17 @@ use crate::graph::{Contents, DEGREE, filled};
 use crate::index::Index;
 use crate::types::{BuildOptions, Device, Metric, Result, Rows, Vectors};
 
-/// Room for a built list, and as many edges again for repairs.
+/// A descent measures every edge that it meets, so a list starts with only its best.
+const BUILT_EDGES: usize = DEGREE / 2;
+
+/// Room for those, and for repairs.
 pub(crate) const UPPER_DEGREE: usize = 2 * DEGREE;
 
 /// The first slot is on every level.
 pub(crate) const ENTRY: u32 = 0;
 
 /// A level has one in this many rows of the level below.
-const THINNING: usize = 16;
+pub(crate) const THINNING: usize = 16;
 
 /// A repair can divert an earlier descent, so they are all tried again.
 const ROUNDS: usize = 4;
@@ -88,7 +91,7 @@ impl Levels {
         }
     }
 
-    /// Where hnswlib's descent towards `slot` ends, if that is farther off than `slot` itself.
+    /// Where a descent towards `slot` ends, if that is farther off than `slot` itself.
     fn stops_short(&self, rows: Vectors<'_>, metric: Metric, slot: u32) -> Option<u32> {
         let query = Point::new(rows, slot, metric);
         let measured = |other: u32| (query.distance(&Point::new(rows, other, metric)), other);
@@ -114,7 +117,8 @@ fn link(rows: Vectors<'_>, slots: Vec<u32>, options: &BuildOptions) -> Result<Le
         .with_slots(|_, slots| Ok((slots.catalog().ids.span(0..slots.len()).to_vec(), slots.edges()?)))?;
     let mut lists = vec![Vec::new(); slots.len()];
     for (&place, list) in ids.iter().zip(edges.chunks(DEGREE)) {
-        lists[place as usize] = filled(list).iter().map(|&to| slots[ids[to as usize] as usize]).collect();
+        lists[place as usize] =
+            filled(&list[..BUILT_EDGES]).iter().map(|&to| slots[ids[to as usize] as usize]).collect();
     }
     Ok(Level { slots, lists })
 }
