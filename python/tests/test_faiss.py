@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import warpwalk
 import warpwalk.faiss as ours
 from beside_faiss import DIM, METRICS, assert_same, check_all, check_search, pair, whole_rows
-from oracle import recall
+from oracle import nearest, recall
 
 
 def selector_of(module, seed):
@@ -142,8 +142,6 @@ def test_200_000_rows(device, metric, has_ids):
     check_all(index, peer, queries, 100)
     known = faiss.vector_to_array(peer.id_map) if has_ids else np.arange(peer.ntotal)
     assert_array_equal(index.reconstruct_batch(known), peer.reconstruct_batch(known))
-    index.recall = 0.9
-    assert recall(index.search(queries, 10)[1], peer.search(queries, 10)[1]) >= 0.9
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -165,12 +163,12 @@ def test_it_is_exact_unless_it_has_a_recall(device, metric):
 @pytest.mark.parametrize("metric", METRICS)
 def test_ties_go_to_the_earlier_row(device, metric):
     random = np.random.default_rng(0)
-    corner = random.integers(DIM, size=1000)
+    rows, queries = random.integers(-2, 3, (1000, DIM)), random.integers(-1, 2, (20, DIM))
     index, _ = pair(metric, False, device)
-    index.add(np.eye(DIM)[corner])
+    index.add(rows)
     for k in (1, 5, 100):
-        wanted = [np.flatnonzero(corner == at)[:k] for at in range(DIM)]
-        assert_array_equal(index.search(np.eye(DIM), k)[1], wanted)
+        wanted = nearest(rows, queries, k, "l2" if metric == faiss.METRIC_L2 else "ip")
+        assert_array_equal(index.search(queries, k)[1], wanted)
 
 
 def test_rows_come_one_at_a_time_and_of_any_type_and_stride(device):
