@@ -1,7 +1,10 @@
 """A sharded index on a Ray cluster of three local nodes, with the CPU back end."""
 
+import itertools
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,8 +22,17 @@ from ray.cluster_utils import Cluster
 import warpwalk
 from oracle import NO_ID, nearest, recall
 from test_ray_sources import with_pandas_index
-from warpwalk import Filter, InvalidInputError
-from warpwalk.ray import MissingShardError, ShardedIndex, Source, _gather, _rollout, _sharded
+from warpwalk import Filter, InvalidInputError, col
+from warpwalk.ray import (
+    MissingShardError,
+    ShardedIndex,
+    Source,
+    WriteInDoubtError,
+    _gather,
+    _sharded,
+    _writer,
+)
+from warpwalk.ray._manifest import Manifest
 
 NODE = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
 
@@ -33,7 +45,7 @@ def cluster():
         with mock.patch("ray._private.node.Node.start_api_server"):
             cluster.add_node(num_cpus=0, include_dashboard=False, no_monitor=True, **NODE)
         for _ in range(2):
-            cluster.add_node(num_cpus=3, **NODE)
+            cluster.add_node(num_cpus=5, **NODE)
         ray.init(cluster.address, _node_ip_address="127.0.0.1", log_to_driver=False)
         yield cluster
     finally:
@@ -120,6 +132,14 @@ def test_answers_match_a_single_index(sharded, index, rows, queries):
     assert_array_equal(sharded.search(queries[0], plan="exact").ids, truth[0])
 
 
+def test_a_recall_holds_over_the_shards(sharded, rows, queries):
+    truth = nearest(rows, queries, 10)
+    for asked in (0.8, 0.99):
+        assert recall(sharded.search(queries, recall=asked, plan="graph").ids, truth) >= asked
+    with pytest.raises(InvalidInputError, match="recall is 95"):
+        sharded.search(queries, recall=95)
+
+
 def test_filters_reach_every_shard(sharded, index, queries):
     odd = Filter.deny(range(0, 3000, 2))
     for _ in range(2):
@@ -166,7 +186,7 @@ def test_a_worker_that_is_killed_or_must_retire_is_replaced_under_load(sharded, 
                 error.advice = warpwalk.Advice.RETIRE_DEVICE
                 raise error
 
-        worker._index = Faulted()
+        worker._replica._index = Faulted()
 
     with load(lambda: assert_array_equal(sharded.search(queries, plan="exact").ids, wanted)):
         os.kill(before[0], signal.SIGKILL)
@@ -175,7 +195,10 @@ def test_a_worker_that_is_killed_or_must_retire_is_replaced_under_load(sharded, 
         while pid(retired) == before[1] and time.monotonic() < deadline:
             time.sleep(0.1)
         assert pid(killed) != before[0] and pid(retired) != before[1]
-    assert [inside(worker, lambda own: len(own._index)) for worker in (killed, retired)] == [1400, 1600]
+    assert [inside(worker, lambda own: len(own._replica._index)) for worker in (killed, retired)] == [
+        1400,
+        1600,
+    ]
 
 
 def test_a_silent_replica_is_passed_over(sharded, rows, monkeypatch):
@@ -201,14 +224,16 @@ def test_a_shard_is_swapped_under_load(sharded, folder, rows):
         with pytest.raises(InvalidInputError, match="narrow.npy.*dimension 24"):
             sharded.replace(0, Source(folder / "narrow.npy", first_id=0))
         sharded.replace(0, Source(folder / "a.npy", id_file=folder / "ids.npy"))
-        assert {inside(worker, lambda own: own._index.ids()[0]) for worker in sharded._shards[0]} == {10_000}
+        assert {
+            inside(worker, lambda own: own._replica._index.ids()[0]) for worker in sharded._shards[0]
+        } == {10_000}
     assert set(seen) == {0, 10_000}
     assert warpwalk.Index.load(folder / "index" / "shard-00000.warpwalk", "cpu").ids()[0] == 10_000
     sharded.replace(0, Source(folder / "a.npy", first_id=0))
 
 
 def first_ids(workers):
-    return [inside(worker, lambda own: own._loaded().ids()[0]) for worker in workers]
+    return [inside(worker, lambda own: own._replica.index().ids()[0]) for worker in workers]
 
 
 def test_a_replacement_takes_pandas_index_and_keeps_the_files_mode(sharded, folder, rows):
@@ -247,16 +272,26 @@ def test_a_replacement_that_a_replica_cannot_load_changes_nothing(sharded, folde
     assert {file: file.read_bytes() for file in (folder / "index").iterdir()} == before
 
 
-def test_a_replica_that_does_not_change_over_is_restarted_with_the_new_file(sharded, folder, monkeypatch):
-    workers, change_over = sharded._shards[0], _rollout._change_over
+def test_a_replica_that_does_not_change_over_is_restarted_with_the_new_file(sharded, folder):
+    def stall(own):
+        follow = own._replica.follow
+        own._replica.follow = lambda manifest: time.sleep(600) if manifest.version > now else follow(manifest)
+
+    def hurry(_):
+        confirm = _writer.confirm
+
+        def once(workers, manifest, _):
+            _writer.confirm = confirm
+            confirm(workers, manifest, 0.5)
+
+        _writer.confirm = once
+
+    workers, now = sharded._shards[0], Manifest.read(folder / "index").version
     stuck = pid(workers[1])
-    inside(workers[1], lambda own: own._loading.acquire())
-    with monkeypatch.context() as patch:
-        patch.setattr(_rollout, "_change_over", lambda replicas, _: change_over(replicas, 0.5))
-        sharded.replace(0, Source(folder / "a.npy", first_id=10_000))
-    deadline = time.monotonic() + 120
-    while pid(workers[1]) == stuck and time.monotonic() < deadline:
-        time.sleep(0.1)
+    inside(workers[1], stall)
+    inside(sharded._writer, hurry)
+    sharded.replace(0, Source(folder / "a.npy", first_id=10_000))
+    assert pid(workers[1]) != stuck
     assert first_ids(workers) == [10_000, 10_000]
     sharded.replace(0, Source(folder / "a.npy", first_id=0))
 
@@ -268,7 +303,7 @@ def test_a_missing_shard_is_an_error_until_it_is_back(sharded, folder, rows):
         file.rename(folder / "aside")
         try:
             os.kill(pid(worker), signal.SIGKILL)
-            assert inside(worker, lambda own: own._index) is None
+            assert inside(worker, lambda own: own._replica._index) is None
             lone.timeout = 2
             with pytest.raises(MissingShardError, match="shard 1 .*shard-00001") as raised:
                 lone.search(rows[0])
@@ -281,6 +316,96 @@ def test_a_missing_shard_is_an_error_until_it_is_back(sharded, folder, rows):
         lone.search(rows[0])
 
 
+@pytest.fixture(scope="module")
+def live(cluster, folder, rows):
+    """Two shards of two replicas, to write to."""
+    table = {"vector": list(rows[:600]), "tenant": ["acme", "zenith"] * 300, "time": range(600)}
+    pq.write_table(pa.table(table), folder / "d.parquet")
+    sources = [Source(folder / "d.parquet", attributes=["tenant", "time"])] * 2
+    index = ShardedIndex.build(sources, folder / "live", device="cpu", replicas=2)
+    with index:
+        yield index
+
+
+def ids_of_replicas(live):
+    """The ids of the whole index, by each replica's account."""
+    each = [
+        [inside(worker, lambda own: own._replica.index().ids()) for worker in shard] for shard in live._shards
+    ]
+    return [sorted(np.concatenate(replica).tolist()) for replica in zip(*each)]
+
+
+def test_attributes_are_built_written_and_filtered_by(live, rows):
+    def found(filter):
+        hits = live.search(rows[0], 20, filter=filter)
+        return sorted(hits.ids[hits.mask].tolist())
+
+    assert found((col("tenant") == "zenith") & (col("time") < 4)) == [1, 3, 601, 603]
+    live.add(rows[600:603], [2000, 2001, 2002], attributes={"tenant": "new", "time": [1, 2, 3]})
+    live.upsert(rows[603:605], [1, 601], attributes={"tenant": "new"})
+    assert live.remove([2001, 9999]) == 1
+    assert found((col("tenant") == "new") & (col("time") < 3)) == [1, 601, 2000]
+    assert live.search(rows[604], 1).ids.tolist() == [601]
+    each = live.search(rows[:2], 1, filter=[col("time") == 7, Filter.allow([2002])])
+    assert each.ids.tolist() == [[7], [2002]]
+    with pytest.raises(InvalidInputError, match="size"):
+        found(col("size") == 1)
+
+
+def test_of_handles_that_add_one_id_at_once_only_one_does(live, cluster, folder):
+    """The first is in another driver."""
+    race = """
+def race(index):
+    won = []
+    for id in range(3000, 3020):
+        try:
+            index.add([0] * 24, id, attributes={"tenant": "race", "time": id})
+            won.append(id)
+        except ValueError:
+            pass
+    return won
+"""
+    holder = ray.remote(num_cpus=0)(type("Holder", (), {"get": lambda _: live}))
+    holder = holder.options(name="holder", namespace="tests").remote()
+    driver = f"""import ray{race}
+ray.init({cluster.address!r}, _node_ip_address="127.0.0.1", log_to_driver=False)
+index = ray.get(ray.get_actor("holder", "tests").get.remote())
+print(flush=True)
+print(*race(index))
+"""
+    exec(race, names := {})  # noqa: S102
+    with subprocess.Popen([sys.executable, "-c", driver], stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with ThreadPoolExecutor(2) as pool:
+            won = [
+                *itertools.chain(*pool.map(names["race"], [live] * 2)),
+                *map(int, other.stdout.read().split()),
+            ]
+    assert other.returncode == 0 and sorted(won) == list(range(3000, 3020))
+    assert all([id for id in ids if id in range(3000, 3020)] == sorted(won) for ids in ids_of_replicas(live))
+
+
+def test_a_write_survives_deaths_in_its_midst(live, folder, rows):
+    def die(*_):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def add(first):
+        live.add(rows[:10], range(first, first + 10), attributes={"tenant": "acme", "time": 0})
+
+    wanted = sorted([*ids_of_replicas(live)[0], *range(4000, 4020)])
+    inside(live._shards[0][1], lambda own: setattr(own._replica, "stage", die))
+    inside(live._shards[1][0], lambda own: setattr(own._replica, "save", die))
+    with load(lambda: assert_array_equal(live.search(rows[20], 2, plan="exact").ids, [20, 620])):
+        add(4000)
+        inside(live._writer, lambda own: setattr(own, "_publish", die))
+        with pytest.raises(WriteInDoubtError):
+            add(4010)
+        add(4010)
+    assert ids_of_replicas(live) == [wanted, wanted]
+    saved = [warpwalk.Index.load(file, "cpu").ids() for file in (folder / "live").glob("*.warpwalk")]
+    assert sorted(np.concatenate(saved).tolist()) == wanted
+
+
 def test_what_cannot_be_built_or_opened_is_refused(sharded, folder):
     with pytest.raises(warpwalk.FileError, match="already holds an index"):
         ShardedIndex.build([folder / "a.npy"], folder / "index", device="cpu")
@@ -288,6 +413,8 @@ def test_what_cannot_be_built_or_opened_is_refused(sharded, folder):
         ShardedIndex.open(folder, "cpu")
     with pytest.raises(MissingShardError, match="2 of 2 workers did not start"):
         ShardedIndex.open(folder / "index", "cuda", timeout=0.5)
+    with pytest.raises(InvalidInputError, match="gpu_share is 2"):
+        ShardedIndex.open(folder / "index", gpu_share=2)
     (folder / "shards.json").write_text('{"shards": 1}')
     with pytest.raises(warpwalk.FileError, match="shard-00000"):
         ShardedIndex.open(folder, "cpu")

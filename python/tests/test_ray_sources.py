@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
-from warpwalk import FileError, InvalidInputError
+from warpwalk import FileError, Index, InvalidInputError
 from warpwalk.ray import Source, _source
 
 ROWS = [[1.0], [2.0], [3.0], [4.0]]
@@ -96,6 +96,30 @@ def test_a_page_with_a_wrong_checksum_is_refused(tmp_path, value):
     path.write_bytes(path.read_bytes().replace(value.tobytes(), (value + 1).tobytes()))
     with pytest.raises(FileError, match="t.parquet.*checksum"):
         read(path, id_column="id")
+
+
+def test_attributes_come_from_parquet_columns(tmp_path):
+    path = tmp_path / "t.parquet"
+    table = {
+        "tenant": pa.array(["x", "y"]).dictionary_encode(),
+        "labels": [["new", "sale"], []],
+        "day": pa.array([1, 2], pa.date32()),
+        "time": pa.array([5, 6], pa.timestamp("ms", "UTC")),
+        "is_new": [True, False],
+    }
+    pq.write_table(pa.table({"a": ROWS[:2], "gaps": [1, None], **table}), path)
+    source = Source("v.npy", attributes=list(table), attribute_file=path)
+    [row] = Index.build(ROWS[:2], device="cpu", attributes=_source.read_attributes(source)).get(
+        0, attributes=True
+    )
+    assert row.attributes == {"tenant": "x", "labels": {"new", "sale"}, "day": 1, "time": 5, "is_new": 1}
+    assert read(path, attributes=["labels"])[0].tolist() == ROWS[:2]
+    for name, cause in [("gaps", "row 1 of column 'gaps' is null"), ("size", "no column 'size'")]:
+        with pytest.raises(ValueError, match=cause):
+            _source.read_attributes(Source(path, attributes=[name]))
+    for options in [{"attributes": "tenant"}, {"attributes": ["tenant"]}, {"attribute_file": path}]:
+        with pytest.raises(InvalidInputError, match="attribute"):
+            Source("v.npy", **options)
 
 
 def test_a_column_is_never_in_arrow_all_at_once(tmp_path):

@@ -10,7 +10,8 @@ import ray
 
 from .._errors import Advice, Error, InvalidInputError, OutOfMemoryError, allocating
 from .._results import Neighbors
-from ._waiting import MissingShardError, result
+from ._errors import MissingShardError
+from ._waiting import result
 
 _PAUSE = 0.05
 """Seconds between rounds, once every replica of a shard has failed."""

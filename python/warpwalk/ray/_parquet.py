@@ -1,6 +1,6 @@
-"""Reads vectors and ids from a Parquet file."""
+"""Reads vectors, ids and attributes from a Parquet file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,8 +40,7 @@ def id_index(file: pq.ParquetFile) -> str | None:
 
 def read_ids(file: pq.ParquetFile, name: str) -> NDArray[np.uint64]:
     if name in file.schema_arrow.names:
-        parts = [batch.to_numpy(zero_copy_only=False) for _, batch in _batches(file, name)]
-        return as_ids(np.concatenate(parts))
+        return as_ids(_read_column(file, name))
     if name not in (ranges := _ranges(file)):
         raise ValueError(f"there is no column {name!r}, only {[*file.schema_arrow.names, *ranges]}")
     ids, rows = ranges[name], file.metadata.num_rows
@@ -51,10 +50,22 @@ def read_ids(file: pq.ParquetFile, name: str) -> NDArray[np.uint64]:
     return as_ids(ids)
 
 
-def read_vectors(file: pq.ParquetFile, column: str | None) -> NDArray[Any]:
+def _read_column(file: pq.ParquetFile, name: str) -> NDArray[Any]:
+    if name not in file.schema_arrow.names:
+        raise ValueError(f"there is no column {name!r}, only {file.schema_arrow.names}")
+    return np.concatenate([part.to_numpy(zero_copy_only=False) for _, part in _batches(file, name)])
+
+
+def read_attribute(file: pq.ParquetFile, name: str) -> NDArray[Any]:
+    """Dates and timestamps are the whole numbers that Parquet stores."""
+    values = _read_column(file, name)
+    return values.astype(np.int64) if values.dtype.kind in "mM" else values
+
+
+def read_vectors(file: pq.ParquetFile, column: str | None, attributes: Sequence[str]) -> NDArray[Any]:
     kinds = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
     lists = [field.name for field in file.schema_arrow if isinstance(field.type, kinds)]
-    chosen = [name for name in lists if column in (None, name)]
+    chosen = [name for name in lists if name == column or (column is None and name not in attributes)]
     if len(chosen) != 1:
         raise ValueError(f"`column` must name one of the columns that hold lists: {lists}")
     rows = None

@@ -1,95 +1,47 @@
-"""Builds shards and puts them in service, in two phases, so that a failure changes nothing.
+"""Builds shards beside those in service. One replica builds each and saves it as a draft, which the others load."""
 
-1. One replica builds a shard and saves it as a draft, which the others load. All still serve the old rows.
-2. The draft is renamed to the shard's file, which decides the matter, and the replicas change over.
-"""
-
-import os
-import stat
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import ray
-
-from .._errors import Error, FileError
 from .._options import Metric
+from ._files import hand_on_rights, rename, writing
+from ._manifest import draft_file, new_token, shard_file
 from ._source import Source
-from ._waiting import call_all, persistent, result
+from ._waiting import call_all
 
 
-class Shard(NamedTuple):
-    path: Path
-    workers: Sequence[Any]
-    source: Source
+class Rollout:
+    def __init__(
+        self, directory: Path, shards: Sequence[Sequence[Any]], sources: Mapping[int, Source]
+    ) -> None:
+        self.token = new_token()
+        self._shards, self._sources = shards, sources
+        self._workers = [worker for shard in sources for worker in shards[shard]]
+        self._drafts = {
+            draft_file(directory, shard, self.token): shard_file(directory, shard).resolve()
+            for shard in sources
+        }
 
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror}") from None
-
-
-def roll_out(shards: Sequence[Shard], metric: Metric, seed: int, dim: int | None, timeout: float) -> None:
-    files = [shard.path.resolve() for shard in shards]
-    # NFS caches a look-up that missed, for up to a minute. No node has looked for a new name.
-    drafts = [file.with_name(f".{file.name}.{uuid.uuid4().hex}") for file in files]
-    pairs = list(zip(shards, drafts))
-    replicas = [(worker, draft) for shard, draft in pairs for worker in shard.workers]
-    try:
-        for file, draft in zip(files, drafts):
+    def build(self, metric: Metric, seed: int, dim: int | None, timeout: float) -> None:
+        for draft, file in self._drafts.items():
             with writing(file):
-                _hand_on_rights(file, draft)
-        builds = [(shard.workers[0], draft, shard.source, metric, seed, dim) for shard, draft in pairs]
+                hand_on_rights(file, draft)
+        builds = [
+            (self._shards[shard][0], self.token, source, metric, seed, dim)
+            for shard, source in self._sources.items()
+        ]
         call_all("build_draft", builds, timeout)
-        call_all("load_draft", replicas, timeout)
-        for file, draft in zip(files, drafts):
-            with writing(file):
-                _rename(draft, file)
-    except BaseException:
-        for worker, draft in replicas:
-            worker.discard.remote(draft)
-        for draft in drafts:
+        call_all("load_draft", [(worker, self.token) for worker in self._workers], timeout)
+
+    def rename(self) -> None:
+        for draft, file in self._drafts.items():
+            rename(draft, file)
+
+    def discard(self) -> None:
+        for worker in self._workers:
+            worker.discard.remote(self.token)
+        for draft in self._drafts:
             with suppress(OSError):
                 draft.unlink()
-        raise
-    _change_over(replicas, timeout)
-
-
-def _hand_on_rights(file: Path, draft: Path) -> None:
-    """Starts the draft with the old file's owner and mode, which a save to it keeps."""
-    if file.exists():
-        old = file.stat()
-        draft.touch(0o600)
-        with suppress(PermissionError):
-            os.chown(draft, -1, old.st_gid)
-            os.chown(draft, old.st_uid, -1)
-        draft.chmod(stat.S_IMODE(old.st_mode))
-
-
-def _rename(draft: Path, file: Path) -> None:
-    draft.replace(file)
-    # The file is replaced, also where a directory cannot be synced.
-    with suppress(OSError):
-        directory = os.open(file.parent, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
-
-
-def _change_over(replicas: Sequence[tuple[Any, Path]], timeout: float) -> None:
-    """A replica that does not confirm is restarted, so that it too serves the new file."""
-    calls = {persistent(worker.serve_draft).remote(draft): worker for worker, draft in replicas}
-    ended, unconfirmed = ray.wait(list(calls), num_returns=len(calls), timeout=timeout)
-    for call in ended:
-        try:
-            result(call)
-        except Error:
-            unconfirmed.append(call)
-    for call in unconfirmed:
-        ray.kill(calls[call], no_restart=False)

@@ -1,18 +1,21 @@
 """Waits for workers, and raises their failures as warpwalk's errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from .._errors import Advice, Error
+from .._errors import Error
+from ._errors import MissingShardError, WriteInDoubtError
+from ._manifest import Manifest
 
+_KILL_SECONDS = 10
+"""Ray gives a process 5 s to end, and then ends it by force."""
 
-class MissingShardError(Error):
-    """A shard's workers did not answer in time. Its cause is the last failure, if there was one."""
-
-    advice = Advice.RETRY
+_TRIES = 3
+"""A call that kills its worker must not be repeated for ever."""
 
 
 def result(reference: Any) -> Any:
@@ -40,7 +43,7 @@ def wait_for(workers: Sequence[Any], timeout: float) -> None:
     if late:
         raise MissingShardError(
             f"{len(late)} of {len(pings)} workers did not start or answer in {timeout:g} s: "
-            f"each takes a whole GPU or CPU, and the cluster has {ray.cluster_resources()}"
+            f"each takes a CPU or its share of a GPU, and the cluster has {ray.cluster_resources()}"
         )
     for ping in answered:
         result(ping)
@@ -48,16 +51,56 @@ def wait_for(workers: Sequence[Any], timeout: float) -> None:
 
 def call_all(method: str, calls: Sequence[tuple[Any, ...]], timeout: float) -> list[Any]:
     """Makes each call, a worker and its arguments. They may take any time, while their workers answer."""
-    # A call that kills its worker must not be repeated for ever.
-    workers = {
-        getattr(worker, method).options(max_task_retries=2).remote(*arguments): worker
-        for worker, *arguments in calls
-    }
-    answers, pending = {}, list(workers)
+
+    def send(at: int) -> Any:
+        worker, *arguments = calls[at]
+        return getattr(worker, method).remote(*arguments)
+
+    pending = {send(at): at for at in range(len(calls))}
+    answers: list[Any] = [None] * len(calls)
+    tries = [1] * len(calls)
     while pending:
-        ended, pending = ray.wait(pending, timeout=timeout)
-        if ended:
-            answers[ended[0]] = result(ended[0])
-        else:
-            wait_for([workers[reference] for reference in pending], timeout)
-    return [answers[reference] for reference in workers]
+        reference = _first_to_end({reference: calls[at][0] for reference, at in pending.items()}, timeout)
+        at = pending.pop(reference)
+        try:
+            answers[at] = result(reference)
+        except MissingShardError:
+            if tries[at] == _TRIES:
+                raise
+            # Ray's own retries would be used up while the worker restarts.
+            wait_for([calls[at][0]], timeout)
+            tries[at] += 1
+            pending[send(at)] = at
+    return answers
+
+
+def call_once(writer: Any, send: Callable[[], Any], timeout: float) -> Any:
+    """Sends a write, which cannot be repeated if the writer is lost, since it may have been committed."""
+    wait_for([writer], timeout)
+    call = send()
+    try:
+        _first_to_end({call: writer}, timeout)
+        with suppress(RayTaskError):  # That is the writer's own answer.
+            return ray.get(call)
+    except (MissingShardError, RayError) as error:
+        raise WriteInDoubtError(
+            f"the writer was lost, so the write may or may not be made: {error}"
+        ) from error
+    return result(call)
+
+
+def _first_to_end(calls: Mapping[Any, Any], timeout: float) -> Any:
+    """Waits for one of these calls, for as long as the worker of each answers."""
+    while not (ended := ray.wait(list(calls), timeout=timeout)[0]):
+        wait_for(list(calls.values()), timeout)
+    return ended[0]
+
+
+def confirm(workers: Sequence[Any], manifest: Manifest, timeout: float) -> None:
+    """Has the workers follow `manifest`. One that fails stops serving by itself, and a silent one is restarted."""
+    calls = {persistent(worker.follow).remote(manifest): worker for worker in workers}
+    if calls and (late := ray.wait(list(calls), num_returns=len(calls), timeout=timeout)[1]):
+        for call in late:
+            ray.kill(calls[call], no_restart=False)
+        # `ray.kill` returns before the process has ended.
+        ray.wait(late, num_returns=len(late), timeout=max(timeout, _KILL_SECONDS))

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import ray
 from numpy.typing import NDArray
 
@@ -16,7 +17,11 @@ from .._errors import Advice, Error, InvalidInputError
 from .._index import Index
 from .._options import Metric, Plan
 from .._results import Info, Neighbors
-from ._source import Source, naming, read, survey
+from ._agreement import first_repeat, sample_of
+from ._manifest import Manifest, draft_file
+from ._replica import Replica
+from ._source import Source, naming, read, read_attributes, survey
+from ._waiting import result
 
 _log = logging.getLogger("warpwalk.ray")
 
@@ -41,41 +46,32 @@ def _retiring() -> Iterator[None]:
 
 
 class Worker:
-    """Serves the index file at `path`. After a restart it loads whatever that file then holds."""
+    """Serves one shard of the index in `directory`. After a restart it loads whatever that then holds."""
 
-    def __init__(self, path: Path, device: str, rows_on_host: bool) -> None:
-        self._path, self._device, self._rows_on_host = path, device, rows_on_host
-        self._index: Index | None = None
-        self._loading = threading.Lock()
-        self._draft: tuple[Path, Index] | None = None
+    def __init__(self, directory: Path, shard: int, device: str, rows_on_host: bool) -> None:
+        self._directory, self._shard, self._device, self._rows_on_host = (
+            directory,
+            shard,
+            device,
+            rows_on_host,
+        )
+        self._replica = Replica(directory, shard, self._load)
         self._drafting = threading.Lock()
-        # At the first start the file may not be built yet, and NFS would remember that it was missing.
+        # At the first start the index may not be built yet, and NFS would remember that it was missing.
         if ray.get_runtime_context().was_current_actor_reconstructed:
             # Ray gives up for good on an actor whose constructor raises. The next call tries again, and reports.
             with suppress(Error):
-                self._loaded()
-
-    def _loaded(self) -> Index:
-        if (index := self._index) is not None:
-            return index
-        with self._loading:
-            if self._index is None:
-                self._index = self._load(self._path)
-            return self._index
+                self._replica.index()
 
     def _load(self, path: Path) -> Index:
         return Index.load(path, self._device, rows_on_host=self._rows_on_host)
-
-    def _drafted(self, draft: Path) -> Index | None:
-        held = self._draft
-        return held[1] if held and held[0] == draft else None
 
     def survey(self, source: Source) -> tuple[Source, int]:
         with naming(source):
             return survey(source)
 
-    def build_draft(self, draft: Path, source: Source, metric: Metric, seed: int, dim: int | None) -> None:
-        """Builds beside the index in service, and saves to `draft`."""
+    def build_draft(self, token: str, source: Source, metric: Metric, seed: int, dim: int | None) -> None:
+        """Builds beside the index in service, and saves that as the draft `token`."""
         with self._drafting:
             with naming(source):
                 rows, ids = read(source)
@@ -84,33 +80,69 @@ class Worker:
                         f"the vectors have shape {rows.shape}, but the index has dimension {dim}"
                     )
                 index = Index.build(
-                    rows, ids, metric, self._device, seed=seed, rows_on_host=self._rows_on_host
+                    rows,
+                    ids,
+                    metric,
+                    self._device,
+                    attributes=read_attributes(source),
+                    seed=seed,
+                    rows_on_host=self._rows_on_host,
                 )
-            index.save(draft)
-            self._draft = draft, index
+            index.save(draft_file(self._directory, self._shard, token))
+            self._replica.draft = token, index
 
-    def load_draft(self, draft: Path) -> None:
-        """Loads `draft` beside the index in service, unless this worker built it."""
+    def load_draft(self, token: str) -> None:
+        self._chosen(token)
+
+    def discard(self, token: str) -> None:
+        """Drops that draft, once a build or a load of it has ended."""
         with self._drafting:
-            if self._drafted(draft) is None:
-                self._draft = draft, self._load(draft)
+            if self._replica.drafted(token) is not None:
+                self._replica.draft = None
+            draft_file(self._directory, self._shard, token).unlink(missing_ok=True)
 
-    def serve_draft(self, draft: Path) -> None:
-        """Changes over to `draft`, which is now the shard's file. A worker that has lost it loads that file."""
-        with self._loading:
-            self._index, self._draft = self._drafted(draft), None
-        with suppress(Error):  # The next call tries again, and reports.
-            self._loaded()
+    def _chosen(self, token: str | None) -> Index:
+        """That draft, which is loaded unless this worker has it, or else the index in service."""
+        if token is None:
+            return self._replica.index()
+        if (index := self._replica.drafted(token)) is None:
+            with self._drafting:
+                index = self._load(draft_file(self._directory, self._shard, token))
+                self._replica.draft = token, index
+        return index
 
-    def discard(self, draft: Path) -> None:
-        """Drops `draft`, once a build or a load of it has ended."""
-        with self._drafting:
-            if self._drafted(draft) is not None:
-                self._draft = None
-            draft.unlink(missing_ok=True)
+    def describe(self, token: str | None) -> tuple[Info, NDArray[np.uint64]]:
+        index = self._chosen(token)
+        return index.info(), sample_of(index.ids())
+
+    def cut_ids(self, token: str | None, cuts: NDArray[np.uint64]) -> list[Any]:
+        """A reference to the ids in each range."""
+        ids = self._chosen(token).ids()
+        return [ray.put(part) for part in np.split(ids, np.searchsorted(ids, cuts))]
+
+    def find_repeat(self, references: list[Any]) -> tuple[int, int, int] | None:
+        return first_repeat([result(reference) for reference in references])
+
+    @_retiring()
+    def locate(self, manifest: Manifest, ids: NDArray[np.uint64]) -> tuple[Info, NDArray[np.int64]]:
+        """What the shard holds under `manifest`, and the positions of the `ids` that it has."""
+        held = self._replica.holds(manifest, ids)
+        return self.info(), np.flatnonzero(held)
+
+    @_retiring()
+    def stage(self, manifest: Manifest, token: str) -> None:
+        self._replica.stage(manifest, token)
+
+    @_retiring()
+    def follow(self, manifest: Manifest) -> None:
+        self._replica.follow(manifest)
+
+    @_retiring()
+    def save(self, manifest: Manifest) -> None:
+        self._replica.save(manifest)
 
     def info(self) -> Info:
-        return self._loaded().info()
+        return self._replica.index().info()
 
     def search(
         self,
@@ -124,4 +156,6 @@ class Worker:
         """`filters` is as for `Index.search`, or a tuple of one reference to a filter."""
         filters = _fetch(filters[0]) if isinstance(filters, tuple) else filters
         with _retiring():
-            return self._loaded().search(rows, k, recall=recall, effort=effort, plan=plan, filter=filters)
+            return self._replica.index().search(
+                rows, k, recall=recall, effort=effort, plan=plan, filter=filters
+            )
