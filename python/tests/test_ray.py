@@ -204,12 +204,18 @@ def test_a_worker_that_is_killed_or_must_retire_is_replaced_under_load(sharded, 
 def test_a_silent_replica_is_passed_over(sharded, rows, monkeypatch):
     monkeypatch.setattr(sharded, "timeout", 6)
     monkeypatch.setattr("random.randrange", lambda _: 0)
+    monkeypatch.setattr(sharded, "_absent", _gather.Absent())
     frozen = pid(sharded._shards[0][0])
     os.kill(frozen, signal.SIGSTOP)
     try:
         assert sharded.search(rows[9], 1, plan="exact").ids.tolist() == [9]
+        asked = []
+        _gather.gather(sharded._shards[:1], lambda one: asked.append(one) or ray.put(0), sharded._absent, 6)
+        assert asked == [sharded._shards[0][1]]
     finally:
         os.kill(frozen, signal.SIGCONT)
+    ray.get(sharded._absent._pings[sharded._shards[0][0]])
+    assert sharded._shards[0][0] not in sharded._absent
 
 
 def test_a_shard_is_swapped_under_load(sharded, folder, rows):
@@ -393,7 +399,6 @@ def test_a_write_survives_deaths_in_its_midst(live, folder, rows):
         live.add(rows[:10], range(first, first + 10), attributes={"tenant": "acme", "time": 0})
 
     wanted = sorted([*ids_of_replicas(live)[0], *range(4000, 4020)])
-    inside(live._shards[0][1], lambda own: setattr(own._replica, "stage", die))
     inside(live._shards[1][0], lambda own: setattr(own._replica, "save", die))
     with load(lambda: assert_array_equal(live.search(rows[20], 2, plan="exact").ids, [20, 620])):
         add(4000)

@@ -3,6 +3,7 @@
 import os
 import random
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
@@ -82,13 +83,16 @@ def lost():
 @pytest.fixture
 def cluster(monkeypatch):
     """Its `before` and `after` are called around each call of an actor, and may raise."""
-    cluster = SimpleNamespace(before=nothing, after=nothing)
+    cluster, named = SimpleNamespace(before=nothing, after=nothing), {}
 
-    def remote(kind=None, **_):
-        actor = SimpleNamespace(remote=lambda *given: Actor(cluster, lambda: kind(*given)))
-        actor.options = lambda **_: actor
-        return actor if kind else remote
+    def remote(kind=None, name=None, **_):
+        def start(*given):
+            named[name] = Actor(cluster, lambda: kind(*given))
+            return named[name]
 
+        return SimpleNamespace(remote=start, options=partial(remote, kind)) if kind else remote
+
+    monkeypatch.setattr(ray, "get_actor", named.get)
     monkeypatch.setattr(ray, "remote", remote)
     monkeypatch.setattr(ray, "get", lambda reference: reference())
     monkeypatch.setattr(ray, "put", lambda value: lambda: value)
@@ -248,6 +252,42 @@ def test_a_replica_with_no_room_has_the_others_take_the_write_back_with_no_load(
     with mock.patch.object(Index, "load", side_effect=AssertionError), pytest.raises(OutOfMemoryError):
         put(sharded.upsert, range(50, 70), 1)
     assert (held(sharded), files(sharded)) == (START, before)
+
+
+@pytest.mark.parametrize("method", ["locate", "stage", "follow", "save"])
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_write_goes_on_when_a_worker_dies(cluster, sharded, method, moment):
+    def die_once(actor, name, _):
+        if (actor, name) == (sharded._shards[1][0], method):
+            setattr(cluster, moment, nothing)
+            raise lost()
+
+    setattr(cluster, moment, die_once)
+    put(sharded.add, [70, 71, 72], 1)
+    assert getattr(cluster, moment) is nothing and not list(sharded._directory.glob("*.journal"))
+    assert held(sharded) == held(opened(sharded)) == START | dict.fromkeys([70, 71, 72], 1)
+
+
+def test_a_call_that_comes_late_changes_nothing(cluster, sharded):
+    calls = []
+    cluster.before = lambda *call: calls.append(call)
+    put(sharded.upsert, [0], 1)
+    cluster.before = nothing
+    put(sharded.upsert, [0], 2)
+    with mock.patch.object(Index, "load", side_effect=AssertionError):
+        for actor, name, arguments in calls[1:]:
+            actor.call(name, arguments, retries=0)
+        assert sharded.remove([3]) == 1 and held(sharded)[0] == 2
+
+
+def test_a_write_that_another_worker_has_saved_meanwhile_is_no_conflict(cluster, sharded):
+    cluster.before = failing("save", FileError("the disk is full"))
+    put(sharded.upsert, [0], 1)
+    cluster.before, other = nothing, opened(sharded)
+    sharded.remove([])
+    put(other.upsert, [3], 2)
+    assert not list(sharded._directory.glob("*.journal"))
+    assert held(opened(sharded)) == START | {0: 1, 3: 2}
 
 
 def test_writes_are_appended_to_the_files_with_no_load(sharded):

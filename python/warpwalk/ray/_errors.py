@@ -10,7 +10,7 @@ class MissingShardError(Error):
 
 
 class WriteInDoubtError(Error):
-    """A write was made whole or not at all, and the caller cannot know which.
+    """The caller cannot know whether a write is made, or will be. It is whole or not at all.
 
     `upsert`, `remove` and `replace` may be called again. Repeat an `add` as an `upsert`.
     """

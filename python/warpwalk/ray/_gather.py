@@ -11,17 +11,39 @@ import ray
 from .._errors import Advice, Error, InvalidInputError, OutOfMemoryError, allocating
 from .._results import Neighbors
 from ._errors import MissingShardError
-from ._waiting import result
+from ._waiting import persistent, result
 
 _PAUSE = 0.05
 """Seconds between rounds, once every replica of a shard has failed."""
 
 
-def gather(shards: Sequence[Sequence[Any]], ask: Callable[[Any], Any], timeout: float) -> list[Any]:
+class Absent:
+    """The workers that were lost or silent, and have not answered a ping since.
+
+    Ray takes a second or more to fail a call to a restarting actor, which each search would otherwise wait out.
+    """
+
+    def __init__(self) -> None:
+        self._pings: dict[Any, Any] = {}
+
+    def add(self, worker: Any) -> None:
+        if worker not in self._pings:
+            self._pings[worker] = persistent(worker.__ray_ready__).remote()
+
+    def __contains__(self, worker: Any) -> bool:
+        if (ping := self._pings.get(worker)) is not None and ray.wait([ping], timeout=0)[0]:
+            self._pings.pop(worker, None)
+        return worker in self._pings
+
+
+def gather(
+    shards: Sequence[Sequence[Any]], ask: Callable[[Any], Any], absent: Absent, timeout: float
+) -> list[Any]:
     """Calls `ask` with a replica of each shard, and with the next if that one fails or stays silent."""
     deadline, replicas = time.monotonic() + timeout, len(shards[0])
     first, tries = random.randrange(replicas), [0] * len(shards)
-    pending: dict[Any, int] = {}
+    turns = [sorted([*workers[first:], *workers[:first]], key=absent.__contains__) for workers in shards]
+    pending: dict[Any, tuple[int, Any]] = {}
     answers: dict[int, Any] = {}
     failures: dict[int, Exception] = {}
     due = list(range(len(shards)))
@@ -31,12 +53,15 @@ def gather(shards: Sequence[Sequence[Any]], ask: Callable[[Any], Any], timeout: 
             message = f"no replica of shard {', '.join(map(str, missing))} answered in {timeout:g} s"
             raise MissingShardError(f"{message}: {cause}" if cause else message) from cause
         for shard in due:
-            pending[ask(shards[shard][(first + tries[shard]) % replicas])] = shard
+            worker = turns[shard][tries[shard] % replicas]
+            pending[ask(worker)] = shard, worker
             tries[shard] += 1
         ready, _ = ray.wait(list(pending), timeout=min(left, timeout / replicas))
         due = [] if ready else [shard for shard in missing if tries[shard] < replicas]
+        for _, worker in [] if ready else pending.values():
+            absent.add(worker)
         for reference in ready:
-            shard = pending.pop(reference)
+            shard, worker = pending.pop(reference)
             try:
                 answers[shard] = result(reference)
             except Error as error:
@@ -45,6 +70,8 @@ def gather(shards: Sequence[Sequence[Any]], ask: Callable[[Any], Any], timeout: 
                     and error.advice is Advice.FIX_CALL
                 ):
                     raise  # Another replica would do the same.
+                if isinstance(error, MissingShardError):
+                    absent.add(worker)
                 failures[shard] = error
                 if shard not in answers:
                     due.append(shard)

@@ -124,12 +124,8 @@ class Replica:
 
     def _reload(self) -> Index:
         self._index, self._staged = None, None
-        manifest, file, change = (
-            Manifest.read(self._directory),
-            shard_file(self._directory, self._shard),
-            None,
-        )
-        source = file
+        manifest, change = Manifest.read(self._directory), None
+        source = file = shard_file(self._directory, self._shard)
         if self._shard in manifest.changed:
             if not manifest.is_rollout:
                 change = self._journalled(manifest.last)

@@ -21,14 +21,14 @@ from . import _manifest
 from ._agreement import check_agreement
 from ._errors import WriteInDoubtError
 from ._files import writing
-from ._gather import gather, merge
+from ._gather import Absent, gather, merge
 from ._manifest import Manifest, new_token
 from ._rollout import Rollout
 from ._routing import Batch
 from ._source import Source, has_ids
 from ._waiting import call_all, call_once, confirm, wait_for
 from ._worker import Worker
-from ._writer import Writer
+from ._writer import Writer, worker_names
 
 _THREADS = 32
 """How many calls a worker runs at once."""
@@ -69,20 +69,29 @@ class ShardedIndex:
             raise InvalidInputError(f"gpu_share is {gpu_share}, but must be from {_LEAST_SHARE} to 1")
         self.timeout, self._directory = timeout, directory
         self._sent: WeakKeyDictionary[Filter, Any] = WeakKeyDictionary()
-        needs = {"num_gpus": gpu_share, "num_cpus": 0} if device == "cuda" else {"num_cpus": 1}
-        actor: Any = ray.remote(Worker)
-        actor = actor.options(
-            max_restarts=-1, max_concurrency=_THREADS, scheduling_strategy="SPREAD", **needs
+        self._absent = Absent()
+        needs: dict[str, Any] = (
+            {"num_gpus": gpu_share, "num_cpus": 0} if device == "cuda" else {"num_cpus": 1}
         )
-        copies = range(as_whole(replicas, "replicas", 1))
+        actor: Any = ray.remote(Worker)
+        needs |= {"max_restarts": -1, "max_concurrency": _THREADS, "scheduling_strategy": "SPREAD"}
+        opening, replicas = new_token(), as_whole(replicas, "replicas", 1)
         self._shards = [
-            [actor.remote(directory, shard, device, rows_on_host) for _ in copies]
-            for shard in range(manifest.shards)
+            [
+                actor.options(name=name, **needs).remote(directory, shard, device, rows_on_host)
+                for name in names
+            ]
+            for shard, names in enumerate(worker_names(opening, manifest.shards, replicas))
         ]
         # Writes queue for a thread of their own, so that the actor answers pings meanwhile.
-        options: Any = {"num_cpus": 0, "max_restarts": -1, "concurrency_groups": {"writes": 1}}
+        options: Any = {
+            "num_cpus": 0,
+            "max_restarts": -1,
+            "max_concurrency": 2,
+            "concurrency_groups": {"writes": 1},
+        }
         writer: Any = ray.remote(**options)(Writer)
-        self._writer = writer.remote(directory, self._shards, new_token(), manifest.version, timeout)
+        self._writer = writer.remote(directory, opening, manifest, replicas, timeout)
 
     @classmethod
     def build(
@@ -166,6 +175,7 @@ class ShardedIndex:
         parts = gather(
             self._live(),
             lambda worker: worker.search.remote(sent, k, recall, effort, plan, filters),
+            self._absent,
             self.timeout,
         )
         return merge(parts, k)
@@ -215,7 +225,7 @@ class ShardedIndex:
 
     def info(self) -> list[Info]:
         """What each shard holds."""
-        return gather(self._live(), lambda worker: worker.info.remote(), self.timeout)
+        return gather(self._live(), lambda worker: worker.info.remote(), self._absent, self.timeout)
 
     def close(self) -> None:
         """Stops the workers. The files stay."""
@@ -230,10 +240,10 @@ class ShardedIndex:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_sent"}
+        return {name: value for name, value in vars(self).items() if name not in ("_sent", "_absent")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _sent=WeakKeyDictionary())
+        vars(self).update(state, _sent=WeakKeyDictionary(), _absent=Absent())
 
     def _live(self) -> list[list[Any]]:
         if not self._shards:

@@ -9,7 +9,7 @@ A rollout brings a draft in place of a journal. The actor keeps nothing that it 
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -35,18 +35,23 @@ _LOCK = ".shards.lock"
 _NO_IDS = np.empty(0, np.uint64)
 
 
-class Writer:
-    """Writes through the workers `shards`, which were started at version `opened` and go by `name`."""
+def worker_names(opening: str, shards: int, replicas: int) -> list[list[str]]:
+    """The writer finds its workers by name: Ray logs an error if handles are among an actor's arguments."""
+    return [[f"warpwalk-{opening}-{shard}-{copy}" for copy in range(replicas)] for shard in range(shards)]
 
-    def __init__(
-        self, directory: Path, shards: Sequence[Sequence[Any]], name: str, opened: int, timeout: float
-    ) -> None:
-        self._directory, self._shards, self._name, self._opened = directory, shards, name, opened
-        self._timeout = timeout
+
+class Writer:
+    """Writes through the workers of one `opening`: a call of `build` or `open`, which found `first`."""
+
+    def __init__(self, directory: Path, opening: str, first: Manifest, replicas: int, timeout: float) -> None:
+        self._directory, self._opening, self._first, self._timeout = directory, opening, first, timeout
+        self._shards = [
+            list(map(ray.get_actor, names)) for names in worker_names(opening, first.shards, replicas)
+        ]
         if ray.get_runtime_context().was_current_actor_reconstructed:
             # Ray gives up for good on an actor whose constructor raises. The next write does this too.
             with suppress(Error), locked(directory / _LOCK, timeout):
-                self._settle(range(len(shards)))
+                self._settle(range(first.shards))
 
     def put(self, batch: Batch, timeout: float) -> None:
         with self._turn(timeout) as manifest:
@@ -69,14 +74,14 @@ class Writer:
             self._locate(manifest, _NO_IDS)
             call_all("load_draft", [(worker, token) for worker in self._shards[shard]], timeout)
             check_agreement(self._shards, {shard: token}, timeout)
-            self._publish(manifest.after(self._name, token, [shard], is_rollout=True))
+            self._publish(manifest.after(self._opening, token, [shard], is_rollout=True))
 
     @contextmanager
     def _turn(self, timeout: float) -> Iterator[Manifest]:
         self._timeout = timeout
         with locked(self._directory / _LOCK, timeout):
             manifest = Manifest.read(self._directory)
-            if manifest.version != self._opened and manifest.writer != self._name:
+            if manifest.version != self._first.version and manifest.writer != self._opening:
                 raise ConflictError(
                     f"{self._directory} was written through another build or open since this one, whose workers "
                     "lack those writes: share that handle, or open it again"
@@ -108,7 +113,7 @@ class Writer:
         except Exception:
             self._settle(staging, manifest)
             raise
-        self._publish(manifest.after(self._name, token, changes))
+        self._publish(manifest.after(self._opening, token, changes))
 
     def _publish(self, manifest: Manifest) -> None:
         try:
