@@ -169,8 +169,8 @@ fn a_call_joins_no_bundle_from_before_a_write_or_of_another_index() {
         while_held(&rig, &index, queue, |futures| drop(futures.map(|future| finish(future).unwrap()))),
         3
     );
-    drop(other);
-    rig.finish_with(index);
+    drop((index, other));
+    eventually(|| rig.driver.device_memory() == (0, 0));
 }
 
 #[test]
