@@ -4,12 +4,12 @@
 #   tests/gpu.sh pack DIR            builds the checks and the wheel into DIR, with a copy of this script
 #   tests/gpu.sh run DIR [STEP...]   runs them, on a host that needs no Rust and an idle GPU
 #
-# Steps: doctor contract small faults stress service python huge memcheck racecheck (default: all, in that order).
+# Steps: doctor contract small faults stress service python c huge memcheck racecheck (default: all, in that order).
 # LOGS is the folder for each step's log (default: DIR/logs). LIMIT is the seconds that a step may
 # take (default: 14400). LIVE_SECONDS is how long `stress` searches under churn (default: 300).
 set -euo pipefail
 
-all_steps=(doctor contract small faults stress service python huge memcheck racecheck)
+all_steps=(doctor contract small faults stress service python c huge memcheck racecheck)
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -20,7 +20,7 @@ pack() {
   local root
   root=$(dirname "$0")/..
   mkdir -p "$1"
-  local options=(--manifest-path "$root/Cargo.toml" --release --locked --workspace)
+  local options=(--manifest-path "$root/Cargo.toml" --release --locked --workspace --exclude warpwalk-capi)
   options+=(--message-format json-render-diagnostics)
   executables() { sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'; }
   cargo build "${options[@]}" --bin warpwalk --example service --test contract --test faults | executables | while read -r built; do
@@ -30,9 +30,14 @@ pack() {
   strip -o "$bin/units" "$(cargo test "${options[@]}" --lib --no-run | executables)"
   python3 -m pip wheel --quiet --no-deps --wheel-dir "$bin/python" "$root/python"
   # The other Python tests ask for the CPU by name.
-  cp "$root"/python/tests/{conftest,oracle,test_gpu,test_attributes,test_async}.py "$bin/python"
+  cp "$root"/python/tests/{conftest,oracle,test_gpu,test_attributes,test_async,test_merge,test_row_types}.py "$bin/python"
+  "$root/capi/check.sh"
+  mkdir "$bin/c"
+  cp -r "$root"/capi/{warpwalk.h,examples,tests} "$bin/c"
+  strip -o "$bin/c/libwarpwalk.so" "$root/target/capi/lib/libwarpwalk.so"
+  ln -s libwarpwalk.so "$bin/c/$(objdump -p "$bin/c/libwarpwalk.so" | awk '/SONAME/ { print $2 }')"
   # Each program holds the kernel image, which so wide a window finds again.
-  XZ_OPT=--lzma2=preset=2,dict=64MiB tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk service contract faults units python
+  XZ_OPT=--lzma2=preset=2,dict=64MiB tar -C "$bin" -cJf "$1/checks.tar.xz" warpwalk service contract faults units python c
   install "$0" "$1/gpu.sh"
   du -h "$1/checks.tar.xz"
 }
@@ -57,6 +62,14 @@ step_python() {
   limited python3 -m pip install --no-index --no-deps --target "$bin/site" "$bin"/python/*.whl &&
     PYTHONPATH=$bin/site${PYTHONPATH:+:$PYTHONPATH} limited python3 -m pytest "$bin/python"
 }
+step_c() (
+  cd "$bin/c"
+  flags=(-g -pthread -fsanitize=address -I. -L. -lwarpwalk "-Wl,-rpath,$PWD" -ldl)
+  # The driver maps memory in the sanitizer's gap, and keeps some to the end.
+  export ASAN_OPTIONS=protect_shadow_gap=0:detect_leaks=0
+  cc tests/*.c "${flags[@]}" -o calls && cc examples/threads.c "${flags[@]}" -o threads &&
+    limited ./calls cuda:0 && limited ./threads cuda 100000
+)
 step_huge() { limited "$bin/units" --ignored huge:: | awk '{ print } / 1 passed/ { ok = 1 } END { exit !ok }'; }
 step_memcheck() { sanitize memcheck $((($(nproc) + 3) / 4)) --rows 20000 --threads 16 --cold-starts 12 --searches 400; }
 # Each racecheck process keeps eight cores busy, and a large case would take it hours.
