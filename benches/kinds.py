@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Matrix = NDArray[Any]
 Sets = tuple[Matrix, Matrix]
-Metric = Literal["l2", "cosine", "ip"]
+Metric = Literal["l2", "cosine", "ip", "hamming"]
 
 QUERIES = 1000
 
@@ -87,6 +87,10 @@ def between(sets: Sets) -> Sets:
     """Each query is halfway between two others."""
     rows, queries = sets
     return rows, (queries + queries[::-1]) / 2
+
+
+def packed(sets: Sets) -> Sets:
+    return np.packbits(sets[0] > 0, axis=1), np.packbits(sets[1] > 0, axis=1)
 
 
 def near_copies(draw: Draws) -> Sets:
@@ -182,6 +186,10 @@ KINDS: dict[str, tuple[Metric, Callable[[Draws], Sets]]] = {
     "texts": ("cosine", lambda draw: few_words(draw, 12)),
     "three_words": ("cosine", lambda draw: few_words(draw, 3)),
     "bits": ("l2", lambda draw: split((draw.meanings(128) > 0).astype(np.uint8))),
+    "packed_bits": ("hamming", lambda draw: packed(split(draw.meanings(512)))),
+    "packed_few_bits": ("hamming", lambda draw: packed(split(draw.meanings(64)))),
+    "packed_two_topics": ("hamming", lambda draw: packed(between(split(draw.meanings(1024))))),
+    "packed_noise": ("hamming", lambda draw: packed(split(draw.normal(128)))),
     "skewed_factors": ("ip", lambda draw: between(split(draw.meanings(64) * np.exp(0.3 * draw.normal(1))))),
     "positive_factors": ("ip", lambda draw: split(draw.rng.gamma(0.3, 1, (draw.both, 48)))),
     # The stopping rule was not fitted to those below.

@@ -113,6 +113,8 @@ enum WarpwalkElement
   WARPWALK_ELEMENT_F16,
   WARPWALK_ELEMENT_I8,
   WARPWALK_ELEMENT_U8,
+  // The high half of a float.
+  WARPWALK_ELEMENT_BF16,
 };
 #ifndef __cplusplus
 typedef uint32_t WarpwalkElement;
@@ -415,7 +417,7 @@ WarpwalkError *warpwalk_options_new(WarpwalkOptions **out);
 // "auto", "cpu", "cuda" or "cuda:N". "auto" is the first GPU, or the CPU on a host that has none.
 WarpwalkError *warpwalk_options_set_device(WarpwalkOptions *options, const char *device);
 
-// A metric by its name, such as "l2", "cosine" or "ip". Smaller is nearer under every one.
+// A metric by its name: "l2", "cosine", "ip" or "hamming". Smaller is nearer under every one.
 WarpwalkError *warpwalk_options_set_metric(WarpwalkOptions *options, const char *metric);
 
 // Seeds the build's random choices. The default is 0.

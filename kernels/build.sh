@@ -23,9 +23,9 @@ if [ ! -x "$toolkit/bin/nvcc" ]; then
   micromamba create --yes --quiet --prefix "$toolkit" --channel conda-forge "cuda-nvcc-impl=$version"
 fi
 
-# The PTX lets a driver compile for cards newer than these.
+# The sm_80 code runs on every card of 8.x. The PTX lets a driver compile for cards newer than these.
 targets=(-gencode 'arch=compute_80,code=[sm_80,compute_80]')
-for arch in 89 90 100 120; do targets+=(-gencode "arch=compute_$arch,code=sm_$arch"); done
+for arch in 90 100 120; do targets+=(-gencode "arch=compute_$arch,code=sm_$arch"); done
 "$toolkit/bin/nvcc" -O3 -std=c++17 -Werror all-warnings --threads 0 -fatbin -Xfatbin -compress-all \
   "${targets[@]}" warpwalk.cu -o warpwalk.fatbin
 ./bindings.py >"$bindings"

@@ -56,7 +56,7 @@ mod tests;
 mod types;
 mod util;
 
-pub use half::f16;
+pub use half::{bf16, f16};
 pub use index::{
     Builder, Column, Filter, Index, Info, Row, SearchFuture, SearchOptions, Tuning, col, doctor,
 };

@@ -101,7 +101,7 @@ pub unsafe extern "C" fn warpwalk_options_set_device(
     })
 }
 
-/// A metric by its name, such as "l2", "cosine" or "ip". Smaller is nearer under every one.
+/// A metric by its name: "l2", "cosine", "ip" or "hamming". Smaller is nearer under every one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpwalk_options_set_metric(
     options: Option<&mut Options>,

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use bytemuck::CheckedBitPattern;
 use warpwalk::gpu::DeviceVectors;
-use warpwalk::{ElementType, Vectors, f16};
+use warpwalk::{ElementType, Vectors, bf16, f16};
 
 use crate::arguments::{array, constant};
 use crate::error::{Error, Result};
@@ -18,6 +18,8 @@ pub enum Element {
     F16,
     I8,
     U8,
+    /// The high half of a float.
+    Bf16,
 }
 
 impl Element {
@@ -27,6 +29,7 @@ impl Element {
             ElementType::F16 => Ok(Self::F16),
             ElementType::I8 => Ok(Self::I8),
             ElementType::U8 => Ok(Self::U8),
+            ElementType::Bf16 => Ok(Self::Bf16),
             other => Err(Error::invalid(format!("the C interface has no name for rows of {other}"))),
         }
     }
@@ -37,6 +40,7 @@ impl Element {
             Self::F16 => (ElementType::F16, 2),
             Self::I8 => (ElementType::I8, 1),
             Self::U8 => (ElementType::U8, 1),
+            Self::Bf16 => (ElementType::Bf16, 2),
         }
     }
 }
@@ -66,6 +70,7 @@ impl Rows {
                 Element::F16 => self.view::<f16>(),
                 Element::I8 => self.view::<i8>(),
                 Element::U8 => self.view::<u8>(),
+                Element::Bf16 => self.view::<bf16>(),
             }
         }
     }

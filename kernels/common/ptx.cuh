@@ -53,6 +53,15 @@ INLINE void multiply_matrices(int (&sums)[4], uint4 a, u32 b_low, u32 b_high) {
       : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
 }
 
+// The same for 256 bits in place of 32 bytes.
+INLINE void multiply_bit_matrices(int (&sums)[4], uint4 a, u32 b_low, u32 b_high) {
+  asm("mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, "
+      "%9}, "
+      "{%0, %1, %2, %3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
+}
+
 // sum + the dot product of four unsigned bytes and four signed ones.
 INLINE int dot_unsigned_signed(u32 a, u32 b, int sum) {
   asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));

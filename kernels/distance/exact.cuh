@@ -11,6 +11,17 @@ INLINE float4 load_four(const __half* row, u32 i) {
   return {half(bits.x), half(bits.x >> 16), half(bits.y), half(bits.y >> 16)};
 }
 
+INLINE float4 load_four(const Bf16* row, u32 i) {
+  uint2 bits = __ldg((const uint2*)row + i);
+  return {__uint_as_float(bits.x << 16), __uint_as_float(bits.x & 0xffff0000u), __uint_as_float(bits.y << 16),
+          __uint_as_float(bits.y & 0xffff0000u)};
+}
+
+INLINE float4 load_four(const Bits* row, u32 i) {
+  u32 bits = __ldg((const u32*)row + i / 8) >> i % 8 * 4;
+  return {float(bits & 1), float(bits >> 1 & 1), float(bits >> 2 & 1), float(bits >> 3 & 1)};
+}
+
 template <class Byte>
 INLINE float4 load_four(const Byte* row, u32 i) {
   u32 bits = __ldg((const u32*)row + i);
@@ -106,6 +117,8 @@ struct ExactQuery {
     switch (rows.element) {
       case F32: return measure_four<float>(rows, metric, values, square, slot);
       case F16: return measure_four<__half>(rows, metric, values, square, slot);
+      case BF16: return measure_four<Bf16>(rows, metric, values, square, slot);
+      case BIT: return measure_four<Bits>(rows, SQUARED_L2, values, square, slot);
       case I8: return measure_four<signed char>(rows, metric, values, square, slot);
       default: return measure_four<u8>(rows, metric, values, square, slot);
     }

@@ -58,6 +58,19 @@ struct PackedSlots {
   }
 };
 
+// What a kind of sum has in common with others, if its query lies as the rows do.
+struct PlainQuery {
+  const u8* query;
+
+  template <u32 COUNT>
+  INLINE Words<COUNT> query_at(u32 offset) const {
+    return *(const Words<COUNT>*)(query + offset);
+  }
+
+  template <u32 COUNT>
+  INLINE void keep_end(u32, Words<COUNT>) const {}
+};
+
 // SPAN bytes of every row are in flight at once: 1 to 3 lines that divide the stride, or a line and
 // the half that ends a row. `kind.add(words, kind.query_at<COUNT>(offset), sum)` does the arithmetic,
 // and `kind.keep_end(pass, words)` gets each lane's last words of a row.

@@ -44,25 +44,32 @@ struct RowScorer {
   }
 };
 
-// Under squared L2, rows of bytes are their own exact codes, for a query of the same type.
-template <bool MAY_BE_SIGNED, u32 SPAN>
-struct RawScorer {
+// For sum_rows: the bits in which a row differs from the query.
+struct BitsApart : PlainQuery {
+  template <u32 COUNT>
+  INLINE int add(Words<COUNT> row, Words<COUNT> query, int sum) const {
+#pragma unroll
+    for (u32 i = 0; i < COUNT; i++) sum += __popc(row.at[i] ^ query.at[i]);
+    return sum;
+  }
+};
+
+// Under squared L2, rows of bytes or bits are their own exact codes, for a query of the same type.
+template <bool OF_ANY_TYPE, u32 SPAN>
+struct RawScorer : PlainQuery {
   static constexpr Form FORM = BYTES;
-  const u8 *rows, *query;
+  const u8* rows;
   u32* room;
   u32 stride, to_unsigned;
+  bool are_bits;
 
   INLINE RawScorer(const Descriptor& index, const WalkQuery& from)
-      : rows(index.rows.data),
-        query(from.code),
+      : PlainQuery{from.code},
+        rows(index.rows.data),
         room(from.slots_room),
         stride(index.rows.stride),
-        to_unsigned(MAY_BE_SIGNED && index.rows.element == I8 ? 0x80808080u : 0) {}
-
-  template <u32 COUNT>
-  INLINE Words<COUNT> query_at(u32 offset) const {
-    return *(const Words<COUNT>*)(query + offset);
-  }
+        to_unsigned(OF_ANY_TYPE && index.rows.element == I8 ? 0x80808080u : 0),
+        are_bits(OF_ANY_TYPE && index.rows.element == BIT) {}
 
   template <u32 COUNT>
   INLINE int add(Words<COUNT> row, Words<COUNT> query, u32 sum) const {
@@ -74,12 +81,10 @@ struct RawScorer {
     return sum;
   }
 
-  template <u32 COUNT>
-  INLINE void keep_end(u32, Words<COUNT>) const {}
-
   INLINE u64 operator()(u32 slot) const {
     PackedSlots slots(slot, room);
-    float distance = sum_rows<SPAN>(*this, rows, stride, slots);
+    float distance = are_bits ? sum_rows<SPAN>(BitsApart{{query}}, rows, stride, slots)
+                              : sum_rows<SPAN>(*this, rows, stride, slots);
     return slots.own == NONE ? NO_KEY : make_key(distance, slots.own);
   }
 };

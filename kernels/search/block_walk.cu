@@ -223,23 +223,13 @@ __device__ __noinline__ void walk_on_rows(u32 slot, const WalkArgs& walk, u32 qu
 }
 
 // The products of an 8-bit code with the axes.
-struct AxisProducts {
-  const u8* code;
-
-  template <u32 COUNT>
-  INLINE Words<COUNT> query_at(u32 offset) const {
-    return *(const Words<COUNT>*)(code + offset);
-  }
-
+struct AxisProducts : PlainQuery {
   template <u32 COUNT>
   INLINE int add(Words<COUNT> axis, Words<COUNT> query, int sum) const {
 #pragma unroll
     for (u32 i = 0; i < COUNT; i++) sum = __dp4a(int(axis.at[i]), int(query.at[i]), sum);
     return sum;
   }
-
-  template <u32 COUNT>
-  INLINE void keep_end(u32, Words<COUNT>) const {}
 };
 
 // Gives the query its code and factors. The whole block calls it, while the lists are still empty.
@@ -261,7 +251,7 @@ INLINE void encode_query(const WalkArgs& walk, const WalkQuery& copies) {
     for (u32 axis = threadIdx.x; axis < index.projection.values; axis += blockDim.x) {
       PackedSlots slots(axis, copies.slots_room);
       float scale = axes.factors[slots.own].scale;
-      float dot = sum_passes<LINE, TEAM>(AxisProducts{copies.code}, axes.data, axes.stride, slots);
+      float dot = sum_passes<LINE, TEAM>(AxisProducts{{copies.code}}, axes.data, axes.stride, slots);
       point[slots.own] = dot * whole.scale * scale;
     }
     __syncthreads();

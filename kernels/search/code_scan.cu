@@ -124,9 +124,10 @@ INLINE void write_answer(const ScanCodes& job, u32 query, u32 allowance, u64* ke
 }
 
 // The bounds between 32 rows and a group. Lane 4 g + t holds rows g, g + 8, g + 16 and g + 24, and members
-// 2 t and 2 t + 1 of each eight. BITS is 0 for raw rows.
+// 2 t and 2 t + 1 of each eight. BITS is 0 for raw rows of bytes, and 1 for those of bits.
 template <u32 BITS>
 struct RowTile {
+  static constexpr bool IS_RAW = BITS <= 1;
   u32 slots[4];
   Factors factors[4];
   int dots[LARGEST_GROUP / 8][2][4] = {};
@@ -134,15 +135,15 @@ struct RowTile {
   INLINE RowTile(const ScanCodes& job, u32 tile, u32 members) {
     const Descriptor& index = *job.batch.index;
     const FilterArgs& filter = job.batch.filter;
-    const u8* rows = BITS ? index.scan_codes.data : index.rows.data;
-    u32 stride = BITS ? index.scan_codes.stride : index.rows.stride;
+    const u8* rows = IS_RAW ? index.rows.data : index.scan_codes.data;
+    u32 stride = IS_RAW ? index.rows.stride : index.scan_codes.stride;
     u32 flip = BITS ? 0 : sign_flip(index.rows);
     u32 code_stride = job.queries.codes.stride + CODE_GAP;
     int squares[4] = {};
 #pragma unroll
     for (u32 r = 0; r < 4; r++) {
       slots[r] = filter.slot_at(min(place_of_row(tile, r), filter.count - 1));
-      if (BITS) factors[r] = index.scan_codes.factors[slots[r]];
+      if (!IS_RAW) factors[r] = index.scan_codes.factors[slots[r]];
     }
     u32 own_place = tile * WARP + lane_id();
     u32 allowed = __ballot_sync(ALL_LANES, own_place < filter.count && filter.has(filter.slot_at(own_place)));
@@ -157,7 +158,7 @@ struct RowTile {
       for (u32 r = 0; r < 4; r++) {
         uint4 w = __ldcg((const uint4*)(rows + u64(slots[r]) * stride + at));
         words[r] = w = {w.x ^ flip, w.y ^ flip, w.z ^ flip, w.w ^ flip};
-        if (!BITS)
+        if (IS_RAW)
           squares[r] = add_square(w.x, add_square(w.y, add_square(w.z, add_square(w.w, squares[r]))));
       }
       const u8* codes = shared_at<u8>(lane_id() / 4 * code_stride + at);
@@ -166,7 +167,7 @@ struct RowTile {
     }
 #pragma unroll
     for (u32 r = 0; r < 4; r++) {
-      if (!BITS) {
+      if (IS_RAW) {
         squares[r] += __shfl_xor_sync(ALL_LANES, squares[r], 1);
         factors[r] = {RAW_SHARE * (squares[r] + __shfl_xor_sync(ALL_LANES, squares[r], 2)), 1};
       }
@@ -174,11 +175,18 @@ struct RowTile {
     }
   }
 
-  static INLINE int add_square(int word, int sum) { return __dp4a(word, word, sum); }
+  static INLINE int add_square(int word, int sum) {
+    return BITS == 1 ? sum + __popc(word) : __dp4a(word, word, sum);
+  }
   static INLINE u32 place_of_row(u32 tile, u32 r) { return tile * WARP + lane_id() / 4 + 8 * r; }
   // Each of a lane's 64 pairs of a row and a member has a number.
   static INLINE u32 row_of(u32 pair) { return pair / 2 % 4; }
   static INLINE u32 member_of(u32 pair) { return pair / 8 * 8 + lane_id() % 4 * 2 + pair % 2; }
+
+  static INLINE void add_products(int (&sums)[4], uint4 rows, u32 code_low, u32 code_high) {
+    if (BITS == 1) multiply_bit_matrices(sums, rows, code_low, code_high);
+    else multiply_matrices(sums, rows, code_low, code_high);
+  }
 
   // The order of the values is not the one that the tensor cores expect, but both sides have the same.
   INLINE void multiply(const uint4 (&words)[4], u32 shift, const u8* codes, u32 code_stride, u32 members) {
@@ -191,10 +199,8 @@ struct RowTile {
       for (u32 half = 0; half < 2; half++) {
         uint4 a = words[2 * half];
         uint4 b = words[2 * half + 1];
-        multiply_matrices(dots[eight][half], {values(a.x), values(b.x), values(a.y), values(b.y)}, code.x,
-                          code.y);
-        multiply_matrices(dots[eight][half], {values(a.z), values(b.z), values(a.w), values(b.w)}, code.z,
-                          code.w);
+        add_products(dots[eight][half], {values(a.x), values(b.x), values(a.y), values(b.y)}, code.x, code.y);
+        add_products(dots[eight][half], {values(a.z), values(b.z), values(a.w), values(b.w)}, code.z, code.w);
       }
     }
   }
@@ -364,6 +370,7 @@ INLINE void scan_codes(const ScanCodes& job) {
     scan_codes<bits>(job);                                      \
   }
 SCAN_CODES(raw, 0)
+SCAN_CODES(bits, 1)
 SCAN_CODES(nibbles, 4)
 SCAN_CODES(bytes, 8)
 

@@ -96,9 +96,11 @@ HOST_TOO struct GivenUp {
   INLINE LowerBound copy_raw(const Descriptor& index, u32 query, const float* loaded) const {
     int square = 0;
     for (u32 i = lane_id(); i < index.rows.stride; i += WARP) {
-      signed char value = int(loaded[i]) ^ sign_flip(index.rows);
+      bool are_bits = index.rows.element == BIT;
+      signed char value =
+          are_bits ? pack_bits(loaded, index.rows.dim, i) : int(loaded[i]) ^ sign_flip(index.rows);
       codes.row(query)[i] = value;
-      square += value * value;
+      square += are_bits ? __popc(u8(value)) : value * value;
     }
     return {RAW_SHARE * __reduce_add_sync(ALL_LANES, square), 2, 0};
   }

@@ -156,12 +156,13 @@ HOST_TOO struct WalkArgs {
                            (batch.queries.dim + 127) / 128 * 128);
   }
 
-  // Copies a query of bytes, padded as the rows are. The whole block calls it.
+  // Copies a query of bytes or bits, padded as the rows are. The whole block calls it.
   INLINE void load_bytes(u32 query) const {
     const u8* row = batch.queries.row(query);
+    u32 bytes = batch.queries.element == BIT ? batch.queries.dim / 8 : batch.queries.dim;
 #pragma unroll 4
-    for (u32 i = threadIdx.x; i < (batch.queries.dim + 63) / 64 * 64; i += blockDim.x)
-      shared_at<u8>(code_at)[i] = i < batch.queries.dim ? row[i] : 0;
+    for (u32 i = threadIdx.x; i < (bytes + 63) / 64 * 64; i += blockDim.x)
+      shared_at<u8>(code_at)[i] = i < bytes ? row[i] : 0;
     __syncthreads();
   }
 

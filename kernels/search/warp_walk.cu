@@ -257,7 +257,7 @@ INLINE void warp_walk(const WarpWalk& job) {
 }
 
 // The most blocks that a multiprocessor takes.
-#if __CUDA_ARCH__ == 890 || __CUDA_ARCH__ >= 1200
+#if __CUDA_ARCH__ >= 1200
 constexpr u32 MOST_BLOCKS = 24;
 #else
 constexpr u32 MOST_BLOCKS = 32;

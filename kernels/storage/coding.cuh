@@ -42,6 +42,23 @@ INLINE bool widen(const T* row, u32 dim, float* values, u32 padded_dim) {
   return Group::all(valid);
 }
 
+template <class Group>
+INLINE bool widen_bits(const Bits* row, u32 dim, float* values, u32 padded_dim) {
+#pragma unroll 4
+  for (u32 i = Group::thread(); i < padded_dim; i += Group::threads())
+    values[i] = i < dim ? row[i / 8].packed >> i % 8 & 1 : 0;
+  return Group::all(true);
+}
+
+// Byte `at` of the row that has these `dim` values, or 0 past its end.
+INLINE u8 pack_bits(const float* values, u32 dim, u32 at) {
+  u32 packed = 0;
+  if (8 * at < dim)
+#pragma unroll 1
+    for (u32 bit = 0; bit < 8; bit++) packed |= u32(values[8 * at + bit]) << bit;
+  return packed;
+}
+
 // Copies a row to floats, padded with zeros, and says whether its values are valid.
 template <class Group>
 INLINE bool load_row(const DeviceRows& rows, u32 i, float* values, u32 padded_dim) {
@@ -49,6 +66,8 @@ INLINE bool load_row(const DeviceRows& rows, u32 i, float* values, u32 padded_di
   switch (rows.element) {
     case F32: return widen<Group>((const float*)row, rows.dim, values, padded_dim);
     case F16: return widen<Group>((const __half*)row, rows.dim, values, padded_dim);
+    case BF16: return widen<Group>((const Bf16*)row, rows.dim, values, padded_dim);
+    case BIT: return widen_bits<Group>((const Bits*)row, rows.dim, values, padded_dim);
     case I8: return widen<Group>((const signed char*)row, rows.dim, values, padded_dim);
     default: return widen<Group>(row, rows.dim, values, padded_dim);
   }

@@ -22,6 +22,10 @@ INLINE bool store_row(const float* values, const DeviceRows& to, u32 row) {
   switch (to.element) {
     case F32: return narrow<float>(values, to, row);
     case F16: return narrow<__half>(values, to, row);
+    case BF16: return narrow<Bf16>(values, to, row);
+    case BIT:
+      for (u32 i = lane_id(); i < to.stride; i += WARP) to.row(row)[i] = pack_bits(values, to.dim, i);
+      return true;
     case I8: return narrow<signed char>(values, to, row);
     default: return narrow<u8>(values, to, row);
   }

@@ -2,9 +2,25 @@
 #pragma once
 #include "../common/warp.cuh"
 
-HOST_TOO enum ElementTag : u32 { F32, F16, I8, U8 };
+HOST_TOO enum ElementTag : u32 { F32, F16, I8, U8, BF16, BIT };
 HOST_TOO enum MetricTag : u32 { SQUARED_L2, COSINE, INNER_PRODUCT };
 HOST_TOO enum Transform : u32 { KEEP, TO_LENGTH, INVERT };
+
+// The high half of a float.
+struct Bf16 {
+  u16 bits;
+
+  Bf16() = default;
+  // To the nearest, and a tie to the even one.
+  INLINE explicit Bf16(float x)
+      : bits((__float_as_uint(x) + 0x7fff + (__float_as_uint(x) >> 16 & 1)) >> 16) {}
+  INLINE operator float() const { return __uint_as_float(u32(bits) << 16); }
+};
+
+// Eight values that are 0 or 1, the lowest bit first. Their squared L2 distance is the Hamming distance.
+struct Bits {
+  u8 packed;
+};
 
 // Rows as the caller gave them. Stored rows are padded with zeros to a multiple of 16 bytes.
 HOST_TOO struct DeviceRows {

@@ -29,12 +29,12 @@ def as_whole(value: SupportsIndex, name: str, least: int = 0, most: int = MAX_U6
 
 def as_element(dtype: DTypeLike) -> str:
     """The name of an element type. NumPy has other meanings for `f16`, `i8` and `u8`."""
-    if isinstance(dtype, str) and dtype.lower() in ELEMENTS.values():
+    if isinstance(dtype, str) and dtype.lower() in (*ELEMENTS.values(), "bf16"):
         return dtype.lower()
     try:
         return ELEMENTS[np.dtype(dtype).type]
     except (KeyError, TypeError):
-        raise InvalidInputError(f"rows cannot be stored as {dtype!r}: use f32, f16, i8 or u8") from None
+        raise InvalidInputError(f"rows cannot be stored as {dtype!r}: use f32, f16, bf16, i8 or u8") from None
 
 
 def check_shape(shape: tuple[int, ...], name: str) -> None:

@@ -66,9 +66,10 @@ class Index:
 
         - `attributes` are named columns to filter by, each with a value for every row: integers, floats, strings,
           or sets of tags. A lone number, string or `set` is the value of all rows.
-        - `metric` is `l2` (squared), `cosine` (1 - cos) or `ip` (the inner product, negated).
-        - `dtype` is what the rows are stored as: `f32`, `f16` (half the size), `i8` or `u8`. By default those
-          four are stored as they are, and other real types as `f32`.
+        - `metric` is `l2` (squared), `cosine` (1 - cos), `ip` (the inner product, negated), or `hamming`, whose
+          rows and queries are bytes, as `np.packbits` gives them.
+        - `dtype` is what the rows are stored as: `f32`, `f16` or `bf16` (half the size), `i8` or `u8`. By default
+          the four that NumPy has are stored as they are, and other real types as `f32`.
         - `memory_budget` is the most GPU memory that the build may hold, in bytes: by default, what is free.
 
         `progress` is called on this thread with the share that is done. Ctrl-C stops the build, and so

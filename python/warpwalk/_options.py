@@ -9,7 +9,7 @@ from ._arrays import as_whole
 from ._errors import InvalidInputError
 from ._filter import Filter
 
-Metric = Literal["l2", "cosine", "ip"]
+Metric = Literal["l2", "cosine", "ip", "hamming"]
 Plan = Literal["graph", "exact"]
 Filters = Filter | Sequence[Filter] | None
 PathLike = str | os.PathLike[str]

@@ -65,7 +65,7 @@ class Info:
     """The number of slots that hold a removed row. Later rows take them."""
     dim: int
     element: str
-    """The type of the stored values: `f32`, `f16`, `i8` or `u8`."""
+    """The type of the stored values: `f32`, `f16`, `bf16`, `i8` or `u8`."""
     metric: Metric
     degree: int
     """The most edges that a row has in the graph."""

@@ -32,6 +32,7 @@ fn plain_distance(metric: Metric, a: &[f32], b: &[f32]) -> f64 {
     match metric {
         Metric::SquaredL2 => sum(|a, b| (a - b) * (a - b)),
         Metric::InnerProduct => -sum(|a, b| a * b),
+        Metric::Hamming => unreachable!("the back end sees bits under squared L2"),
         Metric::Cosine => match sum(|a, _| a * a) * sum(|_, b| b * b) {
             0.0 => 1.0,
             squares => 1.0 - sum(|a, b| a * b) / squares.sqrt(),

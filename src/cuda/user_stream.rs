@@ -21,7 +21,7 @@ macro_rules! values {
         impl Value for $type {}
     )*};
 }
-values!(f32, half::f16, i8, u8, u32, u64);
+values!(f32, half::f16, half::bf16, i8, u8, u32, u64);
 
 /// A CUDA stream.
 pub struct Stream(Arc<OwnedStream>);

@@ -26,7 +26,7 @@ pub(crate) enum Geometry {
 impl Geometry {
     pub fn for_search(metric: Metric) -> Self {
         match metric {
-            Metric::SquaredL2 => Self::Flat,
+            Metric::SquaredL2 | Metric::Hamming => Self::Flat,
             Metric::Cosine => Self::Sphere,
             Metric::InnerProduct => Self::Dot,
         }
@@ -74,12 +74,21 @@ impl Geometry {
         }
     }
 
-    /// The same bits, for one row each. It is several times faster if both are bytes of one type.
+    /// The same bits, for one row each. It is several times faster if both are bytes of one type, or bits.
     pub fn between(self, a: Vectors<'_>, b: Vectors<'_>) -> f64 {
         let products = match (a.element(), b.element()) {
             (ElementType::U8, ElementType::U8) => Some(byte_products(a.bytes(), b.bytes(), i16::from)),
             (ElementType::I8, ElementType::I8) => {
                 Some(byte_products(a.bytes(), b.bytes(), |x| (x as i8).into()))
+            }
+            (ElementType::Bit, ElementType::Bit) => {
+                return a
+                    .bytes()
+                    .iter()
+                    .zip(b.bytes())
+                    .map(|(a, b)| (a ^ b).count_ones())
+                    .sum::<u32>()
+                    .into();
             }
             _ => None,
         };

@@ -43,9 +43,11 @@ impl Head {
                 ElementType::F16 => 1,
                 ElementType::I8 => 2,
                 ElementType::U8 => 3,
+                ElementType::Bf16 => 4,
+                ElementType::Bit => 5,
             },
             metric: match settings.metric {
-                Metric::SquaredL2 => 0,
+                Metric::SquaredL2 | Metric::Hamming => 0,
                 Metric::Cosine => 1,
                 Metric::InnerProduct => 2,
             },
@@ -67,6 +69,8 @@ impl Head {
             1 => ElementType::F16,
             2 => ElementType::I8,
             3 => ElementType::U8,
+            4 => ElementType::Bf16,
+            5 => ElementType::Bit,
             code => return Err(format!("element type {code} is unknown")),
         };
         let metric = match self.metric {
@@ -81,6 +85,9 @@ impl Head {
             code => return Err(format!("back end {code} is unknown")),
         };
         check_dim(dim).map_err(|error| error.to_string())?;
+        if element == ElementType::Bit && (metric != Metric::SquaredL2 || !dim.is_multiple_of(8)) {
+            return Err(format!("its rows are {dim} bits under {metric}, but must be whole bytes under l2"));
+        }
         if len > MAX_ROWS {
             return Err(format!("it claims {len} rows, past the limit of {MAX_ROWS}"));
         }

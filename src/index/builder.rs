@@ -11,8 +11,8 @@ use crate::graph::{Labels, Settings};
 use crate::rows::Columns;
 use crate::types::room::reserve;
 use crate::types::{
-    Attributes, Backend, BuildOptions, Error, Result, RowType, Stage, Vectors, check_dim, check_id_count,
-    check_ids, check_len,
+    Attributes, Backend, BuildOptions, ElementType, Error, Metric, Result, RowType, Stage, Vectors,
+    check_dim, check_id_count, check_ids, check_len,
 };
 use crate::util::span;
 
@@ -35,6 +35,8 @@ const GATHERING: f32 = 0.2;
 /// A batch that is refused changes nothing, and errors number the rows from the first batch on.
 pub struct Builder {
     options: BuildOptions,
+    /// Whether the caller asked for the Hamming distance, and so gives bytes of bits.
+    takes_bits: bool,
     target: Target,
     /// Made by the first batch.
     gathered: Option<Gathered>,
@@ -53,11 +55,21 @@ impl Builder {
     /// Opens the device that `options` name.
     pub fn new(options: &BuildOptions) -> Result<Self> {
         options.placement.row_home()?;
+        match (options.metric, options.element) {
+            (Metric::Hamming, Some(element)) => _ = RowType { dim: 1, element }.unpacked()?,
+            (_, Some(ElementType::Bit)) => return Err(Error::invalid("rows are bits only under hamming")),
+            _ => {}
+        }
         Ok(Self::on(Target::open(options.placement.device)?, options))
     }
 
     pub(crate) fn on(target: Target, options: &BuildOptions) -> Self {
-        Self { options: options.clone(), target, gathered: None, len: 0, expected: 0 }
+        let takes_bits = options.metric == Metric::Hamming;
+        let options = match takes_bits {
+            true => BuildOptions { metric: Metric::SquaredL2, element: None, ..options.clone() },
+            false => options.clone(),
+        };
+        Self { options, takes_bits, target, gathered: None, len: 0, expected: 0 }
     }
 
     /// Says how many rows there will be in all, if that is known before the first batch. An index that cannot fit
@@ -82,7 +94,11 @@ impl Builder {
     ) -> Result<()> {
         let _span = span!("gather", rows = rows.len());
         in_live_pool(|| {
-            self.gather(ids, attributes, rows.len(), rows.row_type(), |spool, stage| spool.push(rows, stage))
+            rows.with_bits(self.takes_bits, self.len, |rows| {
+                self.gather(ids, attributes, rows.len(), rows.row_type(), |spool, stage| {
+                    spool.push(rows, stage)
+                })
+            })
         })
     }
 
@@ -100,6 +116,7 @@ impl Builder {
     ) -> Result<()> {
         let _span = span!("gather", rows = rows.len);
         check_dim(rows.dim)?;
+        let rows = rows.as_bits_if(self.takes_bits)?;
         let row_type = RowType { dim: rows.dim, element: rows.element };
         // SAFETY: the caller's promise is the same.
         self.gather(ids, attributes, rows.len, row_type, |spool, stage| unsafe {
@@ -193,8 +210,9 @@ impl Builder {
 
 impl Gathered {
     /// Whether a batch that starts with row `first` is like those before.
-    fn check(&self, first: usize, RowType { dim, element }: RowType, has_ids: bool) -> Result<()> {
-        let RowType { dim: earlier_dim, element: earlier_element } = self.row_type;
+    fn check(&self, first: usize, row_type: RowType, has_ids: bool) -> Result<()> {
+        let RowType { dim, element } = row_type.as_given();
+        let RowType { dim: earlier_dim, element: earlier_element } = self.row_type.as_given();
         Err(Error::invalid(match () {
             () if dim != earlier_dim => {
                 format!("row {first} has dimension {dim}, but earlier rows have {earlier_dim}")

@@ -12,7 +12,7 @@ use crate::graph::{DEGREE, Settings, Slots};
 use crate::search::DEFAULT_RECALL;
 use crate::types::room::{BOOKKEEPING, check_room};
 use crate::types::{
-    AttributeType, Backend, ElementType, Error, LoadOptions, Metric, Progress, Result, RowType,
+    AttributeType, Backend, ElementType, Error, LoadOptions, Metric, Progress, Result, RowType, Vectors,
 };
 use crate::util::sync::{AtomicU64, Ordering};
 use crate::util::{Pin, Published};
@@ -74,6 +74,8 @@ impl Info {
         attributes: Vec<(String, AttributeType)>,
     ) -> Self {
         let Settings { metric, seed, tuned, built_on } = settings;
+        let metric = if row_type.is_of_bits() { Metric::Hamming } else { metric };
+        let row_type = row_type.as_given();
         Self {
             len: slots - removed,
             removed,
@@ -159,8 +161,25 @@ impl Index {
         Some(f32::from_bits(self.0.tuned.load(Ordering::Relaxed) as u32)).filter(|&effort| effort > 0.0)
     }
 
+    /// Whether its metric is the Hamming distance.
+    pub(crate) fn is_of_bits(&self) -> bool {
+        self.0.row_type.is_of_bits()
+    }
+
+    /// Checks the values of `queries`, and gives them to `search` in the form that the index measures, in a live pool.
+    pub(crate) fn with_queries<R: Send>(
+        &self,
+        queries: Vectors<'_>,
+        search: impl FnOnce(Vectors<'_>) -> Result<R> + Send,
+    ) -> Result<R> {
+        in_live_pool(|| {
+            queries.check_values("query row").and_then(|()| queries.with_bits(self.is_of_bits(), 0, search))
+        })
+    }
+
+    /// `dim` is as a caller gives it.
     pub(crate) fn check_dim(&self, noun: &str, dim: usize) -> Result<()> {
-        match self.0.row_type.dim {
+        match self.0.row_type.as_given().dim {
             wanted if wanted == dim => Ok(()),
             wanted => {
                 Err(Error::invalid(format!("{noun} 0 has dimension {dim}, but the index has {wanted}")))

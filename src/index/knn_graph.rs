@@ -24,7 +24,7 @@ impl Index {
 
     fn find_knn_graph(&self, options: &SearchOptions, include_self: bool) -> Result<(Vec<u64>, Neighbors)> {
         let snapshot = self.pin();
-        let request = self.request(self.0.row_type.dim, options)?;
+        let request = options.checked(self.tuned())?;
         let selection = match &options.filters {
             Filters::None => snapshot.live.clone(),
             Filters::Shared(filter) => filter.select(&snapshot)?,

@@ -82,8 +82,8 @@ impl Part<'_> {
 
 fn check_alike(parts: &[Part<'_>]) -> Result<()> {
     let all = || parts.iter().enumerate();
-    check_same("metric", all().map(|(at, part)| (at, part.index.0.metric.to_string())))?;
-    check_same("dimension", all().map(|(at, part)| (at, part.index.0.row_type.dim.to_string())))?;
+    check_same("metric", all().map(|(at, part)| (at, part.index.info().metric.to_string())))?;
+    check_same("dimension", all().map(|(at, part)| (at, part.index.info().dim.to_string())))?;
     check_same("element type", all().map(|(at, part)| (at, part.index.0.row_type.element.to_string())))?;
     check_same(
         "attributes",

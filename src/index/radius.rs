@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use super::filters::Filters;
 use super::groups::chunk_len;
 use super::handle::Index;
-use super::pools::in_live_pool;
 use super::search_options::SearchOptions;
 use crate::search::Request;
 use crate::types::{Error, Neighbors, Plan, Result, Rows, Vectors};
@@ -34,8 +33,7 @@ impl Index {
         if radius.is_nan() {
             return Err(Error::invalid("the radius is NaN"));
         }
-        in_live_pool(|| {
-            queries.check_values("query row")?;
+        self.with_queries(queries, |queries| {
             options.filters.check_count(queries.len())?;
 
             let mut all = Neighbors::ragged(queries.len(), snapshot.store.backend())?;

@@ -50,9 +50,10 @@ impl Index {
 
     fn vectors(&self, snapshot: &Snapshot, slots: &[Option<u32>]) -> Result<Vec<Option<Vec<f32>>>> {
         let rows = self.fetch(snapshot, &slots.iter().flatten().copied().collect::<Vec<u32>>())?;
-        let wide_bytes = rows.view().len() * self.0.row_type.dim * size_of::<f32>();
+        let rows = self.0.row_type.as_given().view(rows.view().bytes());
+        let wide_bytes = rows.len() * rows.dim() * size_of::<f32>();
         check_room(&[wide_bytes, slots.len() * BOOKKEEPING], "the rows")?;
-        let mut found = (0..).map(|row| rows.view().wide_row(row).into_owned());
+        let mut found = (0..).map(|row| rows.wide_row(row).into_owned());
         Ok(slots.iter().map(|slot| slot.and_then(|_| found.next())).collect())
     }
 

@@ -3,7 +3,6 @@
 use super::filters::Filters;
 use super::groups::search_groups;
 use super::handle::Index;
-use super::pools::in_live_pool;
 use super::search_options::SearchOptions;
 use super::snapshot::Snapshot;
 use crate::cuda::{DeviceNeighbors, DeviceQueries, PendingSearch, PreparedSearch};
@@ -18,8 +17,7 @@ impl Index {
         let _span = span!("search", queries = queries.len());
         let snapshot = self.pin();
         let request = self.request(queries.dim(), options)?;
-        in_live_pool(|| {
-            queries.check_values("query row")?;
+        self.with_queries(queries, |queries| {
             self.search_pinned(&snapshot, queries, request, &options.filters)
         })
     }
@@ -46,6 +44,7 @@ impl Index {
         let _span = span!("search_on_stream", queries = queries.len);
         let snapshot = self.pin();
         let request = self.request(queries.dim, options)?;
+        let queries = queries.as_bits_if(self.is_of_bits())?;
         let searcher = snapshot.store.searcher()?;
         let selections = options.filters.select(&snapshot, queries.len)?;
         // SAFETY: the caller's promise is the same.
@@ -63,6 +62,7 @@ impl Index {
         let _span = span!("prepare", queries = queries.len);
         let snapshot = self.pin();
         let request = self.request(queries.dim, options)?;
+        let queries = queries.as_bits_if(self.is_of_bits())?;
         let searcher = snapshot.store.searcher()?;
         searcher.prepare(queries, neighbors, &request, &options.filters.select(&snapshot, queries.len)?)
     }

@@ -5,7 +5,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::handle::Index;
-use super::pools::in_live_pool;
 use super::search_options::SearchOptions;
 use super::serving::Reply;
 use crate::types::{Neighbors, Result, Vectors};
@@ -29,9 +28,10 @@ impl Index {
         let _span = span!("search_async", queries = queries.len());
         let begin = || {
             let request = self.request(queries.dim(), options)?;
-            in_live_pool(|| queries.check_values("query row"))?;
-            options.filters.check_count(queries.len())?;
-            self.0.desk.begin(&self.0.snapshot, queries, request, &options.filters)
+            self.with_queries(queries, |queries| {
+                options.filters.check_count(queries.len())?;
+                self.0.desk.begin(&self.0.snapshot, queries, request, &options.filters)
+            })
         };
         SearchFuture(begin())
     }

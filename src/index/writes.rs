@@ -26,7 +26,7 @@ impl Index {
     /// Searches go on meanwhile; writes take turns. Its cost follows the rows written, though the first write
     /// also sorts the ids.
     ///
-    /// Rows of another element type are rounded to an index of `f16`, and must fit one of bytes exactly.
+    /// Rows of another element type are rounded to an index of `f16` or `bf16`, and must fit one of bytes exactly.
     pub fn add(&self, ids: &[u64], rows: Vectors<'_>) -> Result<()> {
         self.add_with_attributes(ids, rows, &Attributes::new())
     }
@@ -120,13 +120,13 @@ impl Index {
 
     fn put(&self, ids: &[u64], rows: Vectors<'_>, attributes: &Attributes, replace: bool) -> Result<()> {
         self.check_dim("row", rows.dim())?;
-        let element = self.0.row_type.element;
+        let element = self.0.row_type.as_given().element;
         let converted = in_live_pool(|| {
             check_ids(ids, rows.len())?;
             rows.check_values("row")?;
             (rows.element() != element).then(|| Rows::converted(rows, 0, element)).transpose()
         })?;
-        let rows = Incoming::Host(converted.as_ref().map_or(rows, Rows::view));
+        let rows = Incoming::Host(self.0.row_type.view(converted.as_ref().map_or(rows, Rows::view).bytes()));
         self.put_valid(Batch { ids, rows, attributes }, replace)
     }
 
@@ -141,6 +141,7 @@ impl Index {
         replace: bool,
     ) -> Result<()> {
         self.check_dim("row", rows.dim)?;
+        let rows = rows.as_bits_if(self.is_of_bits())?;
         in_live_pool(|| check_ids(ids, rows.len))?;
         let target = self.pin().store.target();
         let mut staged = target.spool_for_a_write(self.0.row_type, self.0.metric)?;

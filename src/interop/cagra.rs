@@ -93,7 +93,7 @@ fn metric(input: &mut Input<'_>) -> Result<Metric> {
         20 => "Hamming".to_owned(),
         code => format!("cuVS's number {code}"),
     };
-    Err(input.unusable(format!("its metric is {name}, and warpwalk has l2, cosine and ip")))
+    Err(input.unusable(format!("its metric is {name}, and only l2, cosine and ip are read")))
 }
 
 fn word(input: &mut Input<'_>, what: &str) -> Result<u32> {

@@ -9,7 +9,7 @@ use super::{faiss, hnswlib, products};
 use crate::format;
 use crate::graph::{Catalog, Contents};
 use crate::index::{Index, in_live_pool};
-use crate::types::{Metric, Result};
+use crate::types::{Error, Metric, Result};
 use crate::util::span;
 
 impl Index {
@@ -37,6 +37,9 @@ impl Index {
 
     /// Of the live rows of one snapshot, which `check` sees before any long work.
     fn hierarchy(&self, check: impl FnOnce(&Catalog) -> Result<()> + Send) -> Result<Hierarchy> {
+        if self.is_of_bits() {
+            return Err(Error::invalid("an index under hamming cannot be exported: those files hold floats"));
+        }
         let mut contents = self.with_slots(|settings, slots| {
             check(slots.catalog())?;
             if slots.catalog().removed.is_empty() {

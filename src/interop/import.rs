@@ -118,7 +118,7 @@ fn read_foreign(path: &Path, metric: Option<Metric>) -> Result<Foreign> {
         faiss::read(&mut input)?
     } else if hnswlib::recognises(start) {
         let unnamed = || input.unusable("an hnswlib file does not name its metric: give l2, cosine or ip");
-        let metric = metric.ok_or_else(unnamed)?;
+        let metric = metric.filter(|&metric| metric != Metric::Hamming).ok_or_else(unnamed)?;
         hnswlib::read(&mut input, metric)?
     } else if start.starts_with(b"WARPWALK") {
         return Err(input.unusable("it is a warpwalk index already: load it"));

@@ -16,6 +16,9 @@ pub enum Metric {
     Cosine,
     /// The inner product, negated, written `ip`.
     InnerProduct,
+    /// The number of bits that differ, written `hamming`. Rows are `u8`, with eight bits in each, and a dimension
+    /// counts those bytes: at most 1,024.
+    Hamming,
 }
 
 impl fmt::Display for Metric {
@@ -24,6 +27,7 @@ impl fmt::Display for Metric {
             Self::SquaredL2 => "l2",
             Self::Cosine => "cosine",
             Self::InnerProduct => "ip",
+            Self::Hamming => "hamming",
         })
     }
 }
@@ -36,7 +40,8 @@ impl FromStr for Metric {
             "l2" => Ok(Self::SquaredL2),
             "cosine" => Ok(Self::Cosine),
             "ip" => Ok(Self::InnerProduct),
-            _ => Err(Error::invalid(format!("unknown metric {name:?}: use l2, cosine or ip"))),
+            "hamming" => Ok(Self::Hamming),
+            _ => Err(Error::invalid(format!("unknown metric {name:?}: use l2, cosine, ip or hamming"))),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The plain values of the public API, and the limits on them.
 
 pub(crate) mod attributes;
+mod bits;
 mod device;
 mod diagnosis;
 mod element;

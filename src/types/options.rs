@@ -37,7 +37,7 @@ impl BuildOptions {
         self
     }
 
-    /// The type in which rows are stored, if not their own. [`ElementType::F16`] halves the size of floats by
+    /// The type in which rows are stored, if not their own. [`ElementType::F16`] and `Bf16` halve the size of floats by
     /// rounding them, and distances are then to the rounded rows. A value that the type cannot hold is an error.
     pub fn element(mut self, element: ElementType) -> Self {
         self.element = Some(element);

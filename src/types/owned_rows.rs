@@ -1,12 +1,13 @@
 //! Rows in host memory of our own.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use half::f16;
+use half::{bf16, f16};
 use memmap2::MmapMut;
 use rayon::prelude::*;
 
 use super::element::{Element, ElementType};
 use super::error::{Error, Result};
+use super::limits::MAX_MAGNITUDE;
 use super::room;
 use super::vectors::{RowType, Vectors};
 
@@ -67,6 +68,10 @@ impl Rows {
             let column = match element {
                 ElementType::F32 => narrow(&from, to, Some),
                 ElementType::F16 => narrow(&from, to, |x| Some(f16::from_f32(x)).filter(|x| x.is_finite())),
+                ElementType::Bf16 => narrow(&from, to, |x| {
+                    Some(bf16::from_f32(x)).filter(|x| x.to_f32().abs() <= MAX_MAGNITUDE)
+                }),
+                ElementType::Bit => unreachable!("callers pack their own bits"),
                 ElementType::I8 => narrow(&from, to, |x| Some(x as i8).filter(|&byte| f32::from(byte) == x)),
                 ElementType::U8 => narrow(&from, to, |x| Some(x as u8).filter(|&byte| f32::from(byte) == x)),
             }?;

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use half::f16;
 use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
 use rayon::prelude::*;
 
 use super::element::{Element, ElementType};
@@ -58,7 +58,7 @@ impl<'a> Vectors<'a> {
     }
 
     pub(crate) fn row_bytes(&self) -> usize {
-        self.dim * self.element.bytes()
+        self.row_type().bytes()
     }
 
     pub(crate) fn row_type(&self) -> RowType {
@@ -76,6 +76,8 @@ impl<'a> Vectors<'a> {
         match self.element {
             ElementType::F32 => Cow::Borrowed(bytemuck::cast_slice(bytes)),
             ElementType::F16 => Cow::Owned(bytemuck::cast_slice::<u8, f16>(bytes).to_f32_vec()),
+            ElementType::Bf16 => Cow::Owned(bytemuck::cast_slice::<u8, bf16>(bytes).to_f32_vec()),
+            ElementType::Bit => (0..self.dim).map(|at| f32::from(bytes[at / 8] >> (at % 8) & 1)).collect(),
             ElementType::I8 => bytes.iter().map(|&x| f32::from(x as i8)).collect(),
             ElementType::U8 => bytes.iter().map(|&x| f32::from(x)).collect(),
         }
@@ -91,7 +93,9 @@ impl<'a> Vectors<'a> {
         let found = match self.element {
             ElementType::F32 => first_refused(self.bytes, |x: f32| x.abs() <= MAX_MAGNITUDE),
             ElementType::F16 => first_refused(self.bytes, f16::is_finite).map(|(at, x)| (at, x.to_f32())),
-            ElementType::I8 | ElementType::U8 => None,
+            ElementType::Bf16 => first_refused(self.bytes, |x: bf16| x.to_f32().abs() <= MAX_MAGNITUDE)
+                .map(|(at, x)| (at, x.to_f32())),
+            ElementType::I8 | ElementType::U8 | ElementType::Bit => None,
         };
         let Some((at, value)) = found else { return Ok(()) };
         let fault = match value {
@@ -122,7 +126,7 @@ pub(crate) struct RowType {
 
 impl RowType {
     pub fn bytes(self) -> usize {
-        self.dim * self.element.bytes()
+        self.element.units(self.dim) * self.element.bytes()
     }
 
     /// `bytes` are whole rows, and aligned for them.

@@ -1,6 +1,6 @@
 //! A GPU searches a large batch with other kernels than a small one, and picks them by a row's width.
 
-use warpwalk::ElementType::{F16, F32, I8, U8};
+use warpwalk::ElementType::{Bf16, F16, F32, I8, U8};
 use warpwalk::Metric::{Cosine, InnerProduct, SquaredL2};
 use warpwalk::{Device, ElementType, Metric, Plan};
 
@@ -21,6 +21,7 @@ pub fn add(suite: &mut Suite) {
         (I8, InnerProduct, 127),
         (U8, Cosine, 40),
         (F16, InnerProduct, 129),
+        (Bf16, Cosine, 130),
         (F32, SquaredL2, 1),
         (F32, Cosine, 256),
         (F32, SquaredL2, 384),

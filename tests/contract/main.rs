@@ -23,6 +23,7 @@ mod effort;
 mod files;
 mod filters;
 mod growth;
+mod hamming;
 mod input;
 mod kinds;
 mod knn_graph;
@@ -56,6 +57,7 @@ const PLANS: [Plan; 2] = [Plan::Graph, Plan::Exact];
 fn main() -> ExitCode {
     let mut suite = Suite::new();
     types::add(&mut suite);
+    hamming::add(&mut suite);
     shapes::add(&mut suite);
     awkward::add(&mut suite);
     batches::add(&mut suite);

@@ -59,7 +59,7 @@ pub fn add(suite: &mut Suite) {
 fn every_type_is_built_and_searched(device: Device, home: Home) {
     let (rows, queries) = Data::embedded(310, 19, 61).split(10);
     // Both 8-bit types come under squared L2, where rows on the device would be their own codes.
-    let metrics = [METRICS[1], METRICS[2], Metric::SquaredL2, Metric::SquaredL2];
+    let metrics = [METRICS[1], METRICS[2], Metric::SquaredL2, Metric::SquaredL2, METRICS[1]];
     for (element, metric) in ELEMENTS.into_iter().zip(metrics) {
         let rows = rows.stored_as(element);
         let queries = queries.stored_as(element);

@@ -160,6 +160,7 @@ fn rows_on_the_gpu_give_the_same_index(device: Device) {
     for options in [
         on(device),
         on(device).element(ElementType::F16),
+        on(device).element(ElementType::Bf16),
         on(device).rows_on_host(true),
         on(device).rows_on_disk(true).keep_host_copy(true),
     ] {

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use warpwalk::{ElementType, Vectors, f16};
+use warpwalk::{ElementType, Vectors, bf16, f16};
 
-pub const ELEMENTS: [ElementType; 4] = [ElementType::F32, ElementType::F16, ElementType::I8, ElementType::U8];
+pub const ELEMENTS: [ElementType; 5] =
+    [ElementType::F32, ElementType::F16, ElementType::I8, ElementType::U8, ElementType::Bf16];
 
 /// Rows as an index is given them, beside the same numbers as `f32` for the oracle.
 #[derive(Clone)]
@@ -18,6 +19,7 @@ pub struct Data {
 #[derive(Clone)]
 enum Narrow {
     F16(Vec<f16>),
+    Bf16(Vec<bf16>),
     I8(Vec<i8>),
     U8(Vec<u8>),
 }
@@ -87,9 +89,21 @@ impl Data {
         match element {
             ElementType::F32 => Self::new(self.values.clone(), self.dim),
             ElementType::F16 => round(self, f16::from_f32, Narrow::F16),
+            ElementType::Bf16 => round(self, bf16::from_f32, Narrow::Bf16),
             ElementType::I8 => round(self, |x| (x * 40.0).round() as i8, Narrow::I8),
             ElementType::U8 => round(self, |x| (x * 40.0 + 128.0).round() as u8, Narrow::U8),
             other => panic!("no test data of {other}"),
+        }
+    }
+
+    /// The signs of the values, eight to a byte.
+    pub fn packed(&self) -> Self {
+        let byte = |eight: &[f32]| eight.iter().fold(0, |byte, &x| byte << 1 | u8::from(x > 0.0));
+        let bytes = Vec::from_iter(self.values.chunks(8).map(byte));
+        Self {
+            dim: self.dim / 8,
+            values: bytes.iter().map(|&x| x.into()).collect(),
+            narrow: Some(Narrow::U8(bytes)),
         }
     }
 
@@ -126,6 +140,7 @@ impl Data {
         let vectors = match &self.narrow {
             None => Vectors::new(&self.values[range], self.dim),
             Some(Narrow::F16(values)) => Vectors::new(&values[range], self.dim),
+            Some(Narrow::Bf16(values)) => Vectors::new(&values[range], self.dim),
             Some(Narrow::I8(values)) => Vectors::new(&values[range], self.dim),
             Some(Narrow::U8(values)) => Vectors::new(&values[range], self.dim),
         };

@@ -146,6 +146,7 @@ fn distance(metric: Metric, query: &[f32], row: &[f32], lengths: f64) -> Distanc
         Metric::Cosine if lengths == 0.0 => (1.0, 0.0),
         Metric::Cosine => (1.0 - dot(query, row) / lengths, 1.0),
         Metric::InnerProduct => (-dot(query, row), lengths),
+        Metric::Hamming => (sum(query, row, |q, x| (q as u8 ^ x as u8).count_ones().into()), 0.0),
         other => panic!("no oracle for {other}"),
     };
     Distance { value, slack: TIE * value.abs() + ROUNDING * terms }

@@ -25,7 +25,7 @@ pub struct Args {
     // As two arguments, no option could stand between them.
     #[arg(required = true, value_name = "VECTORS... INDEX")]
     paths: Vec<PathBuf>,
-    /// l2 (squared), cosine or ip (inner product, negated) [default: l2, or an ann-benchmarks file's own]
+    /// l2 (squared), cosine, ip (inner product, negated) or hamming (on packed bits) [default: l2, or an ann-benchmarks file's own]
     #[arg(long)]
     metric: Option<Metric>,
     #[command(flatten)]
@@ -33,7 +33,7 @@ pub struct Args {
     /// Take row numbers, from 0, as the ids, as when there are no others
     #[arg(long, conflicts_with_all = ["ids", "id_column"])]
     row_numbers: bool,
-    /// Store the rows as f32, f16 (half the size), i8 or u8 [default: as they are]
+    /// Store the rows as f32, f16 or bf16 (half the size), i8 or u8 [default: as they are]
     #[arg(long, value_name = "TYPE")]
     dtype: Option<ElementType>,
     /// The most GPU memory that the build may hold, such as 20GB or 512MiB [default: what is free]

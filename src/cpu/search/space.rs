@@ -1,6 +1,6 @@
 //! Distances from one point to stored rows: from codes where those can be trusted, else from the rows.
 
-use crate::cpu::storage::{Codes, Scale, dots, encode};
+use crate::cpu::storage::{Codes, Scale, bit_dots, dots, encode, encode_bits};
 use crate::distance::{Geometry, dot, length};
 use crate::rows::{RowSet, Table, prefetch};
 
@@ -15,6 +15,7 @@ pub(crate) struct Space<'a> {
     centre: &'a [f32],
     codes: &'a Table<i8>,
     width: usize,
+    are_bits: bool,
     scales: &'a Table<Scale>,
 }
 
@@ -35,8 +36,8 @@ pub(crate) struct Scorer<'a> {
 
 impl<'a> Space<'a> {
     pub fn new(rows: RowSet<'a>, codes: &'a Codes) -> Self {
-        let Codes { geometry, centre, codes, width, scales } = codes;
-        Self { rows, geometry: *geometry, centre, codes, width: *width, scales }
+        let Codes { geometry, centre, codes, width, are_bits, scales } = codes;
+        Self { rows, geometry: *geometry, centre, codes, width: *width, are_bits: *are_bits, scales }
     }
 
     /// Measures from a stored row.
@@ -58,6 +59,7 @@ impl<'a> Space<'a> {
             Geometry::Dot => {
                 (encode(&query, self.geometry, &vec![0.0; query.len()], code), -dot(&query, self.centre))
             }
+            _ if self.are_bits => (encode_bits(&query, self.centre, code), 0.0),
             _ => (encode(&query, self.geometry, self.centre, code), 0.0),
         };
         Scorer { space: self, source: queries, row, code, scale, offset, exact: false }
@@ -115,7 +117,10 @@ impl<'a> Scorer<'a> {
         let own = self.scale;
         let mut levels = [0; 32];
         for slots in slots.chunks(levels.len()) {
-            dots(self.code, space.codes, slots, &mut levels);
+            match space.are_bits {
+                true => bit_dots(self.code, space.codes, slots, &mut levels),
+                false => dots(self.code, space.codes, slots, &mut levels),
+            }
             for (&slot, &levels) in slots.iter().zip(&levels) {
                 let other = space.scales.get(slot);
                 let product = own.step * levels as f32 * other.step;

@@ -1,14 +1,14 @@
 //! Eight-bit codes of rows. Each has its own step and knows its own error, so one wild row costs
-//! the others nothing.
+//! the others nothing. Rows of bits keep their size.
 
 use rayon::prelude::*;
 
-use super::simd::{CODE_STEP, code_dot};
+use super::simd::{CODE_STEP, bit_dot, code_dot};
 use crate::distance::{Geometry, sum_pairs, widest};
 use crate::graph::Catalog;
 use crate::rows::{HostRows, RowSet, Table};
 use crate::types::room::zeros;
-use crate::types::{Result, Stage, Vectors};
+use crate::types::{Result, RowType, Stage, Vectors};
 
 /// What turns a code back into a point.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
@@ -29,6 +29,8 @@ pub(crate) struct Codes {
     pub codes: Table<i8>,
     /// The bytes in a code.
     pub width: usize,
+    /// Whether a code has a bit for each value, as the rows do, and not a byte.
+    pub are_bits: bool,
     pub scales: Table<Scale>,
 }
 
@@ -43,7 +45,7 @@ impl Codes {
         let step = catalog.map_or(rows.len(), Catalog::live) / 256 + 1;
         let sample = (0..rows.len()).filter(|&row| catalog.is_none_or(|catalog| catalog.is_live(row as u32)));
         let centre = rows.with_set(|rows| Ok(centre(rows, sample.step_by(step), geometry)))?;
-        let width = rows.row_type().dim.next_multiple_of(CODE_STEP);
+        let width = width_for(rows.row_type());
         let (mut codes, mut scales) = (Table::zeroed(rows.len(), width)?, Table::zeroed(rows.len(), 1)?);
         let mut done = 0;
         rows.in_chunks(stage, |chunk| {
@@ -58,12 +60,12 @@ impl Codes {
             done += chunk.len();
             Ok(())
         })?;
-        Ok(Self { geometry, centre, codes, width, scales })
+        Ok(Self { geometry, centre, codes, width, are_bits: rows.row_type().is_of_bits(), scales })
     }
 
     /// The memory that the codes of `rows` take, with their room to grow.
     pub fn bytes_for(rows: &HostRows) -> usize {
-        rows.len() * (rows.row_type().dim.next_multiple_of(CODE_STEP) + size_of::<Scale>()) * 3 / 2
+        rows.len() * (width_for(rows.row_type()) + size_of::<Scale>()) * 3 / 2
     }
 
     /// # Safety
@@ -90,10 +92,18 @@ impl Codes {
     }
 }
 
+fn width_for(RowType { dim, element }: RowType) -> usize {
+    element.units(dim).next_multiple_of(CODE_STEP)
+}
+
 fn encode_all(rows: Vectors<'_>, geometry: Geometry, centre: &[f32], codes: &mut [i8], scales: &mut [Scale]) {
-    let places = codes.par_chunks_exact_mut(rows.dim().next_multiple_of(CODE_STEP)).zip(scales);
-    (places.enumerate().with_min_len(64))
-        .for_each(|(row, (code, scale))| *scale = encode(&rows.wide_row(row), geometry, centre, code));
+    let places = codes.par_chunks_exact_mut(width_for(rows.row_type())).zip(scales);
+    (places.enumerate().with_min_len(64)).for_each(|(row, (code, scale))| {
+        *scale = match rows.row_type().is_of_bits() {
+            true => encode_bits(&rows.wide_row(row), centre, code),
+            false => encode(&rows.wide_row(row), geometry, centre, code),
+        }
+    });
 }
 
 /// Each column's median over a sample. A mean would follow a single outlier.
@@ -105,6 +115,15 @@ fn centre(rows: RowSet<'_>, sample: impl Iterator<Item = usize>, geometry: Geome
         *seen.select_nth_unstable_by(sample.len() / 2, f32::total_cmp).1
     };
     (0..rows.dim()).map(|column| if sample.is_empty() { 0.0 } else { median(column) }).collect()
+}
+
+/// Sets a bit of `code`, which is zeros, wherever `row` differs from the centre. A mean of rows is rounded.
+pub(crate) fn encode_bits(row: &[f32], centre: &[f32], code: &mut [i8]) -> Scale {
+    for (byte, (row, centre)) in code.iter_mut().zip(row.chunks(8).zip(centre.chunks(8))) {
+        *byte = row.iter().zip(centre).fold(0, |byte, (x, c)| byte << 1 | i8::from((x - c).abs() > 0.5));
+    }
+    // The error only covers the rounding of square roots.
+    Scale { step: 1.0, squared: bit_dot(code, code) as f32, error: 1e-3 }
 }
 
 /// Writes the code of `row` over the zeros in `code`.

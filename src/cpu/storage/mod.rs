@@ -3,5 +3,5 @@
 mod codes;
 mod simd;
 
-pub(crate) use codes::{Codes, Scale, encode};
-pub(crate) use simd::dots;
+pub(crate) use codes::{Codes, Scale, encode, encode_bits};
+pub(crate) use simd::{bit_dots, dots};

@@ -1,5 +1,6 @@
 //! Inner products of codes, with AVX2 where the processor has it.
 
+use crate::distance::widest;
 use crate::rows::Table;
 
 /// Codes are padded with zeros to a multiple of this many bytes.
@@ -23,6 +24,20 @@ pub(crate) fn dots(a: &[i8], codes: &Table<i8>, slots: &[u32], out: &mut [i32]) 
 #[inline(always)]
 pub(crate) fn code_dot(a: &[i8], b: &[i8]) -> i32 {
     a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
+}
+
+/// As [`dots`], for codes of bits.
+pub(crate) fn bit_dots(a: &[i8], codes: &Table<i8>, slots: &[u32], out: &mut [i32]) {
+    widest(
+        #[inline(always)]
+        || out.iter_mut().zip(slots).for_each(|(out, &slot)| *out = bit_dot(a, codes.at(slot as usize))),
+    );
+}
+
+#[inline(always)]
+pub(crate) fn bit_dot(a: &[i8], b: &[i8]) -> i32 {
+    let words = |bytes: &[i8; 8]| bytemuck::cast::<_, u64>(*bytes);
+    a.as_chunks().0.iter().zip(b.as_chunks().0).map(|(a, b)| (words(a) & words(b)).count_ones() as i32).sum()
 }
 
 #[cfg(target_arch = "x86_64")]

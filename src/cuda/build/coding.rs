@@ -15,7 +15,7 @@ use super::self_search::Scope;
 use crate::cuda::kernels::RowNote;
 use crate::cuda::offload::Hits;
 use crate::cuda::runtime::BuildStream;
-use crate::cuda::storage::{DeviceIndex, FRAME_SAMPLE, Frame, Misfit, Precision, ShortCode};
+use crate::cuda::storage::{DeviceIndex, FRAME_SAMPLE, Frame, Misfit, Precision, Scorer, ShortCode};
 use crate::search::Request;
 use crate::types::{Metric, Result, Rows, Stage};
 use crate::util::scramble;
@@ -71,7 +71,8 @@ impl DeviceIndex {
         tracing::debug!(precision = ?self.precision, "measured the rounding error");
 
         let for_walks = ShortCode::for_walks(self.row_type.dim, self.precision);
-        if live < LEAST_SHORTENED || for_walks.is_empty() {
+        let are_short_already = self.row_type.is_of_bits() && self.scorer() == Scorer::Raw;
+        if live < LEAST_SHORTENED || for_walks.is_empty() || are_short_already {
             return Ok(Fit { sample, for_edges: None });
         }
         let for_edges = ShortCode::for_edges(self.row_type.dim);

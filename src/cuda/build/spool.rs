@@ -106,7 +106,8 @@ impl Spool {
                 let message = "the stream is capturing a CUDA graph, which a build or a write cannot join";
                 return Err(Error::new(ErrorKind::Capture, Advice::FixCall, message));
             }
-            let address = Array::new("rows", address, len * dim, element.bytes()).check(context)?;
+            let address =
+                Array::new("rows", address, len * element.units(dim), element.bytes()).check(context)?;
             let ready = Event::new(context)?;
             after.record(&ready).and_then(|()| stream.get().wait(&ready))?;
 

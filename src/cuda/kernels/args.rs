@@ -29,7 +29,7 @@ const _: () = assert!(generated::ALLOW == ALLOW && generated::DENY == DENY);
 
 pub(crate) fn metric_tag(metric: Metric) -> MetricTag {
     match metric {
-        Metric::SquaredL2 => MetricTag::SQUARED_L2,
+        Metric::SquaredL2 | Metric::Hamming => MetricTag::SQUARED_L2,
         Metric::Cosine => MetricTag::COSINE,
         Metric::InnerProduct => MetricTag::INNER_PRODUCT,
     }
@@ -42,6 +42,8 @@ impl DeviceRows {
             ElementType::F16 => ElementTag::F16,
             ElementType::I8 => ElementTag::I8,
             ElementType::U8 => ElementTag::U8,
+            ElementType::Bf16 => ElementTag::BF16,
+            ElementType::Bit => ElementTag::BIT,
         };
         Self { data, count: count as u32, dim: dim as u32, stride: stride as u32, element }
     }

@@ -587,6 +587,8 @@ impl ElementTag {
     pub const F16: Self = Self(1);
     pub const I8: Self = Self(2);
     pub const U8: Self = Self(3);
+    pub const BF16: Self = Self(4);
+    pub const BIT: Self = Self(5);
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]

@@ -60,6 +60,7 @@ kernels! {
     SurveyRows = c"survey_rows",
     SurveyCodes = c"survey_codes",
     ScanRaw = c"scan_raw",
+    ScanBits = c"scan_bits",
     ScanNibbles = c"scan_nibbles",
     ScanBytes = c"scan_bytes",
     CountGivenUp = c"count_given_up",

@@ -84,7 +84,7 @@ impl Rerank {
 /// Whether short codes, which put the rows `mean` too near, have passed the descriptor's `most_shift`.
 fn is_misled(index: &DeviceIndex, query: Vectors<'_>, mean: f32) -> bool {
     let coded = match index.metric {
-        Metric::SquaredL2 => mean,
+        Metric::SquaredL2 | Metric::Hamming => mean,
         Metric::Cosine => 2.0 * mean,
         Metric::InnerProduct => {
             2.0 * mean * index.descriptor.query_space.length / length(&query.wide_row(0)) as f32

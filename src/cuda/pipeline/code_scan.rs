@@ -42,7 +42,7 @@ impl CodeScan {
             true => (Scorer::of(index.precision), padded_dim),
             false => (scorer, index.code_values()),
         };
-        let kernel = scorer.scan_kernel().filter(|_| k <= MOST_SCANNED_HITS)?;
+        let kernel = scorer.scan_kernel(index.row_type.element).filter(|_| k <= MOST_SCANNED_HITS)?;
         Some(Self { kernel, padded_dim, values, k, limits: index.limits, sigmas: SIGMAS, is_watched: false })
     }
 

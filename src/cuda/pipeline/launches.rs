@@ -7,7 +7,7 @@ use super::walk::GraphWalk;
 use crate::cuda::kernels::{BatchArgs, DeviceRows, FilterArgs, Kernel, Launch, RESCORE_THREADS};
 use crate::cuda::storage::{DeviceIndex, Scorer};
 use crate::search::{Request, ScanSpeed};
-use crate::types::{ElementType, Plan, RowHome};
+use crate::types::{ElementType, Plan, RowHome, RowType};
 
 /// Rows that the exact scan gets through in the time of one step of a walk: for a lone query, and in a batch.
 /// A filter is planned for batches, since its walk may have to be followed by the scan anyway.
@@ -131,7 +131,7 @@ impl Pipeline {
             scan.sigmas = if reads == Reads::None { 0.0 } else { EXACT_SIGMAS };
             walk = Some(GraphWalk::seeds(index, k, count as usize, scorer, queries));
         }
-        let queries = DeviceRows::new(0, queries, dim, dim * element.bytes(), element);
+        let queries = DeviceRows::new(0, queries, dim, RowType { dim, element }.bytes(), element);
         let mut pipeline = Self { queries, k, filter, reads, code_scan, walk, scan: None };
         pipeline.scan = pipeline.walk.is_none().then(|| pipeline.scan(index, has_own_lists != 0));
         pipeline

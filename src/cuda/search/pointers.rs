@@ -37,7 +37,7 @@ pub(crate) fn check(
         return Err(Error::invalid(format!("there are {len} queries, past the limit of {MAX_ROWS}")));
     }
     let arrays = [
-        Array::new("queries", address, len * dim, element.bytes()),
+        Array::new("queries", address, len * element.units(dim), element.bytes()),
         Array::new("ids", neighbors.ids, len * k, size_of::<u64>()),
         Array::new("distances", neighbors.distances, len * k, size_of::<f32>()),
         Array::new("counts", neighbors.counts, len, size_of::<u32>()),

@@ -6,7 +6,7 @@ use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST
 use cudarc::driver::sys::CUpointer_attribute as Attribute;
 
 use crate::cuda::runtime::{Context, call};
-use crate::types::{ElementType, Error, Result};
+use crate::types::{ElementType, Error, Result, RowType};
 
 /// Rows, one after another in memory that the GPU can read.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,16 @@ impl DeviceVectors {
     /// Describes `len` rows of `dim` values each, starting at `address`.
     pub fn new(address: u64, len: usize, dim: usize, element: ElementType) -> Self {
         Self { address, len, dim, element }
+    }
+
+    /// As bits, if they `are_packed`.
+    pub(crate) fn as_bits_if(self, are_packed: bool) -> Result<Self> {
+        let given = RowType { dim: self.dim, element: self.element };
+        if !are_packed && given.is_of_bits() {
+            return Err(Error::invalid("bits are given as u8, under hamming"));
+        }
+        let RowType { dim, element } = if are_packed { given.unpacked()? } else { given };
+        Ok(Self { dim, element, ..self })
     }
 }
 

@@ -35,8 +35,9 @@ impl Scorer {
     }
 
     /// The scan of the same bytes. Rows of floats have none.
-    pub fn scan_kernel(self) -> Option<Kernel> {
+    pub fn scan_kernel(self, element: ElementType) -> Option<Kernel> {
         match self {
+            Self::Raw if element == ElementType::Bit => Some(Kernel::ScanBits),
             Self::Raw => Some(Kernel::ScanRaw),
             Self::Nibbles => Some(Kernel::ScanNibbles),
             Self::Bytes => Some(Kernel::ScanBytes),
@@ -46,11 +47,10 @@ impl Scorer {
 
     /// The warp walk and the block walk that suit rows or codes of `stride` bytes.
     pub fn kernels(self, element: ElementType, stride: usize) -> (Kernel, Kernel) {
-        let signed = element == ElementType::I8;
         let whole_lines = stride.is_multiple_of(LINE);
         match self {
             Self::Raw if !whole_lines => (Kernel::WarpWalkRaw192, Kernel::BlockWalkRaw192),
-            Self::Raw if signed => (Kernel::WarpWalkRaw128, Kernel::BlockWalkRaw128),
+            Self::Raw if element != ElementType::U8 => (Kernel::WarpWalkRaw128, Kernel::BlockWalkRaw128),
             Self::Raw => (Kernel::WarpWalkUnsigned128, Kernel::BlockWalkUnsigned128),
             Self::Nibbles if stride.is_multiple_of(3 * LINE) => {
                 (Kernel::WarpWalkNibbles384, Kernel::BlockWalkNibbles384)

@@ -56,7 +56,7 @@ impl Header {
     /// FAISS has no cosine: it is the inner product of unit rows.
     pub fn write(self, out: &mut impl Write, tag: Tag) -> io::Result<()> {
         let metric = match self.metric {
-            Metric::SquaredL2 => SQUARED_L2,
+            Metric::SquaredL2 | Metric::Hamming => SQUARED_L2,
             Metric::Cosine | Metric::InnerProduct => INNER_PRODUCT,
         };
         let fields =

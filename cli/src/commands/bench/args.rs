@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, value_name = "A,B,C", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
     #[arg(conflicts_with_all = ["set", "modes", "efforts", "plot"])]
     pub scale: Vec<u32>,
-    /// l2 (squared), cosine or ip (inner product, negated) [default: l2, or an ann-benchmarks file's own]
+    /// l2 (squared), cosine, ip (inner product, negated) or hamming (on packed bits) [default: l2, or an ann-benchmarks file's own]
     #[arg(long)]
     pub metric: Option<Metric>,
     /// How many neighbours to find for each query
