@@ -45,6 +45,26 @@ def test_faiss_searches_an_export_as_it_comes(metric, make, device, path) -> Non
     assert faiss.serialize_index(stock).tobytes() == Path(path).read_bytes()
 
 
+def test_faiss_crosses_between_clusters_that_the_graph_does_not_join(path) -> None:
+    rows, others = far_apart(6000, seed=1), far_apart(200, seed=2)
+    stock = faiss.IndexHNSWFlat(DIM, 8)
+    stock.add(rows)
+    # Each row gets only its nearest, which are all in its own cluster.
+    places, starts = faiss.vector_to_array(stock.hnsw.neighbors), faiss.vector_to_array(stock.hnsw.offsets)
+    places[starts[:-1, None].astype(int) + np.arange(16)] = faiss.knn(rows, rows, 17)[1][:, 1:]
+    faiss.copy_array_to_vector(places, stock.hnsw.neighbors)
+    between = (others + others[::-1]) / 2
+    found = exported(imported(stock, path), path).search(between, 10)[1]
+    assert recall(found, nearest(rows, between, 10)) >= 0.75
+
+
+def test_a_short_beam_finds_the_largest_products(path) -> None:
+    rows, queries = np.split(np.random.default_rng(0).gamma(0.3, 1, (5200, 48)).astype(np.float32), [5000])
+    stock = exported(Index.build(rows, metric="ip", device="cpu"), path)
+    found = stock.search(queries, 10, params=faiss.SearchParametersHNSW(efSearch=12))[1]
+    assert recall(found, nearest(rows, queries, 10, "ip")) >= 0.9
+
+
 def test_faiss_reaches_every_row_from_any_blob(path) -> None:
     rows = far_apart(3000, seed=1)
     stock = exported(Index.build(rows, device="cpu"), path)
@@ -101,8 +121,8 @@ def test_a_graph_is_kept(rows, path) -> None:
     stock = faiss.index_factory(DIM, "IDMap,HNSW4")
     stock.add_with_ids(rows[:1000], 5 * np.arange(1000))
     theirs, ours = base_edges(stock), base_edges(exported(imported(stock, path), path))
-    # The export adds an edge to each row, and the import a few.
-    assert theirs <= ours and len(ours) < len(theirs) + 1100
+    # The export adds about two edges a row. A build would give about thirty.
+    assert theirs <= ours and len(ours) < len(theirs) + 3000
 
 
 @pytest.mark.parametrize("direct_map", [faiss.DirectMap.NoMap, faiss.DirectMap.Hashtable])

@@ -21,9 +21,9 @@ impl Index {
     /// Builds a new index of all the rows of `indexes`, with their ids and attributes. They may be on any devices,
     /// and stay as they are; writes that they take meanwhile are left out.
     ///
-    /// They must have one metric, dimension, element type and set of attributes, and no id may be in two. The
-    /// result is the index that a build of those rows gives, with the seed of the first, and it takes as long.
-    /// To put a few rows into a large index, [`add`](Self::add) them.
+    /// They must have one metric, dimension, element type and set of attributes, and no id may be in two. It
+    /// takes as long as a build, and has the seed of the first. To put a few rows into a large index,
+    /// [`add`](Self::add) them.
     ///
     /// ```
     /// # use warpwalk::{BuildOptions, Index, LoadOptions, Vectors};

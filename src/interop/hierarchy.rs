@@ -42,9 +42,17 @@ impl Hierarchy {
         Point::new(self.contents.rows.view(), slot, self.metric)
     }
 
+    /// A row of the next level brings its long edges down, in the place of its worst. A GPU's graph has few
+    /// between clusters, and a search that starts in just one must be able to leave it.
     pub fn base_list(&self, slot: u32) -> Vec<u32> {
-        let list = filled(&self.contents.graph.edges[slot as usize * DEGREE..][..DEGREE]);
+        let own = filled(&self.contents.graph.edges[slot as usize * DEGREE..][..DEGREE]);
+        let best = own.len().min(DEGREE / 2);
+        let long = self.upper.lists_of(slot).next().unwrap_or_default();
+        let mut list = own.to_vec();
+        list.splice(best..best, long.iter().copied().filter(|to| !own.contains(to)));
+        list.truncate(DEGREE);
         let next = Some((slot + 1) % self.slots().end).filter(|next| *next != slot && !list.contains(next));
-        [list, next.as_slice()].concat()
+        list.extend(next);
+        list
     }
 }

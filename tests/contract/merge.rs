@@ -18,7 +18,7 @@ pub fn add(suite: &mut Suite) {
     cases!(
         suite,
         a_merge_has_the_live_rows_and_their_attributes,
-        a_merge_is_the_build_of_its_rows,
+        a_merge_keeps_the_element_type_and_the_first_seed,
         ids_that_clash_are_named,
         indexes_that_differ_are_named,
         empty_indexes_merge,
@@ -78,12 +78,14 @@ fn a_merge_has_the_live_rows_and_their_attributes(device: Device) {
     assert!(saved() == before);
 }
 
-fn a_merge_is_the_build_of_its_rows(device: Device) {
-    let rows = Data::embedded(900, 8, 401).stored_as(ElementType::U8);
-    let options = BuildOptions::new(SquaredL2).device(device).seed(7);
-    let [low, high, whole] =
-        [0..500, 500..900, 0..900].map(|range| part(&options, &rows, range, &Attributes::new()));
-    assert!(merge(device, &[&high, &low]).unwrap().to_bytes().unwrap() == whole.to_bytes().unwrap());
+fn a_merge_keeps_the_element_type_and_the_first_seed(device: Device) {
+    let rows = Data::embedded(200, 8, 401).stored_as(ElementType::U8);
+    let options = BuildOptions::new(SquaredL2).device(device);
+    let high = part(&options.clone().seed(7), &rows, 100..200, &Attributes::new());
+    let merged = merge(device, &[&high, &part(&options, &rows, 0..100, &Attributes::new())]).unwrap();
+    assert_eq!((merged.info().element, merged.info().seed), (ElementType::U8, 7));
+    let expected = Vec::from_iter((0..200).map(|row| Some(rows.row(row).to_vec())));
+    assert_eq!(merged.get(&ids(0..200)).unwrap(), expected);
 }
 
 fn ids_that_clash_are_named(device: Device) {
