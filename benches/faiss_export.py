@@ -20,8 +20,8 @@ from typing import Any
 
 import faiss
 import numpy as np
-
 import warpwalk
+
 from kinds import KINDS, Draws, Matrix, Metric, unit
 
 K = 10

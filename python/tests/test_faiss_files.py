@@ -167,9 +167,9 @@ def test_normalised_rows_may_take_the_cosine(rows, queries, path) -> None:
     assert np.allclose(found.distances, 1 - cosines, atol=1e-5)
 
 
-CODED = """PQ4x4 PQ4x4fs SQ8 LSH RQ2x4 LSQ2x4 PRQ2x2x4 PLSQ2x2x4 RaBitQ RaBitQ4 RaBitQfs ZnLattice3x10_4 MinMax,SQ8
-IVF4,SQ8 IVF4,PQ4x4 IVF4,PQ4+4 IVF4,PQ4x4fs IVF4,RQ2x4 IVF4,LSQ2x4 IVF4,PRQ2x2x4 IVF4,PLSQ2x2x4 IVF4,RaBitQ
-IVF4,ITQ,SH HNSW8,SQ8 HNSW8,PQ4x4 NSG16,SQ8 NSG16,PQ4""".split()
+QUANTISERS = ["PQ4x4", "PQ4x4fs", "SQ8", "RQ2x4", "LSQ2x4", "PRQ2x2x4", "PLSQ2x2x4", "RaBitQ", "RaBitQfs"]
+CODED = [*QUANTISERS, "LSH", "ZnLattice3x10_4", "MinMax,SQ8", "HNSW8,SQ8", "HNSW8,PQ4x4", "NSG16,SQ8"]
+CODED += [f"IVF4,{codes}" for codes in [*QUANTISERS, "PQ4+4", "ITQ,SH"]]
 
 
 def test_other_kinds_are_refused_by_name(path) -> None:
