@@ -3,7 +3,8 @@
 
 Needs warpwalk and faiss-cpu. FAISS gets its best graph for each kind of rows, and every graph gets the
 efSearch at which it just reaches the recall. Searches run on one thread, in turns, and are timed by that
-thread's CPU time. Builds use every core, and are timed by the clock. Fails if an export is too slow.
+thread's CPU time. Builds use every core, and are timed by the clock and, for a busy machine, by CPU time.
+Fails if an export is too slow.
 """
 
 import argparse
@@ -63,7 +64,8 @@ class Point:
 @dataclass
 class Graph:
     name: str
-    build_seconds: float
+    build_seconds: Matrix
+    """As `clocks` counts them."""
     index: Any
     points: list[Point] = field(default_factory=list)
     """Either side of the recall; one if the least beam passes it, and none if no beam does."""
@@ -98,21 +100,26 @@ class Graph:
         return self.at_recall(lambda point: point.distances)
 
 
+def clocks() -> Matrix:
+    """The time, and the CPU time of all threads."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def export(rows: Matrix, metric: Metric, device: str, path: Path) -> Graph:
-    started = time.perf_counter()
+    started = clocks()
     index = warpwalk.Index.build(rows, metric=metric, device=device)
     index.export_faiss(path)
-    seconds = time.perf_counter() - started
+    seconds = clocks() - started
     return Graph(f"warpwalk on {index.info().backend}", seconds, faiss.read_index(str(path)))
 
 
 def build_own(rows: Matrix, metric: int, links: int, build_beam: int, path: Path) -> Graph:
-    started = time.perf_counter()
+    started = clocks()
     index = faiss.IndexHNSWFlat(rows.shape[1], links, metric)
     index.hnsw.efConstruction = build_beam
     index.add(rows)
     faiss.write_index(index, str(path))
-    seconds = time.perf_counter() - started
+    seconds = clocks() - started
     return Graph(f"FAISS M={links} efConstruction={build_beam}", seconds, faiss.read_index(str(path)))
 
 
@@ -147,10 +154,11 @@ def compare(kind: str, args: argparse.Namespace, path: Path) -> bool:
             found = (
                 f"efSearch {beam:4}, {graph.distances:6,.0f} distances, {1 / graph.seconds:7,.0f} a second"
             )
-        print(f"  {graph.name:32} to a file in {graph.build_seconds:6.2f} s; {found}")
+        seconds, cpu_seconds = graph.build_seconds
+        print(f"  {graph.name:32} to a file in {seconds:6.2f} s ({cpu_seconds:6.1f} of CPU); {found}")
     best = min(peers, key=lambda peer: peer.seconds)
     if best.points:
-        speed, build = best.seconds / ours.seconds, best.build_seconds / ours.build_seconds
+        speed, build = best.seconds / ours.seconds, best.build_seconds[0] / ours.build_seconds[0]
         print(f"  against {best.name}: searched {speed:.2f} times as fast, and built {build:.1f} times")
     sys.stdout.flush()
     return LEAST_RATIO * ours.seconds <= best.seconds
