@@ -16,7 +16,7 @@ impl Index {
     /// Writes a file for hnswlib's `load_index`, atomically as [`save`](Self::save) does. Its space is the
     /// metric's name, and its labels are the ids. Rows become `f32`, of unit length under the cosine.
     ///
-    /// Removed rows are left out, which takes a rebuild of a copy of the index. So are attributes.
+    /// Attributes are left out. So are removed rows, which takes a rebuild of a copy of the index.
     pub fn export_hnswlib(&self, path: impl AsRef<Path>) -> Result<()> {
         let _span = span!("export_hnswlib");
         let graph = self.hierarchy(|_| Ok(()))?;

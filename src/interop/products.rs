@@ -10,7 +10,7 @@ use crate::index::{Index, SearchOptions};
 use crate::types::{Plan, Result};
 
 /// The rest of a list keeps its best edges, which serve queries that are unlike the rows.
-const PRODUCT_EDGES: usize = 20;
+const PRODUCT_EDGES: usize = 24;
 
 /// Near misses make good edges too.
 const EFFORT: f32 = 0.5;
