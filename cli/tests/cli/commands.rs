@@ -88,7 +88,7 @@ fn bad_options_are_refused() {
     folder.refuses("search index query.u8bin -k 0", "k is 0");
     folder.refuses("search index query.u8bin --effort -1", "effort is -1");
     folder.refuses("search index query.u8bin --recall 95", "recall is 95, but must be from 0.5 to 1");
-    folder.refuses("build rows.fbin index --metric manhattan", "use l2, cosine or ip");
+    folder.refuses("build rows.fbin index --metric manhattan", "use l2, cosine, ip or hamming");
     folder.refuses("build rows.fbin index --device tpu", "use auto, cpu or cuda:N");
     for line in ["build rows.fbin index", "search index query.u8bin", "info index"] {
         folder.refuses(&format!("{line} --device cuda:0"), "CUDA_VISIBLE_DEVICES");

@@ -97,7 +97,7 @@ fn dtype_chooses_what_is_stored() {
     assert!(folder.run("build rows.fbin query.u8bin other --dtype f32").contains("5 x 3 f32,"));
     folder.write("large.npy", npy("'<f4'", false, "(1, 2)", &floats(&[0.0, 1e5])));
     folder.refuses("build large.npy other --dtype f16", "row 0 has 100000 in column 1, which is no f16");
-    folder.refuses("build rows.fbin other --dtype f64", "use f32, f16, i8 or u8");
+    folder.refuses("build rows.fbin other --dtype f64", "use f32, f16, bf16, i8 or u8");
     folder.run("build rows.fbin other --memory-budget 1.5GiB");
     folder.refuses("build rows.fbin other --memory-budget lots", "--memory-budget");
 }
