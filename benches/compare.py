@@ -13,8 +13,11 @@ The sets are made on the spot, with 10,000 queries each. They are not SIFT1M or 
     text768   the same passages, pooled after layers 4 and 6 and joined; 768 x f32
     text1536  the same passages, pooled inside the last layer's feed-forward block; 1,536 x f32
     short384  the rows of text384, with queries of five tokens, which are harder to answer
+    bits384   whether each value of text384 is above its mean; 384 packed bits, by the Hamming distance
+    bits1536  the same of text1536
 
-A folder with base.fbin or base.u8bin, the same for query, and truth.ibin (squared L2) is a set too.
+A folder with base.fbin or base.u8bin, the same for query, and truth.ibin (squared L2) is a set too. With an
+empty file named `hamming`, its bytes are packed bits.
 """
 
 import argparse
@@ -79,7 +82,7 @@ def parser() -> argparse.ArgumentParser:
     add, sides = command.add_argument, [results.OURS, results.CUVS]
     add("kit", type=Path, help="the folder that fetch filled")
     add("out", type=Path, help="where results.jsonl, which must be new, and the plots go")
-    add("--sets", nargs="+", default=list(MADE_SETS), help="sift, text384, text768, text1536, short384 or folders")
+    add("--sets", nargs="+", default=list(MADE_SETS), help="names of made sets, or folders")
     add("--modes", nargs="+", choices=MODES, default=MODES)
     add("--sides", nargs="+", choices=sides, default=sides)
     add("--rows", type=int, default=1_000_000, help="rows of a made set; scale takes this and ten times it")

@@ -300,6 +300,8 @@ class Bench:
             rows = window[at % steps] = self.rows(step, seed=1000 + at, drift=0.5 * at / steps)
             times.append(timed(lambda: index.upsert(rows, at % steps * step + np.arange(step))))
             if (at + 1) % steps == 0 and self.device != "cpu":
+                # A build first hands back what the memory pool keeps in reserve.
+                Index.build(rows[:1], device=self.device)
                 free.append(warpwalk.free_bytes())
         queries = self.rows(len(self.queries), seed=10, drift=0.5 * 9.5)
         fresh = Index.build(np.concatenate(window), device=self.device)

@@ -8,13 +8,15 @@ from pathlib import Path
 from .driver import Refused
 from .results import ALL_LOTS, CUVS, FILTER_LOTS, FLOORS, SMALL_BATCHES, THREADS, Log, Row
 from .session import BUILD_TIMEOUT, Session
-from .sets import Set
+from .sets import BITS, Set
 from .tuning import BRUTE_FORCE, Index, Setting, Tuner, Work
 
 FASTEST_BUILD = Index("u8", 32, "ivf_pq")
 # The graphs that search fastest. Each is searched with 8-bit rows too.
 GRAPHS = (Index("f16", 32, "nn_descent"), Index("f16", 64, "ivf_pq"))
 INDEXES = [index for graph in GRAPHS for index in (replace(graph, type="u8"), graph)]
+# IVF-PQ takes no bits. The first is the fastest to build.
+BIT_INDEXES = [Index(BITS, degree, "nn_descent") for degree in (32, 64)]
 # Past this many edges a step, cuVS sorts them by a slower kernel.
 WIDEST_STEP = 256
 
@@ -31,6 +33,7 @@ THREADS_SECONDS = 14
 class CuvsSide:
     def __init__(self, work: Path, data: Set, log: Log) -> None:
         self.data, self.log = data, log
+        self.indexes = BIT_INDEXES if data.type == BITS else INDEXES
         self.session = Session(work, data, self.report)
         measure = cache(self.passes)
         self.tuner = Tuner(measure, self.report_passes)
@@ -69,12 +72,13 @@ class CuvsSide:
         self.report("memory", row | {"type": index.type, "degree": index.degree})
 
     def fastest_build(self) -> None:
-        self.session.build(FASTEST_BUILD, min(WARM_UP_ROWS, self.data.rows))
-        self.report("build", self.session.build(FASTEST_BUILD, self.data.rows) | asdict(FASTEST_BUILD))
+        index = BIT_INDEXES[0] if self.data.type == BITS else FASTEST_BUILD
+        self.session.build(index, min(WARM_UP_ROWS, self.data.rows))
+        self.report("build", self.session.build(index, self.data.rows) | asdict(index))
 
     def batch(self) -> None:
         work = self.work_of(10, self.data.queries)
-        for best in [self.tuner.best(lines(work), work, floor) for floor in FLOORS]:
+        for best in [self.tuner.best(lines(self.indexes, work), work, floor) for floor in FLOORS]:
             # More points for the curve.
             for share in (0.6, 0.75, 0.88, 1.2, 1.5):
                 self.tuner.time(replace(best, iterations=round(best.iterations * share)), work)
@@ -82,7 +86,7 @@ class CuvsSide:
     def floors(self, k: int, batch: int) -> None:
         work = self.work_of(k, batch)
         for floor in FLOORS:
-            self.tuner.best(lines(work), work, floor)
+            self.tuner.best(lines(self.indexes, work), work, floor)
 
     def filter(self, lots: int) -> None:
         work = replace(self.work_of(10, self.data.queries), lots=lots)
@@ -92,14 +96,14 @@ class CuvsSide:
     def streams(self) -> None:
         for algorithm, batch in (("single_cta", 100), ("multi_cta", 1)):
             work = self.work_of(10, batch)
-            some = [line for line in lines(work) if line.algorithm == algorithm]
+            some = [line for line in lines(self.indexes, work) if line.algorithm == algorithm]
             self.threads("threads", self.silent_tuner.best(some, work, FLOORS[0]), THREADS)
 
     def persistent(self) -> None:
         """Tries the settings with the most throughput and the least delay. With u8 rows this mode stalls."""
         tuned = []
         for work in (self.work_of(10, self.data.queries), self.work_of(10, 100)):
-            some = [line for line in lines(work) if line.algorithm == "single_cta" and line.index in GRAPHS]
+            some = [line for line in lines(list(GRAPHS), work) if line.algorithm == "single_cta"]
             tuned.append(self.silent_tuner.best(some, work, FLOORS[0]))
         for setting in dict.fromkeys([replace(tuned[0], table="full"), *tuned]):
             self.threads("persistent", replace(setting, algorithm="persistent"), (*THREADS, 1))
@@ -139,10 +143,10 @@ def walks(indexes: list[Index], widths: tuple[int, ...], with_multi_cta: bool) -
     return [Setting(index, *way) for index in indexes for way in ways if index.degree * way[1] <= WIDEST_STEP]
 
 
-def lines(work: Work) -> list[Setting]:
+def lines(indexes: list[Index], work: Work) -> list[Setting]:
     """Few queries leave the GPU idle, which wide steps and several blocks a query make use of."""
     widths = () if work.batch == 1 else (4, 8) if work.batch <= 100 else (2, 4)
-    return walks(INDEXES, widths, work.batch <= 1000 or work.k > 10)
+    return walks(indexes, widths, work.batch <= 1000 or work.k > 10)
 
 
 def filtered_lines(work: Work) -> list[Setting]:

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .sets import HAMMING_MARK
 from .sources import QUERIES
 
 TRUE_NEIGHBOURS = 100
@@ -66,16 +67,19 @@ class MiniLM:
 
 
 def write(path: Path, rows: Tensor) -> None:
+    values = np.packbits(rows.cpu().numpy(), axis=1) if rows.dtype == torch.bool else rows.cpu().numpy()
     with path.open("wb") as file:
-        np.array(rows.shape, "<u4").tofile(file)
-        rows.cpu().numpy().tofile(file)
+        np.array(values.shape, "<u4").tofile(file)
+        values.tofile(file)
 
 
 def write_set(folder: Path, vectors: Tensor) -> None:
-    """Writes the folder whole or not at all, so that a later run may trust it."""
+    """Writes the folder whole or not at all, so that a later run may trust it. Booleans are packed."""
     partial = folder.with_suffix(".partial")
     partial.mkdir(parents=True, exist_ok=True)
-    suffix = "u8bin" if vectors.dtype == torch.uint8 else "fbin"
+    suffix = "fbin" if vectors.is_floating_point() else "u8bin"
+    if vectors.dtype == torch.bool:
+        (partial / HAMMING_MARK).touch()
     base, queries = vectors[:-QUERIES], vectors[-QUERIES:]
     write(partial / f"base.{suffix}", base)
     write(partial / f"query.{suffix}", queries)
@@ -103,6 +107,8 @@ def write_text(kit: Path, folders: list[Path], tokens: np.ndarray) -> None:
         "text768": lambda: torch.cat([middle, last], dim=1) * 0.5**0.5,
         "text1536": lambda: hidden,
         "short384": lambda: torch.cat([last[:-QUERIES], short]),
+        "bits384": lambda: last > last.mean(dim=0),
+        "bits1536": lambda: hidden > hidden.mean(dim=0),
     }
     for folder in folders:
         write_set(folder, sets[folder.name]())

@@ -14,13 +14,20 @@ from .driver import CUVS_VERSION, compile_driver
 from .linking import link_all
 from .our_side import bench
 from .results import CUVS, OURS, Log
-from .sets import Set
+from .sets import BITS, Set
 
 # With their columns.
 MADE_SETS = {"sift": 128, "text384": 384, "text768": 768, "text1536": 1536, "short384": 384}
+MADE_SETS |= {"bits384": 48, "bits1536": 192}
 CUVS_MODES = ["build", "memory", "batch", "single", "threads", "small", "k100", "filter"]
 SET_MODES = [*CUVS_MODES, "asked", "writes"]
 MODES = [*SET_MODES, "scale"]
+# The rest are tuned on floats, or need more true neighbours than a set has to find the ties.
+BITS_MODES = ["build", "memory", "batch", "single", "small", "asked", "writes"]
+
+
+def modes_for(data: Set, modes: list[str]) -> list[str]:
+    return [mode for mode in modes if data.type != BITS or mode in BITS_MODES]
 
 
 @dataclass
@@ -49,14 +56,16 @@ class Run:
         sets = self.prepare(log) if modes else []
         if OURS in self.sides:
             for data in sets:
-                self.ours(log, data.folder.name, data.folder, "--modes", ",".join(modes))
+                metric = "hamming" if data.type == BITS else "l2"
+                if own := ",".join(modes_for(data, modes)):
+                    self.ours(log, data.folder.name, data.folder, "--metric", metric, "--modes", own)
             if "scale" in self.modes:
                 self.ours(log, "synthetic", "--scale", f"{self.rows},{10 * self.rows}")
         if CUVS in self.sides:
             for done, data in enumerate(sets):
                 # Each set has an equal share of the time that is left.
                 deadline = log.elapsed() + (self.seconds - log.elapsed()) / (len(sets) - done)
-                CuvsSide(self.work, data, log).run(modes, deadline)
+                CuvsSide(self.work, data, log).run(modes_for(data, modes), deadline)
 
     def ours(self, log: Log, name: str, *arguments: str | Path) -> None:
         with log.step(OURS, name, "bench"):
@@ -87,8 +96,9 @@ class Run:
                 with log.step(CUVS, "", "compile"):
                     compile_driver(self.kit, self.work)
                 with log.step(CUVS, "", "link"):
-                    widths = {MADE_SETS[f.name] if f in missing else Set.read(f).columns for f in folders}
-                    link_all(self.work, widths, set(self.modes))
+                    shapes = {(MADE_SETS[f.name], f.name.startswith(BITS)) for f in missing}
+                    there = [Set.read(folder) for folder in folders if folder not in missing]
+                    link_all(self.work, shapes | {(s.columns, s.type == BITS) for s in there}, set(self.modes))
         sets = []
         for folder in folders:
             with log.step("both", folder.name, "open"):

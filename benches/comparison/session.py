@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from .child import Child
 from .driver import Refused, ask, start_driver
 from .results import Row
-from .sets import Set
+from .sets import BITS, Set
 from .tuning import BRUTE_FORCE, Index, Setting, Work
 
 # A kernel's first call links it, unless CUDA's cache has it.
@@ -62,10 +62,10 @@ class Session(ExitStack):
         return row
 
     def provide(self, index: Index) -> None:
-        """Each graph is built once, from f16 rows, and serves every type of rows."""
+        """Each graph is built once, from bits or f16 rows, and serves every type of rows."""
         if index in self.indexes:
             return
-        graph = replace(index, type="f16")
+        graph = index if index.type == BITS else replace(index, type="f16")
         if index.builder == BRUTE_FORCE:
             self.ask(BUILD_TIMEOUT, "flat", index, index.type)
         elif graph in self.graphs:

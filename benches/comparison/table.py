@@ -18,7 +18,7 @@ from .results import (
     whole_batches,
 )
 
-BATCH_TARGETS = {"sift": 7, "text384": 10, "text768": 13, "text1536": 12}
+BATCH_TARGETS = {"sift": 7, "text384": 10, "text768": 13, "text1536": 12, "bits384": 5, "bits1536": 5}
 THOUSAND_TARGETS = {"sift": 3, "text384": 5, "text768": 6}
 UNITS = {
     "qps": (1e3, "k/s"),

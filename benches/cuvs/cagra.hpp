@@ -21,10 +21,15 @@ inline cuvsResources_t new_handle() {
   return handle;
 }
 
-inline cuvsCagraIndex_t build_index(cuvsResources_t handle, Matrix rows, size_t degree,
-                                    cuvsCagraGraphBuildAlgo builder) {
+inline cuvsDistanceType metric_of(const std::string& type) {
+  return type == "bits" ? BitwiseHamming : L2Expanded;
+}
+
+inline cuvsCagraIndex_t build_index(cuvsResources_t handle, Matrix rows, cuvsDistanceType metric,
+                                    size_t degree, cuvsCagraGraphBuildAlgo builder) {
   cuvsCagraIndexParams_t params;
   check(cuvsCagraIndexParamsCreate(&params));
+  params->metric = metric;
   params->graph_degree = degree;
   params->intermediate_graph_degree = 2 * degree;
   params->build_algo = builder;
@@ -37,11 +42,12 @@ inline cuvsCagraIndex_t build_index(cuvsResources_t handle, Matrix rows, size_t 
 }
 
 // Copies both from the host into memory that the index owns.
-inline cuvsCagraIndex_t assemble_index(cuvsResources_t handle, Matrix rows, Matrix graph) {
+inline cuvsCagraIndex_t assemble_index(cuvsResources_t handle, Matrix rows, cuvsDistanceType metric,
+                                       Matrix graph) {
   cuvsCagraIndex_t index;
   check(cuvsCagraIndexCreate(&index));
   DLManagedTensor dataset = rows.tensor(), edges = graph.tensor();
-  check(cuvsCagraIndexFromArgs(handle, L2Expanded, &edges, &dataset, index));
+  check(cuvsCagraIndexFromArgs(handle, metric, &edges, &dataset, index));
   check(cuvsStreamSync(handle));
   return index;
 }

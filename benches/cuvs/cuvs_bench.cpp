@@ -1,7 +1,7 @@
 // Times cuVS on one set, for compare.py, which chooses what to measure.
 //
-//   cuvs_bench SET_DIR {f32|u8}
-//   cuvs_bench link COLUMNS {f16|u8} KNOBS LOTS     links one kernel, and ends
+//   cuvs_bench SET_DIR {f32|u8|bits}                   bits are packed, and have the Hamming distance
+//   cuvs_bench link COLUMNS {f16|u8|bits} KNOBS LOTS   links one kernel, and ends
 //
 // Each line of input is a command. Each reply is a line of `ok` and a JSON object, or of `error` and why.
 //
@@ -95,12 +95,14 @@ class Bench {
   // An index is its rows and its edges, whichever rows those join, so this one needs no build.
   std::string memory(std::istream& words) {
     if (!handles_.empty()) throw std::runtime_error("the memory pool would hide the index's size");
-    Matrix rows = set_.in(take<std::string>(words)).base;
+    auto type = take<std::string>(words);
+    Matrix rows = set_.in(type).base;
     Matrix graph = Matrix::zeros(rows.rows(), take<int64_t>(words), U32);
     cuvsResources_t unpooled = new_handle();
-    check(cuvsCagraIndexDestroy(assemble_index(unpooled, rows.slice(0, 1), graph.slice(0, 1))));
+    check(cuvsCagraIndexDestroy(
+        assemble_index(unpooled, rows.slice(0, 1), metric_of(type), graph.slice(0, 1))));
     size_t before = free_device_bytes();
-    cuvsCagraIndex_t index = assemble_index(unpooled, rows, graph);
+    cuvsCagraIndex_t index = assemble_index(unpooled, rows, metric_of(type), graph);
     int64_t bytes = before - free_device_bytes();
     check(cuvsCagraIndexDestroy(index));
     return "\"bytes\":" + std::to_string(bytes);
@@ -113,7 +115,7 @@ class Bench {
     Matrix rows = set_.in(type).base.slice(0, take<int64_t>(words));
     cuvsResources_t on = handle(0);
     double start = now();
-    indexes_[name] = {build_index(on, rows, degree, builder), type};
+    indexes_[name] = {build_index(on, rows, metric_of(type), degree, builder), type};
     return "\"seconds\":" + std::to_string(now() - start);
   }
 
@@ -125,8 +127,8 @@ class Bench {
 
   std::string load(std::istream& words) {
     auto name = take<std::string>(words), type = take<std::string>(words);
-    indexes_[name] = {assemble_index(handle(0), set_.in(type).base, read_matrix(take_rest(words), U32)),
-                      type};
+    Matrix graph = read_matrix(take_rest(words), U32);
+    indexes_[name] = {assemble_index(handle(0), set_.in(type).base, metric_of(type), graph), type};
     return "";
   }
 
@@ -183,7 +185,7 @@ class Bench {
     std::vector<double>& seconds = timing.call_seconds;
     std::sort(seconds.begin(), seconds.end());
     std::ostringstream fields;
-    Score found = score(job.hits(timing.answered), request.found, truth, request.k);
+    Score found = set_.score(job.hits(timing.answered), request.found, truth, request.k);
     fields << "\"recall\":" << found.recall << ",\"lost\":" << found.lost << ",\"qps\":" << timing.qps;
     for (int percent : {50, 90, 99})
       fields << ",\"p" << percent << "_us\":" << seconds[seconds.size() * percent / 100] * 1e6;
@@ -228,7 +230,7 @@ void serve(Bench bench) {
 
 void link(std::istream& words) {
   auto columns = take<int64_t>(words);
-  DLDataType type = take<std::string>(words) == "u8" ? U8 : F16;
+  auto type = take<std::string>(words);
   cuvsCagraSearchParams params = take_knobs(words);
   link_kernel(columns, type, params, take<uint64_t>(words) < ALL_LOTS);
 }
@@ -244,7 +246,7 @@ int main(int argc, char** argv) try {
   } else if (argc == 3) {
     serve(Bench(argv[1], argv[2]));
   } else {
-    throw std::runtime_error("usage: cuvs_bench SET_DIR {f32|u8}");
+    throw std::runtime_error("usage: cuvs_bench SET_DIR {f32|u8|bits}");
   }
   std::_Exit(0);
 } catch (const std::exception& error) {

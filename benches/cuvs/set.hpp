@@ -34,24 +34,6 @@ struct Score {
   double lost;  // the share of the queries that found no true neighbour
 };
 
-// Of the first queries, whose `k` true neighbours may be anywhere among their `found` hits.
-inline Score score(const std::vector<uint32_t>& hits, int64_t found, Matrix truth, int64_t k) {
-  if (k > truth.columns()) throw std::runtime_error("the truth has fewer than k neighbours a query");
-  int64_t queries = hits.size() / found, matches = 0, lost = 0;
-  for (int64_t query = 0; query < queries; query++) {
-    const uint32_t *got = &hits[query * found], *wanted = truth.row<uint32_t>(query);
-    int64_t before = matches;
-    for (int64_t rank = 0; rank < k; rank++) {
-      // No early exit, so that the compiler makes vector code of it.
-      uint32_t seen = 0;
-      for (int64_t at = 0; at < found; at++) seen |= got[at] == wanted[rank];
-      matches += seen;
-    }
-    lost += matches == before;
-  }
-  return {double(matches) / (queries * k), double(lost) / queries};
-}
-
 // Centres each column of f32 rows, and spreads the widest over 8 bits.
 class Coder {
  public:
@@ -93,11 +75,12 @@ struct Vectors {
 
 class Set {
  public:
-  // `type` is that of the folder's files: f32 or u8.
-  Set(const std::string& folder, const std::string& type) : truth_(read_matrix(folder + "/truth.ibin", U32)) {
+  // `type` is that of the folder's files: f32, u8 or bits.
+  Set(const std::string& folder, const std::string& type)
+      : truth_(read_matrix(folder + "/truth.ibin", U32)), is_of_bits_(type == "bits") {
     auto read = [&](const std::string& stem) {
-      return type == "u8" ? read_matrix(folder + stem + ".u8bin", U8)
-                          : read_matrix(folder + stem + ".fbin", F32);
+      return type == "f32" ? read_matrix(folder + stem + ".fbin", F32)
+                           : read_matrix(folder + stem + ".u8bin", U8);
     };
     of_type_[type] = source_ = {read("/base"), read("/query")};
     if (truth_.rows() != source_.queries.rows())
@@ -113,7 +96,39 @@ class Set {
 
   Matrix truth() const { return truth_; }
 
+  // Of the first queries, whose `k` true neighbours may be anywhere among their `found` hits.
+  Score score(const std::vector<uint32_t>& hits, int64_t found, Matrix truth, int64_t k) const {
+    if (k > truth.columns()) throw std::runtime_error("the truth has fewer than k neighbours a query");
+    int64_t queries = hits.size() / found, matches = 0, lost = 0;
+    for (int64_t query = 0; query < queries; query++) {
+      const uint32_t *got = &hits[query * found], *wanted = truth.row<uint32_t>(query);
+      int64_t before = matches, ranks = is_of_bits_ ? with_ties(truth, query, k) : k;
+      for (int64_t rank = 0; rank < ranks; rank++) {
+        // No early exit, so that the compiler makes vector code of it.
+        uint32_t seen = 0;
+        for (int64_t at = 0; at < found; at++) seen |= got[at] == wanted[rank];
+        matches += seen;
+      }
+      lost += matches == before;
+    }
+    return {double(matches) / (queries * k), double(lost) / queries};
+  }
+
  private:
+  // How many of a query's true neighbours are no farther than the k-th. As in `warpwalk bench`, all are hits.
+  int64_t with_ties(Matrix truth, int64_t query, int64_t k) const {
+    auto differing_bits = [&](int64_t rank) {
+      const uint8_t* own = source_.queries.row<uint8_t>(query);
+      const uint8_t* row = source_.base.row<uint8_t>(truth.row<uint32_t>(query)[rank]);
+      int bits = 0;
+      for (int64_t at = 0; at < source_.base.columns(); at++) bits += __builtin_popcount(own[at] ^ row[at]);
+      return bits;
+    };
+    int last = differing_bits(k - 1);
+    while (k < truth.columns() && differing_bits(k) == last) k++;
+    return k;
+  }
+
   Matrix converted(Matrix from, const std::string& type) const {
     auto to_half = [](float value, int64_t) { return __float2half(value); };
     bool from_bytes = from.type.bits == 8;
@@ -126,6 +141,7 @@ class Set {
   }
 
   Matrix truth_;
+  bool is_of_bits_;
   Vectors source_;
   std::map<std::string, Vectors> of_type_;
 };

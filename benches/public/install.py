@@ -34,7 +34,8 @@ HARNESSES = [
         "singularity_image: warpwalk",
         "images",
         "gpu: true",
-        {kind: ["euclidean", "cosine", "normalized", "ip"] for kind in ("float", "int8", "uint8")},
+        {kind: ["euclidean", "cosine", "normalized", "ip"] for kind in ("float", "int8", "uint8")}
+        | {"binary": ["hamming"]},
     ),
     Harness(
         "ann_benchmarks",
@@ -42,7 +43,7 @@ HARNESSES = [
         "docker_tag: ann-benchmarks-warpwalk",
         "ann_benchmarks/algorithms/warpwalk",
         "disabled: true",
-        {"float": ["euclidean", "angular"]},
+        {"float": ["euclidean", "angular"], "bit": ["hamming"]},
     ),
 ]
 

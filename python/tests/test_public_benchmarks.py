@@ -37,6 +37,8 @@ def config(package, tmp_path, monkeypatch):
         ("vibe", "float", "normalized", "ip"),
         ("vibe", "int8", "euclidean", "l2"),
         ("vibe", "uint8", "euclidean", "l2"),
+        ("vibe", "binary", "hamming", "l2"),
+        ("ann_benchmarks", "bit", "hamming", "l2"),
         ("ann_benchmarks", "float", "euclidean", "l2"),
         ("ann_benchmarks", "float", "angular", "cosine"),
     ],
@@ -45,10 +47,12 @@ def test_every_setting_runs_and_finds_the_neighbours(device, rows, config, packa
     points = rows[:520]
     if distance == "normalized":
         points = points / np.linalg.norm(points, axis=1, keepdims=True)
-    if kind != "float":
+    if distance == "hamming":
+        points = points @ np.random.default_rng(0).normal(size=(points.shape[1], 4001)) > 0
+    elif kind != "float":
         points = (15 * points + 128 * (kind == "uint8")).astype(kind)
-    train, test = points[:500], points[500:]
-    truth = nearest(train, test, 10, metric)
+    truth = nearest(points[:500], points[500:], 10, metric)
+    train, test = np.split(np.packbits(points, axis=1) if kind == "binary" else points, [500])
 
     on_gpu = device == "cuda"
     (entry,) = (e for e in config[kind][distance] if e.get("gpu", e.get("disabled", False)) == on_gpu)

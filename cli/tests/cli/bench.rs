@@ -78,6 +78,20 @@ fn recall_is_by_id_against_the_first_k_of_the_truth() {
 }
 
 #[test]
+fn under_hamming_a_tie_is_a_hit() {
+    let folder = Folder::new();
+    fs::remove_file(folder.path("query.fbin")).unwrap();
+    folder.write("base.u8bin", bin(5, 1, &[0, 1, 2, 4, 7]));
+    folder.write("query.u8bin", bin(1, 1, &[0]));
+    let recall = || folder.json("bench . -k 2 --metric hamming --efforts 3")[1]["recall"].clone();
+    assert_eq!(recall(), 1.0);
+    for (ids, wanted) in [([0, 3, 2, 1], 1.0), ([0, 1, 2, 3], 1.0), ([0, 4, u32::MAX, u32::MAX], 0.5)] {
+        folder.write("truth.ibin", truth(1, &ids));
+        assert_eq!(recall(), wanted);
+    }
+}
+
+#[test]
 fn the_truth_may_be_an_ivecs_file() {
     let folder = with_base();
     folder.write("truth.ivecs", bytemuck::cast_slice(&[2, 3, 0]));

@@ -42,9 +42,10 @@ impl Bench<'_> {
             for (filter, far) in
                 [(random, false), (far, true)].into_iter().take(if share == 10_000 { 1 } else { 2 })
             {
-                let options = SearchOptions::new(self.k).filter(&filter);
-                let truth = Truth::searched(index, self.set.queries.vectors()?, &options)?;
-                let mut batch = Batch::with_options(index, &self.set.queries, &truth, self.k, options)?;
+                let options = |k| SearchOptions::new(k).filter(&filter);
+                let truth = Truth::searched(index, self.set.queries.vectors()?, self.k, options)?;
+                let mut batch =
+                    Batch::with_options(index, &self.set.queries, &truth, self.k, options(self.k))?;
                 let whole = Split::new(self.set.queries.rows, self.set.queries.rows);
                 self.report.filter(&batch.measure(whole, DEFAULT, RUNS)?, share as f64 / 1e4, far)?;
             }
@@ -63,8 +64,9 @@ impl Bench<'_> {
         let tenants: Vec<Filter> =
             sizes.flat_map(of_size).chain(std::iter::once(0..rows)).map(Filter::allow).collect();
         let filters: Vec<Filter> = tenants.iter().cycle().take(queries.len()).cloned().collect();
-        let options = SearchOptions::new(self.k).filter_each(&filters);
-        let truth = Truth::searched(index, queries, &options)?;
+        let options = |k| SearchOptions::new(k).filter_each(&filters);
+        let truth = Truth::searched(index, queries, self.k, options)?;
+        let options = options(self.k);
         let started = Instant::now();
         let found = index.search(queries, &options)?;
         let qps = queries.len() as f64 / started.elapsed().as_secs_f64();

@@ -40,7 +40,10 @@ pub fn metric(path: &Path) -> Result<Option<Metric>> {
         "euclidean" => Ok(Some(Metric::SquaredL2)),
         "angular" | "cosine" => Ok(Some(Metric::Cosine)),
         "dot" | "ip" => Ok(Some(Metric::InnerProduct)),
-        other => bail!("its distance is {other:?}, but warpwalk measures euclidean, angular and dot"),
+        "hamming" => Ok(Some(Metric::Hamming)),
+        other => {
+            bail!("its distance is {other:?}, but warpwalk measures euclidean, angular, dot and hamming")
+        }
     }
 }
 
