@@ -189,6 +189,7 @@ KINDS: dict[str, tuple[Metric, Callable[[Draws], Sets]]] = {
     "packed_bits": ("hamming", lambda draw: packed(split(draw.meanings(512)))),
     "packed_few_bits": ("hamming", lambda draw: packed(split(draw.meanings(64)))),
     "packed_two_topics": ("hamming", lambda draw: packed(between(split(draw.meanings(1024))))),
+    "packed_copies": ("hamming", lambda draw: packed(near_copies(draw))),
     "packed_noise": ("hamming", lambda draw: packed(split(draw.normal(128)))),
     "skewed_factors": ("ip", lambda draw: between(split(draw.meanings(64) * np.exp(0.3 * draw.normal(1))))),
     "positive_factors": ("ip", lambda draw: split(draw.rng.gamma(0.3, 1, (draw.both, 48)))),

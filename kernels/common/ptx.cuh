@@ -62,6 +62,13 @@ INLINE void multiply_bit_matrices(int (&sums)[4], uint4 a, u32 b_low, u32 b_high
       : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
 }
 
+// One of those two, for values of BITS bits.
+template <u32 BITS>
+INLINE void add_products(int (&sums)[4], uint4 a, u32 b_low, u32 b_high) {
+  if (BITS == 1) multiply_bit_matrices(sums, a, b_low, b_high);
+  else multiply_matrices(sums, a, b_low, b_high);
+}
+
 // sum + the dot product of four unsigned bytes and four signed ones.
 INLINE int dot_unsigned_signed(u32 a, u32 b, int sum) {
   asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));

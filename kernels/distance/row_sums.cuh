@@ -71,12 +71,12 @@ struct PlainQuery {
   INLINE void keep_end(u32, Words<COUNT>) const {}
 };
 
-// SPAN bytes of every row are in flight at once: 1 to 3 lines that divide the stride, or a line and
-// the half that ends a row. `kind.add(words, kind.query_at<COUNT>(offset), sum)` does the arithmetic,
-// and `kind.keep_end(pass, words)` gets each lane's last words of a row.
+// SPAN bytes of every row are in flight at once: 1 to 3 lines that divide the stride, or the half line
+// that ends a row, and perhaps a whole one. `kind.add(words, kind.query_at<COUNT>(offset), sum)` does the
+// arithmetic, and `kind.keep_end(pass, words)` gets each lane's last words of a row.
 template <u32 SPAN, u32 PASSES, class Kind>
 INLINE int sum_passes(const Kind& kind, const u8* rows, u32 stride, const PackedSlots& slots) {
-  constexpr u32 LINES = SPAN / LINE;
+  constexpr u32 LINES = SPAN < LINE ? 1 : SPAN / LINE;
   u32 member = lane_id() % TEAM;
   u32 tail_at = stride - LINE / 2 + member * 8;
   int sums[TEAM] = {};
@@ -87,7 +87,7 @@ INLINE int sum_passes(const Kind& kind, const u8* rows, u32 stride, const Packed
       tails[p] = load_words<2>(rows + tail_at + u64(slots.of_pass[p]) * stride);
   }
 #pragma unroll 1
-  for (u32 first = 0; first + LINE <= stride; first += LINES * LINE) {
+  for (u32 first = 0; SPAN >= LINE && first + LINE <= stride; first += LINES * LINE) {
     u32 at = first + member * 16;
     Words<4> lines[PASSES][LINES];
 #pragma unroll

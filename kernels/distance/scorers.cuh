@@ -89,6 +89,17 @@ struct RawScorer : PlainQuery {
   }
 };
 
+// For bits that fill a line and a half. A stride that the compiler knows frees registers for more walks.
+struct WideBitScorer : RawScorer<true, 192> {
+  using RawScorer::RawScorer;
+
+  INLINE u64 operator()(u32 slot) const {
+    PackedSlots slots(slot, room);
+    float distance = sum_rows<192>(BitsApart{{query}}, rows, 192, slots);
+    return slots.own == NONE ? NO_KEY : make_key(distance, slots.own);
+  }
+};
+
 // Rotated codes of 4 or 8 bits a value, against a query of 8. Their distances are estimates.
 template <u32 BITS, u32 SPAN>
 struct CodeScorer {

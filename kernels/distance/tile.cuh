@@ -1,5 +1,5 @@
 // All distances between 128 coded queries and 128 coded base rows, by one block of 8 warps.
-// Byte codes go through tensor cores. Float codes, for data that bytes cannot resolve, are
+// Codes of bytes or bits go through tensor cores. Float codes, for data that bytes cannot resolve, are
 // subtracted directly, which cancels nothing.
 #pragma once
 #include "../common/ptx.cuh"
@@ -33,7 +33,8 @@ INLINE u32 own_sharer() { return warp_id() % 2 * 4 + lane_id() % 4; }
 INLINE u32 base_row_of(u32 sharer, u32 m) { return sharer / 4 * 64 + sharer % 4 * 2 + m / 2 * 8 + m % 2; }
 INLINE u32 own_base_row(u32 m) { return base_row_of(own_sharer(), m); }
 
-struct ByteTile {
+template <u32 BITS>
+struct TensorTile {
   int dots[2][8][4] = {};
 
   INLINE void add(u8* queries, u8* base) {
@@ -51,8 +52,8 @@ struct ByteTile {
         uint4 b = load_matrices(slab_piece(base, row, piece + lane / 8 % 2));
 #pragma unroll
         for (u32 i = 0; i < 2; i++) {
-          multiply_matrices(dots[i][j], a[i], b.x, b.y);
-          multiply_matrices(dots[i][j + 1], a[i], b.z, b.w);
+          add_products<BITS>(dots[i][j], a[i], b.x, b.y);
+          add_products<BITS>(dots[i][j + 1], a[i], b.z, b.w);
         }
       }
     }
@@ -64,6 +65,9 @@ struct ByteTile {
     return fmaf(dot(a, m) * (-2 * query.scale), base_row.scale, query.bias + base_row.bias);
   }
 };
+
+using ByteTile = TensorTile<8>;
+using BitTile = TensorTile<1>;
 
 struct FloatTile {
   float squares[4][16] = {};

@@ -183,11 +183,6 @@ struct RowTile {
   static INLINE u32 row_of(u32 pair) { return pair / 2 % 4; }
   static INLINE u32 member_of(u32 pair) { return pair / 8 * 8 + lane_id() % 4 * 2 + pair % 2; }
 
-  static INLINE void add_products(int (&sums)[4], uint4 rows, u32 code_low, u32 code_high) {
-    if (BITS == 1) multiply_bit_matrices(sums, rows, code_low, code_high);
-    else multiply_matrices(sums, rows, code_low, code_high);
-  }
-
   // The order of the values is not the one that the tensor cores expect, but both sides have the same.
   INLINE void multiply(const uint4 (&words)[4], u32 shift, const u8* codes, u32 code_stride, u32 members) {
     auto values = [&](u32 word) { return BITS == 4 ? word >> shift & 0x0f0f0f0fu : word; };
@@ -199,8 +194,10 @@ struct RowTile {
       for (u32 half = 0; half < 2; half++) {
         uint4 a = words[2 * half];
         uint4 b = words[2 * half + 1];
-        add_products(dots[eight][half], {values(a.x), values(b.x), values(a.y), values(b.y)}, code.x, code.y);
-        add_products(dots[eight][half], {values(a.z), values(b.z), values(a.w), values(b.w)}, code.z, code.w);
+        add_products<BITS>(dots[eight][half], {values(a.x), values(b.x), values(a.y), values(b.y)}, code.x,
+                           code.y);
+        add_products<BITS>(dots[eight][half], {values(a.z), values(b.z), values(a.w), values(b.w)}, code.z,
+                           code.w);
       }
     }
   }

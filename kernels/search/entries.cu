@@ -9,12 +9,15 @@ HOST_TOO struct ChooseEntries {
   u32 count, unused;
 };
 
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)
-    choose_entries(const __grid_constant__ ChooseEntries job) {
-  Operands operands = {job.queries, job.index->entry_codes};
-  sweep_in_parts<ByteTile>(operands, {0, job.count}, job.index->entry_count, job.finalists,
-                           job.nearest_entry);
-}
+#define CHOOSE_ENTRIES(name, Tile)                                                        \
+  extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)                           \
+      name(const __grid_constant__ ChooseEntries job) {                                   \
+    Operands operands = {job.queries, job.index->entry_codes};                            \
+    sweep_in_parts<Tile>(operands, {0, job.count}, job.index->entry_count, job.finalists, \
+                         job.nearest_entry);                                              \
+  }
+CHOOSE_ENTRIES(choose_entries, ByteTile)
+CHOOSE_ENTRIES(choose_entries_by_bits, BitTile)
 
 HOST_TOO struct OrderQueries {
   const Descriptor* index;

@@ -4,7 +4,6 @@
 
 HOST_TOO constexpr u32 SURVEYED_ROWS = 32;
 HOST_TOO constexpr u32 REFERENCE_HIT = 10;
-HOST_TOO constexpr float LEAST_GROWTH = 0.0465f;
 HOST_TOO constexpr u32 WINDOW_MARGIN = 20;
 HOST_TOO constexpr float OUTLIER_MULTIPLE = 1.4f;
 HOST_TOO constexpr float HEAD_START = 1.5f;
@@ -15,9 +14,9 @@ HOST_TOO constexpr float MOST_FOR_SLOW = 0.25f;
 
 HOST_TOO struct PatienceArgs {
   float factor;  // 0 for a fixed effort
-  float power;
+  float power, least_growth;
   float discount;  // the part of the head start that a query among the rows does without
-  u32 window, first_beam, scan_beam;
+  u32 window, first_beam, scan_beam, ties_are_copies;
 };
 
 // Puts a scorer's distances on the scale of the rows' spacings.
@@ -54,7 +53,7 @@ struct Gauge {
     }
     spacing = warp_sum(__fdividef(spacing, rows));
     float outlier_factor = near > spacing ? __fdividef(near, spacing) : 1;
-    float crowding = near > 0 ? fminf(fmaxf(__fdividef(LEAST_GROWTH * near, far - near), 1), 2) : 1;
+    float crowding = near > 0 ? fminf(fmaxf(__fdividef(patience.least_growth * near, far - near), 1), 2) : 1;
     return patience.factor * crowding * __powf(outlier_factor, patience.power);
   }
 };
@@ -96,7 +95,7 @@ struct Outlook {
       multiple = gauge.multiple(patience, index, list, size);
       multiple_until = 2 * settled;
       bool ties = lane_id() + 1 < size && list[lane_id()] >> 32 == list[lane_id() + 1] >> 32;
-      copies = __popc(__ballot_sync(ALL_LANES, ties));
+      copies = __popc(__ballot_sync(ALL_LANES, ties && patience.ties_are_copies));
     }
     float deeper = fmaxf(__fdividef(WINDOW_MARGIN + sought + sought / 4, patience.window), 1);
     float past_slow = __fdividef(progress.found_at, patience.window) - SLOW;

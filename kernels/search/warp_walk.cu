@@ -269,3 +269,6 @@ constexpr u32 MOST_BLOCKS = 32;
     warp_walk<__VA_ARGS__>(job);                                                                \
   }
 FOR_EACH_SCORER(WARP_WALK)
+// Cases of raw_192 that let more walks run at once. A block walk gains nothing by that.
+WARP_WALK(raw_64, 32, RawScorer<true, 64>)
+WARP_WALK(bits_192, 20, WideBitScorer)

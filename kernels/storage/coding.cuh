@@ -254,9 +254,22 @@ INLINE void store_code(const float* point, const CodingSpace& space, DistanceKin
   if (lane_id() == 0) codes.factors[at] = factors;
 }
 
+// A row of bits is its own code. With its count of ones as the bias, a product gives the exact distance.
+INLINE void copy_bits(const DeviceRows& rows, u32 row, const DeviceCodes& codes, u32 at) {
+  u32 ones = 0;
+  for (u32 i = lane_id(); i < codes.stride; i += WARP) {
+    u8 byte = i < rows.dim / 8 ? rows.row(row)[i] : 0;
+    codes.row(at)[i] = byte;
+    ones += __popc(byte);
+  }
+  ones = __reduce_add_sync(ALL_LANES, ones);
+  if (lane_id() == 0) codes.factors[at] = {float(ones), 1};
+}
+
 // Codes one row, using `point` as working space. An invalid row gets a zero code.
 INLINE void encode_row(const DeviceRows& rows, u32 row, const CodingSpace& space, DistanceKind kind,
                        const DeviceCodes& codes, u32 at, float* point) {
+  if (codes.bits == 1) return copy_bits(rows, row, codes, at);
   double gain = 1;
   if (load_row<OneWarp>(rows, row, point, space.padded_dim)) gain = place_in<OneWarp>(space, point, point);
   else

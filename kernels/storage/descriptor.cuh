@@ -51,7 +51,7 @@ HOST_TOO struct DeviceCodes {
   u8* data;
   Factors* factors;
   u32 stride;  // in bytes
-  u32 bits;    // a value: 4, 8, or 32 for plain floats
+  u32 bits;    // a value: 1 for rows of bits, 4, 8, or 32 for plain floats
 
   INLINE u8* row(u32 i) const { return data + u64(i) * stride; }
 };

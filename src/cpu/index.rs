@@ -88,7 +88,8 @@ impl CpuIndex {
     ) -> Result<Neighbors> {
         let Stored { catalog, edges, .. } = &self.stored;
         let in_graph = catalog.len() - catalog.vacant.len();
-        let Some(walk) = request.walk(self.metric, in_graph, selection.extent, SCAN_SPEED) else {
+        let metric = self.stored.rows.row_type().metric_as_given(self.metric);
+        let Some(walk) = request.walk(metric, in_graph, selection.extent, SCAN_SPEED) else {
             return self.scan(&space, queries, selection, request.k);
         };
         let k = request.k.min(catalog.live());

@@ -74,7 +74,7 @@ impl Info {
         attributes: Vec<(String, AttributeType)>,
     ) -> Self {
         let Settings { metric, seed, tuned, built_on } = settings;
-        let metric = if row_type.is_of_bits() { Metric::Hamming } else { metric };
+        let metric = row_type.metric_as_given(metric);
         let row_type = row_type.as_given();
         Self {
             len: slots - removed,

@@ -28,9 +28,8 @@ pub(crate) const SURVEYED_ROWS: usize = 32;
 /// The window has this many rows, and a quarter more than the hits.
 pub(crate) const WINDOW_MARGIN: usize = 20;
 
-/// Distances crowd if they grow by less than this share, from the reference hit to the last surveyed row. That is
-/// an intrinsic dimension of about 50.
-pub(crate) const LEAST_GROWTH: f32 = 0.0465;
+/// For squared distances, it means an intrinsic dimension of about 50.
+const LEAST_GROWTH: f32 = 0.0465;
 
 /// Under the inner product the best rows are long rather than near, so the outlier factor says less.
 const POWER_UNDER_PRODUCTS: f32 = 0.65;
@@ -66,6 +65,10 @@ pub(crate) struct Patience {
     pub factor: f32,
     /// The power of the outlier factor by which it grows.
     pub power: f32,
+    /// Distances crowd if they grow by less than this share, from the reference hit to the last surveyed row.
+    pub least_growth: f32,
+    /// Whether rows at one distance are likely to be copies of each other.
+    pub ties_are_copies: bool,
     /// How many of the best rows are watched.
     pub window: usize,
     /// The depth at which the walk is first reviewed.
@@ -83,6 +86,9 @@ impl Patience {
             power: 0.48
                 * surprise(recall)
                 * if metric == Metric::InnerProduct { POWER_UNDER_PRODUCTS } else { 1.0 },
+            // A count of bits grows as a length does, and not as its square.
+            least_growth: if metric == Metric::Hamming { LEAST_GROWTH / 2.0 } else { LEAST_GROWTH },
+            ties_are_copies: metric != Metric::Hamming,
             window: window(k.max(REFERENCE_HIT)),
             first_beam: k.max(REFERENCE_HIT).max((4.0 * factor) as usize),
             scan_beam,
@@ -102,7 +108,7 @@ impl Patience {
 
     pub fn multiple(&self, Surroundings { near, far, spacing }: Surroundings) -> f32 {
         let (outlier_factor, crowding) = match near > 0.0 {
-            true => ((near / spacing) as f32, LEAST_GROWTH * (near / (far - near)) as f32),
+            true => ((near / spacing) as f32, self.least_growth * (near / (far - near)) as f32),
             false => (0.0, 0.0),
         };
         self.factor * crowding.clamp(1.0, 2.0) * outlier_factor.max(1.0).powf(self.power)
@@ -134,6 +140,16 @@ fn surprise(recall: f64) -> f32 {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn counts_of_bits_crowd_at_half_the_growth() {
+        let crowding = |metric, far| {
+            let patience = Patience::new(DEFAULT_RECALL, metric, 10, usize::MAX);
+            patience.multiple(Surroundings { near: 100.0, far, spacing: 100.0 }) / patience.factor
+        };
+        assert!((crowding(Metric::SquaredL2, 103.0) - 1.55).abs() < 1e-4);
+        assert_eq!([103.0, 101.0].map(|far| crowding(Metric::Hamming, far)), [1.0, 2.0]);
+    }
 
     #[test]
     fn only_a_slow_walk_goes_past_its_multiple() {

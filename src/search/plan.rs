@@ -145,5 +145,7 @@ fn fixed_rule(metric: Metric, k: usize, beam: usize) -> Walk {
     // A ratio of inner products says nothing about nearness.
     let floor = if metric == Metric::InnerProduct { beam } else { k.max(beam / 4) };
     // Fitted so that the beam and the reach begin to cost recall at about the same effort.
-    Walk { beam, floor, reach: 0.935 + 0.055 * (beam.max(10) as f32).ln() }
+    let reach = 0.935 + 0.055 * (beam.max(10) as f32).ln();
+    // The other metrics grow with the square of an angle, and a count of bits with the angle itself.
+    Walk { beam, floor, reach: if metric == Metric::Hamming { reach.powf(0.6) } else { reach } }
 }

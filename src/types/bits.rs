@@ -3,6 +3,7 @@
 use super::element::ElementType::{Bit, U8};
 use super::error::{Error, Result};
 use super::limits::MAX_DIM;
+use super::metric::Metric;
 use super::owned_rows::Rows;
 use super::vectors::{RowType, Vectors};
 
@@ -14,6 +15,11 @@ impl RowType {
     /// The same bytes, as callers see them.
     pub fn as_given(self) -> Self {
         if self.is_of_bits() { Self { dim: self.bytes(), element: U8 } } else { self }
+    }
+
+    /// The metric that callers see, for rows that are measured by this one.
+    pub fn metric_as_given(self, metric: Metric) -> Metric {
+        if self.is_of_bits() { Metric::Hamming } else { metric }
     }
 
     /// The same bytes, as bits.

@@ -16,6 +16,7 @@ const QUERIES: usize = 601;
 pub fn add(suite: &mut Suite) {
     for (element, metric, dim) in [
         (U8, SquaredL2, 3),
+        (I8, SquaredL2, 60),
         (U8, SquaredL2, 128),
         (I8, SquaredL2, 192),
         (I8, InnerProduct, 127),

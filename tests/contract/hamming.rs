@@ -17,8 +17,8 @@ use crate::support::oracle::Oracle;
 use crate::{PLANS, add_rows, build, build_first, check_index, check_options, check_plans, ids, search};
 
 pub fn add(suite: &mut Suite) {
-    // A GPU pads rows to half a cache line, and has one walk for whole lines and one for the rest.
-    for bytes in [1, 17, 128, 160, 1024] {
+    // A GPU pads rows to half a cache line, and has walks for that, for whole lines, for a line and a half, and for the rest.
+    for bytes in [1, 17, 128, 160, 260, 1024] {
         suite.add(&format!("hamming::rows_of_{bytes}_bytes"), move |device| any_batch(device, bytes));
     }
     cases!(
@@ -29,6 +29,7 @@ pub fn add(suite: &mut Suite) {
         rows_off_the_gpu,
         other_rows_are_refused,
     );
+    suite.add_on_gpu("hamming::a_batch_starts_at_its_nearest_entries", a_batch_starts_at_its_nearest_entries);
     suite.add_on_gpu("hamming::rows_and_queries_on_the_gpu", rows_and_queries_on_the_gpu);
 }
 
@@ -61,6 +62,15 @@ fn distances_worked_by_hand(device: Device) {
     let (_, graph) = index.knn_graph(&SearchOptions::new(2), true).unwrap();
     assert_eq!((graph.ids(2), graph.distances(2)), (&[2, 0][..], &[0.0, 11.0][..]));
     assert_eq!(index.get(&[3]).unwrap(), [Some(vec![112.0, 128.0])]);
+}
+
+/// In noise, the shortest walk finds about half of the rows if it starts anywhere else.
+fn a_batch_starts_at_its_nearest_entries(device: Device) {
+    let rows = Data::normal(8000, 8 * 40, 303).packed();
+    let shortest = SearchOptions::new(1).plan(Plan::Graph).effort(0.01);
+    let found = build(device, Hamming, &rows).search(rows.slice(0..LARGE_BATCH), &shortest).unwrap();
+    let own = (0..LARGE_BATCH).filter(|&row| found.distances(row) == [0.0]).count();
+    assert!(own > LARGE_BATCH * 3 / 4, "{own} found themselves");
 }
 
 /// The filter allows only the cluster that the queries are not in.

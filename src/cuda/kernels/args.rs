@@ -15,7 +15,6 @@ const _: () = assert!(
 const _: () = assert!(
     generated::REFERENCE_HIT == patience::REFERENCE_HIT
         && generated::SURVEYED_ROWS == patience::SURVEYED_ROWS
-        && generated::LEAST_GROWTH == patience::LEAST_GROWTH
         && generated::WINDOW_MARGIN == patience::WINDOW_MARGIN
         && generated::OUTLIER_MULTIPLE == patience::OUTLIER_MULTIPLE
         && generated::HEAD_START == patience::HEAD_START

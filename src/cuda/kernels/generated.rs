@@ -407,8 +407,6 @@ pub(crate) const SURVEYED_ROWS: usize = 32;
 
 pub(crate) const REFERENCE_HIT: usize = 10;
 
-pub(crate) const LEAST_GROWTH: f32 = 0.0465;
-
 pub(crate) const WINDOW_MARGIN: usize = 20;
 
 pub(crate) const OUTLIER_MULTIPLE: f32 = 1.4;
@@ -428,10 +426,12 @@ pub(crate) const MOST_FOR_SLOW: f32 = 0.25;
 pub(crate) struct PatienceArgs {
     pub factor: f32,
     pub power: f32,
+    pub least_growth: f32,
     pub discount: f32,
     pub window: u32,
     pub first_beam: u32,
     pub scan_beam: u32,
+    pub ties_are_copies: u32,
 }
 
 // kernels/search/rerank.cuh

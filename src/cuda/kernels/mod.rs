@@ -15,7 +15,7 @@ pub(crate) use generated::{
     MovePart, Multiply, NEEDS_SCAN, NearestCentres, NearestInCells, ORDER_BINS, Operands, OrderQueries,
     OwnFilter, PRODUCT_THREADS, PRODUCT_TILE, PatienceArgs, Probes, Project, Projection, Prune, QueryRange,
     RESCORE_THREADS, RecordIncoming, Rescore, ReverseEdge, RowNote, SCAN_TERMS_BYTES, SCAN_THREADS,
-    SELECT_THREADS, SIGMAS_FORGIVEN, SLOTS_A_THREAD, SURVEYED_EDGES, ScanCodes, Select, SelectNearest,
+    SELECT_THREADS, SIGMAS_FORGIVEN, SLICE, SLOTS_A_THREAD, SURVEYED_EDGES, ScanCodes, Select, SelectNearest,
     Shortlist, Shuffle, StatusWords, Strided, Survey, TIE_SHARE, TILE, TILE_THREADS, Transform, WARP,
     WalkArgs, WarpWalk,
 };

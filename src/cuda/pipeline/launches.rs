@@ -117,8 +117,9 @@ impl Pipeline {
             planned: if filter.extent.is_filtered { BATCH_ROWS_A_STEP } else { ROWS_A_STEP },
             fallback: if code_scan.is_some() { CODES_A_STEP } else { BATCH_ROWS_A_STEP },
         };
+        let metric = index.row_type.metric_as_given(index.metric);
         let walk =
-            request.walk(index.metric, filter.in_graph, filter.extent, speed).filter(|_| filter.in_graph > 0);
+            request.walk(metric, filter.in_graph, filter.extent, speed).filter(|_| filter.in_graph > 0);
         let mut walk = walk.map(|walk| GraphWalk::new(index, walk, scorer, queries));
         let FilterArgs { count, has_own_lists, .. } = filter.args;
         let is_hasty = filter.extent.is_filtered && !request.insists_on_exact() && queries <= FEW_QUERIES;

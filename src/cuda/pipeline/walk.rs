@@ -11,7 +11,7 @@ use crate::cuda::storage::{ArenaLayout, DeviceIndex, Scorer, arena_bytes};
 use crate::graph::MAX_ENTRIES;
 use crate::search::patience::HEAD_START;
 use crate::search::{MAX_BEAM, Walk, WalkPlan};
-use crate::types::Metric;
+use crate::types::{Metric, RowHome};
 
 const KEY: usize = size_of::<u64>();
 
@@ -46,6 +46,10 @@ const SIGMAS_SAVED: f32 = 0.5;
 const SEEDS: usize = 1 << 22;
 const SEEDS_A_QUERY: [usize; 2] = [1024, 16_384];
 
+/// One block looks at a query's seeds, and all share the rows that beat them. If those are on the GPU, one seed in
+/// this many rows is enough.
+const ROWS_A_SEED: usize = 32;
+
 /// The table of visited rows of a warp that goes on over the rows themselves.
 const SECOND_TABLE_BYTES: usize = 1024;
 
@@ -69,8 +73,9 @@ pub(crate) struct GraphWalk {
     /// The bytes that a walk reads of a row.
     stride: usize,
     padded_dim: usize,
-    /// Of a query's code.
+    /// Of a query's code, and the bits of each.
     values: usize,
+    bits: u32,
     /// If that is short.
     projected: Option<CodingSpace>,
     /// If not 0, there is no walk: each query looks at one in this many of the rows to be scanned, and gives up.
@@ -105,6 +110,7 @@ impl GraphWalk {
         let limits = index.limits;
         let shape = &index.descriptor;
         let stride = if scorer == Scorer::Raw { shape.rows.stride } else { shape.codes.stride } as usize;
+        let (values, bits) = index.entry_coding();
         Self {
             plan,
             edges: shape.edges,
@@ -112,7 +118,8 @@ impl GraphWalk {
             kernels: scorer.kernels(index.row_type.element, stride),
             stride,
             padded_dim: shape.row_space.padded_dim as usize,
-            values: index.code_values(),
+            values,
+            bits,
             projected: index.axes.as_ref().map(|_| shape.query_space),
             seed_step: 0,
             limits,
@@ -128,7 +135,8 @@ impl GraphWalk {
     /// Only starts a scan of `rows` rows by their codes.
     pub fn seeds(index: &DeviceIndex, k: usize, rows: usize, scorer: Scorer, queries: usize) -> Self {
         let plan = WalkPlan { rule: Walk::whole(k), patience: None, k, depth: k, usual_depth: k };
-        let seeds = (SEEDS / queries).clamp(SEEDS_A_QUERY[0], SEEDS_A_QUERY[1]);
+        let enough = if index.home == RowHome::Device { rows / ROWS_A_SEED } else { rows };
+        let seeds = (SEEDS / queries).min(enough).clamp(SEEDS_A_QUERY[0], SEEDS_A_QUERY[1]);
         Self { seed_step: (rows / seeds).max(1), ..Self::new(index, plan, scorer, queries) }
     }
 
@@ -195,7 +203,7 @@ impl GraphWalk {
     fn arrays(&self, arena: &mut ArenaLayout) -> Arrays {
         let warps = if self.is_for_few() { 0 } else { self.slice_queries() };
         Arrays {
-            codes: arena.codes(warps, self.values, 8),
+            codes: arena.codes(warps, self.values, self.bits),
             project: self.projected.map(|space| Project {
                 space,
                 ..Project::lay_out(arena, warps, self.padded_dim, self.values)
@@ -253,6 +261,8 @@ impl GraphWalk {
         let patience = patience.map_or(PatienceArgs::default(), |patience| PatienceArgs {
             factor: patience.factor,
             power: patience.power,
+            least_growth: patience.least_growth,
+            ties_are_copies: patience.ties_are_copies.into(),
             discount: patience.factor * discounted,
             window: patience.window.min(beam) as u32,
             first_beam: patience.first_beam as u32,
@@ -288,15 +298,18 @@ impl GraphWalk {
         values_over_visited: bool,
     ) -> usize {
         let code_at = list_bytes.next_multiple_of(16);
-        let visited_at = code_at + self.padded_dim + 16;
+        let is_raw = self.scorer == Scorer::Raw;
+        let visited_at = code_at + if is_raw { self.stride } else { self.padded_dim + 16 };
         let visited_end = visited_at + (size_of::<u32>() << visited_bits);
         let values_at = if values_over_visited { visited_at } else { visited_end };
         walk.visited_bits = visited_bits;
         walk.code_at = code_at as u32;
         walk.visited_at = visited_at as u32;
         walk.values_at = values_at as u32;
-        let second_table = if values_over_visited { SECOND_TABLE_BYTES } else { 0 };
-        visited_end.max(values_at + self.padded_dim * size_of::<f32>() + second_table)
+        // A walk on raw rows needs the values only to hand them to a scan.
+        let values = if is_raw && self.scan.is_none() { 0 } else { self.padded_dim * size_of::<f32>() };
+        let second_table = if values_over_visited && !is_raw { SECOND_TABLE_BYTES } else { 0 };
+        visited_end.max(values_at + values + second_table)
     }
 
     fn block_walk(&self, batch: &BatchArgs, at: &Arrays, beam: usize, blocks: usize) -> Launch {
@@ -338,10 +351,9 @@ impl GraphWalk {
 
         let choose =
             ChooseEntries { index, queries: codes, finalists, nearest_entry, count: count as u32, unused: 0 };
-        launches.push(
-            Launch::sweep(Kernel::ChooseEntries, count.div_ceil(TILE), &codes, &choose)
-                .in_parts(self.entry_parts),
-        );
+        let kernel = if self.bits == 1 { Kernel::ChooseEntriesByBits } else { Kernel::ChooseEntries };
+        launches
+            .push(Launch::sweep(kernel, count.div_ceil(TILE), &codes, &choose).in_parts(self.entry_parts));
         if ordered {
             let sort = OrderQueries { index, nearest_entry, order, count: count as u32, unused: 0 };
             launches.push(Launch::new(Kernel::OrderQueries, 1, ORDER_BINS, &sort));
@@ -350,7 +362,7 @@ impl GraphWalk {
         let beam = self.plan.rule.beam;
         // A walk meets about 12 new rows a step. Short rows let so many walks run at once that
         // larger tables would crowd out the L1 cache.
-        let most_bits = if self.stride > LINE { 11 } else { 10 };
+        let most_bits = if self.stride > LINE && self.kernels.0 != Kernel::WarpWalkBits192 { 11 } else { 10 };
         let recent_bits = (12 * beam).next_power_of_two().ilog2().clamp(9, most_bits);
         let mut walk = self.args(batch, at, beam, self.warp_room(), 0.0);
         let list_bytes = (self.warp_room() + WARP) * KEY;

@@ -13,7 +13,7 @@ use super::row_store::{RowStore, row_stride};
 use super::scorer::Scorer;
 use super::short_code::Axes;
 use super::slot_array::SlotArray;
-use crate::cuda::kernels::{Descriptor, DeviceRows, FilterArgs, metric_tag};
+use crate::cuda::kernels::{Descriptor, DeviceRows, FilterArgs, SLICE, metric_tag};
 use crate::cuda::runtime::{BuildStream, DeviceBuffer, Limits};
 use crate::graph::{Catalog, Drift, Hubs};
 use crate::rows::{Columns, Table};
@@ -116,6 +116,14 @@ impl DeviceIndex {
     /// Those of a walk's codes.
     pub fn code_values(&self) -> usize {
         self.axes.as_ref().map_or(self.descriptor.row_space.padded_dim as usize, |axes| axes.code.values())
+    }
+
+    /// The values of the codes by which a batch chooses its entries, and the bits of each.
+    pub fn entry_coding(&self) -> (usize, u32) {
+        match self.scorer() {
+            Scorer::Raw if self.row_type.is_of_bits() => (self.row_type.dim.next_multiple_of(8 * SLICE), 1),
+            _ => (self.code_values(), 8),
+        }
     }
 
     pub fn allocate_derived(&mut self, stream: &BuildStream) -> Result<()> {

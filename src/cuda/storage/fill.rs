@@ -70,9 +70,9 @@ impl DeviceIndex {
         let hubs = self.hubs.slots().filter(|hub| entries.binary_search(hub).is_err());
         let starts: Vec<u32> = entries.iter().copied().chain(hubs).collect();
         let count = starts.len();
-        let (memory, (list, codes)) = allocate_arena(stream, |arena| {
-            (arena.array::<u32>(count), arena.codes(count, self.code_values(), 8))
-        })?;
+        let (values, bits) = self.entry_coding();
+        let (memory, (list, codes)) =
+            allocate_arena(stream, |arena| (arena.array::<u32>(count), arena.codes(count, values, bits)))?;
         self.descriptor =
             Descriptor { entries: list, entry_codes: codes, entry_count: count as u32, ..self.descriptor };
         self.entry_codes = Some(memory.into());

@@ -49,6 +49,10 @@ impl Scorer {
     pub fn kernels(self, element: ElementType, stride: usize) -> (Kernel, Kernel) {
         let whole_lines = stride.is_multiple_of(LINE);
         match self {
+            Self::Raw if stride < LINE => (Kernel::WarpWalkRaw64, Kernel::BlockWalkRaw192),
+            Self::Raw if stride == 3 * LINE / 2 && element == ElementType::Bit => {
+                (Kernel::WarpWalkBits192, Kernel::BlockWalkRaw192)
+            }
             Self::Raw if !whole_lines => (Kernel::WarpWalkRaw192, Kernel::BlockWalkRaw192),
             Self::Raw if element != ElementType::U8 => (Kernel::WarpWalkRaw128, Kernel::BlockWalkRaw128),
             Self::Raw => (Kernel::WarpWalkUnsigned128, Kernel::BlockWalkUnsigned128),
