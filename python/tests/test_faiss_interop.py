@@ -121,8 +121,10 @@ def test_a_graph_is_kept(rows, path) -> None:
     stock = faiss.index_factory(DIM, "IDMap,HNSW4")
     stock.add_with_ids(rows[:1000], 5 * np.arange(1000))
     theirs, ours = base_edges(stock), base_edges(exported(imported(stock, path), path))
-    # The export adds about two edges a row. A build would give about thirty.
-    assert theirs <= ours and len(ours) < len(theirs) + 3000
+    back = {(other, own) for own, other in theirs}
+    # Beside those, the export adds about two edges a row. A build would give about thirty.
+    assert theirs <= ours and len(ours - theirs - back) < 3000
+    assert len(back - ours) < len(back - theirs) / 10
 
 
 @pytest.mark.parametrize("direct_map", [faiss.DirectMap.NoMap, faiss.DirectMap.Hashtable])

@@ -2,13 +2,20 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::levels::Levels;
 use super::point::Point;
-use crate::graph::{Contents, DEGREE, filled};
+use crate::graph::{Contents, DEGREE, List, NO_EDGE, filled};
+use crate::types::room::repeated;
 use crate::types::{Metric, Result};
 
-/// Our edges, and one to the next slot. A search there has one start, from which it must reach `k` rows.
-pub(crate) const BASE_DEGREE: usize = DEGREE + 1;
+/// Where rows have many dimensions, those libraries search fastest with longer lists than ours.
+const BACK_EDGES: usize = 15;
+
+/// Our edges, some that lead back, and one to the next slot. A search there has one start, from which it must reach
+/// `k` rows.
+pub(crate) const BASE_DEGREE: usize = DEGREE + BACK_EDGES + 1;
 
 /// The beam with which the other library links later rows.
 pub(crate) const BUILD_BEAM: u32 = 200;
@@ -17,12 +24,15 @@ pub(crate) struct Hierarchy {
     contents: Contents,
     pub metric: Metric,
     pub upper: Levels,
+    back: Vec<[u32; BACK_EDGES]>,
 }
 
 impl Hierarchy {
     /// `contents` has no removed row.
     pub fn build(contents: Contents, metric: Metric) -> Result<Self> {
-        Ok(Self { upper: Levels::build(&contents, metric)?, contents, metric })
+        // Under the inner product, the lists have theirs already.
+        let back = back_edges(&contents, if metric == Metric::InnerProduct { 0 } else { DEGREE / 2 })?;
+        Ok(Self { upper: Levels::build(&contents, metric)?, back, contents, metric })
     }
 
     pub fn dim(&self) -> usize {
@@ -51,8 +61,30 @@ impl Hierarchy {
         let mut list = own.to_vec();
         list.splice(best..best, long.iter().copied().filter(|to| !own.contains(to)));
         list.truncate(DEGREE);
+        list.extend(filled(&self.back[slot as usize]).iter().filter(|to| !long.contains(to)));
         let next = Some((slot + 1) % self.slots().end).filter(|next| *next != slot && !list.contains(next));
         list.extend(next);
         list
     }
+}
+
+/// For each row, those that have it in their first `places` and that it has no edge to. The earliest places win.
+fn back_edges(contents: &Contents, places: usize) -> Result<Vec<[u32; BACK_EDGES]>> {
+    let lists = contents.graph.edges.as_chunks::<DEGREE>().0;
+    let one_way = |(from, list): (usize, &List)| {
+        let lacks =
+            |&place: &usize| list[place] != NO_EDGE && !lists[list[place] as usize].contains(&(from as u32));
+        (0..places).filter(lacks).fold(0u32, |mask, place| mask | 1 << place)
+    };
+    let mut masks = repeated(0, lists.len(), "the export")?;
+    lists.par_iter().enumerate().map(one_way).collect_into_vec(&mut masks);
+    let mut back = repeated([NO_EDGE; BACK_EDGES], lists.len(), "the export")?;
+    for place in 0..places {
+        for (from, _) in masks.iter().enumerate().filter(|&(_, mask)| mask >> place & 1 == 1) {
+            if let Some(free) = back[lists[from][place] as usize].iter_mut().find(|edge| **edge == NO_EDGE) {
+                *free = from as u32;
+            }
+        }
+    }
+    Ok(back)
 }
