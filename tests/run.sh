@@ -5,8 +5,8 @@ cd "$(dirname "$0")/.."
 
 python3 -m venv target/venv
 source target/venv/bin/activate
-# This mostly waits, so it runs beside the build.
-pip install --quiet --no-compile --requirement python/requirements-dev.txt &
+# This mostly waits, so it runs beside the build. pip caches the hnswlib that it compiles, so it must suit any CPU.
+HNSWLIB_NO_NATIVE=1 pip install --quiet --no-compile --requirement python/requirements-dev.txt &
 cargo test --workspace
 wait $!
 
