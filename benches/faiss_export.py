@@ -71,12 +71,15 @@ class Graph:
     """Either side of the recall; one if the least beam passes it, and none if no beam does."""
 
     def search(self, judge: Judge, beam: int) -> Matrix:
-        return self.index.search(judge.queries, K, params=faiss.SearchParametersHNSW(efSearch=beam))[1]
+        params = faiss.SearchParametersHNSW()
+        params.efSearch = beam
+        return self.index.search(judge.queries, K, params=params)[1]
 
     def try_beam(self, judge: Judge, beam: int) -> Point:
-        faiss.cvar.hnsw_stats.reset()
+        stats = faiss.cvar.hnsw_stats  # type: ignore[attr-defined]  # FAISS's stubs lack it.
+        stats.reset()
         recall = judge.recall(self.search(judge, beam))
-        return Point(beam, recall, faiss.cvar.hnsw_stats.ndis / len(judge.queries))
+        return Point(beam, recall, stats.ndis / len(judge.queries))
 
     def tune(self, judge: Judge) -> None:
         def passes(beam: int) -> bool:

@@ -8,6 +8,7 @@ static void every_element_is_read_and_short_answers_are_padded(void) {
   const WarpwalkRows kinds[] = {
       POINTS(1, 3),
       {(uint16_t[]){0x3c00, 0x4200}, 4, 2, 1, WARPWALK_ELEMENT_F16},
+      {(uint16_t[]){0x3f80, 0x4040}, 4, 2, 1, WARPWALK_ELEMENT_BF16},
       {(int8_t[]){-1, 3}, 2, 2, 1, WARPWALK_ELEMENT_I8},
       {(uint8_t[]){1, 3}, 2, 2, 1, WARPWALK_ELEMENT_U8},
   };
@@ -33,6 +34,27 @@ static void every_element_is_read_and_short_answers_are_padded(void) {
     warpwalk_index_free(index);
   }
   warpwalk_search_options_free(three);
+  warpwalk_options_free(options);
+}
+
+static void hamming_counts_bits(void) {
+  WarpwalkOptions* options = new_options();
+  OK(warpwalk_options_set_metric(options, "hamming"));
+  WarpwalkRows rows = {(uint8_t[]){0x07, 0x80}, 2, 2, 1, WARPWALK_ELEMENT_U8};
+  WarpwalkRows query = {(uint8_t[]){0}, 1, 1, 1, WARPWALK_ELEMENT_U8};
+  WarpwalkIndex* index;
+  WarpwalkSearchOptions* two;
+  OK(warpwalk_build(NULL, 0, &rows, NULL, options, &index));
+  OK(warpwalk_search_options_new(2, &two));
+  uint64_t ids[2];
+  float distances[2];
+  OK(warpwalk_search(index, &query, two, &(WarpwalkNeighbors){ids, distances, &(uint32_t){0}, 1, 2}));
+  assert(ids[0] == 1 && distances[0] == 1 && ids[1] == 0 && distances[1] == 3);
+  WarpwalkInfo info;
+  OK(warpwalk_info(index, &info));
+  assert(info.element == WARPWALK_ELEMENT_U8 && info.dim == 1 && strcmp(info.metric, "hamming") == 0);
+  warpwalk_search_options_free(two);
+  warpwalk_index_free(index);
   warpwalk_options_free(options);
 }
 
@@ -108,6 +130,7 @@ static void the_doctor_tells_working_from_missing(void) {
 
 void test_calls(void) {
   every_element_is_read_and_short_answers_are_padded();
+  hamming_counts_bits();
   a_builder_follows_its_options();
   writes_reach_the_file_and_not_a_copy();
   the_doctor_tells_working_from_missing();

@@ -12,7 +12,7 @@ def test_each_failure_has_its_class(index, tmp_path):
     (tmp_path / "junk").write_bytes(b"not an index" * 100)
     for call, kind, cause in [
         (lambda: index.search([1, 2]), warpwalk.InvalidInputError, "dimension 2"),
-        (lambda: Index.build([[1]], metric="hamming"), ValueError, "unknown metric"),
+        (lambda: Index.build([[1]], metric="manhattan"), ValueError, "unknown metric"),
         (lambda: Index.build([[1]], device="tpu"), ValueError, "unknown device"),
         (lambda: Index.load(tmp_path / "junk", "cpu"), warpwalk.CorruptError, "junk"),
         (lambda: Index.load(tmp_path / "absent", "cpu"), warpwalk.FileError, "absent"),

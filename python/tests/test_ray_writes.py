@@ -385,6 +385,25 @@ def test_an_id_in_two_shards_is_refused(sharded, tmp_path, id):
         opened(sharded)
 
 
+def test_shards_of_bits_take_writes_and_take_them_back(cluster, tmp_path):
+    for name, rows in ("a", [[0b1], [0b111]]), ("b", [[0b11111]]):
+        np.save(tmp_path / f"{name}.npy", np.uint8(rows))
+    sources = [tmp_path / "a.npy", tmp_path / "b.npy"]
+    sharded = ShardedIndex.build(sources, tmp_path / "index", "hamming", "cpu", replicas=2)
+    sharded.upsert(np.uint8([[0b1111], [0b11000000]]), [0, 9])
+    with pytest.raises(InvalidInputError, match="row 0 has 0.5"):
+        sharded.add([[0.5]], [10])
+    cluster.before = failing("stage", OutOfMemoryError("no room"), sharded._shards[0][1])
+    with pytest.raises(OutOfMemoryError):
+        sharded.upsert(np.uint8([[0]]), [1])
+    cluster.before = nothing
+    for each in sharded, opened(sharded):
+        for workers in zip(*each._shards):
+            assert workers[0].own._replica.index().get([1])[0].tolist() == [0b111]
+        found = each.search(np.uint8([0]), 4)
+        assert (found.ids.tolist(), found.distances.tolist()) == ([9, 1, 0, 2], [2, 3, 4, 5])
+
+
 def test_shards_must_have_the_same_attributes(sharded, tmp_path):
     bare = Source(source(tmp_path, [80]).path, column="vector", id_column="id")
     with pytest.raises(InvalidInputError, match="shard 1 has attributes {}, but shard 0 has {'"):

@@ -18,6 +18,7 @@ pub fn add(suite: &mut Suite) {
         settings_survive,
         an_empty_index_survives,
         every_version_loads,
+        golden_bits_and_bf16_load,
     );
 }
 
@@ -110,6 +111,23 @@ fn an_empty_index_survives(device: Device) {
 fn every_version_loads(device: Device) {
     check_golden(&loaded(include_bytes!("../golden/v1.warpwalk"), &on(device)));
     check_golden(&loaded(include_bytes!("../golden/v2.warpwalk"), &on(device)));
+}
+
+/// Each has eight rows under the ids `10 + i`: the bytes `[2^i, 3 i]`, and the values `[2^40 i, -i / 2]`.
+fn golden_bits_and_bf16_load(device: Device) {
+    let bits = loaded(include_bytes!("../golden/v2_bits.warpwalk"), &on(device));
+    assert_eq!(
+        (bits.info().metric, bits.get(&[17]).unwrap()),
+        (Metric::Hamming, vec![Some(vec![128.0, 21.0])])
+    );
+    let halves = loaded(include_bytes!("../golden/v2_bf16.warpwalk"), &on(device));
+    assert_eq!(halves.info().element, ElementType::Bf16);
+    for plan in PLANS {
+        let found = search(&bits, Vectors::new(&[8u8, 8], 2).unwrap(), 1, plan);
+        assert_eq!((found.ids(0), found.distances(0)), (&[13][..], &[1.0][..]));
+        let found = search(&halves, Vectors::new(&[3.0 * 2f32.powi(40), 0.0], 2).unwrap(), 1, plan);
+        assert_eq!((found.ids(0), found.distances(0)), (&[13][..], &[2.25][..]));
+    }
 }
 
 /// It holds the 40 rows `[i, i % 7, -i / 2]` under the ids `1000 + 3 i`.

@@ -1,4 +1,4 @@
-//! Files that FAISS wrote. Stock FAISS reads our exports in `python/tests/test_faiss_files.py`.
+//! Files that FAISS wrote. Stock FAISS reads our exports in `python/tests/test_faiss_interop.py`.
 
 use std::fs;
 

@@ -80,7 +80,6 @@ fn recall_is_by_id_against_the_first_k_of_the_truth() {
 #[test]
 fn under_hamming_a_tie_is_a_hit() {
     let folder = Folder::new();
-    fs::remove_file(folder.path("query.fbin")).unwrap();
     folder.write("base.u8bin", bin(5, 1, &[0, 1, 2, 4, 7]));
     folder.write("query.u8bin", bin(1, 1, &[0]));
     let recall = || folder.json("bench . -k 2 --metric hamming --efforts 3")[1]["recall"].clone();
