@@ -93,6 +93,12 @@ def packed(sets: Sets) -> Sets:
     return np.packbits(sets[0] > 0, axis=1), np.packbits(sets[1] > 0, axis=1)
 
 
+def packed_between_blobs(draw: Draws) -> Sets:
+    rows, queries = between(split(draw.blobs(32, 1000, 3)))
+    planes = draw.normal(512, 32)
+    return packed((rows @ planes, queries @ planes))
+
+
 def near_copies(draw: Draws) -> Sets:
     originals, queries = split(draw.meanings(96, draw.rows // 40 + QUERIES))
     return draw.choices(originals, draw.rows) + 0.03 * draw.directions(96, draw.rows), queries
@@ -112,10 +118,10 @@ def word_counts(draw: Draws) -> Sets:
     return split(counts)
 
 
-def minority(draw: Draws, dim: int = 128) -> Sets:
-    """One row in fifty, and every query, comes from a source with more latent dimensions."""
+def minority(draw: Draws, dim: int = 128, one_in: int = 50) -> Sets:
+    """A few rows, and every query, come from a source with more latent dimensions."""
     rows = draw.meanings(dim)
-    others = draw.rows // 50 + QUERIES
+    others = draw.rows // one_in + QUERIES
     rows[-others:] = unit(draw.normal(48, others) @ draw.normal(dim, 48))
     return split(rows)
 
@@ -189,13 +195,15 @@ KINDS: dict[str, tuple[Metric, Callable[[Draws], Sets]]] = {
     "packed_bits": ("hamming", lambda draw: packed(split(draw.meanings(512)))),
     "packed_few_bits": ("hamming", lambda draw: packed(split(draw.meanings(64)))),
     "packed_two_topics": ("hamming", lambda draw: packed(between(split(draw.meanings(1024))))),
+    "packed_between_blobs": ("hamming", packed_between_blobs),
     "packed_copies": ("hamming", lambda draw: packed(near_copies(draw))),
     "packed_noise": ("hamming", lambda draw: packed(split(draw.normal(128)))),
     "skewed_factors": ("ip", lambda draw: between(split(draw.meanings(64) * np.exp(0.3 * draw.normal(1))))),
     "positive_factors": ("ip", lambda draw: split(draw.rng.gamma(0.3, 1, (draw.both, 48)))),
+    "minority": ("cosine", minority),
+    "small_minority": ("cosine", lambda draw: minority(draw, one_in=500)),
     # The stopping rule was not fitted to those below.
     "word_counts": ("cosine", word_counts),
-    "minority": ("cosine", minority),
     "tight_clusters": ("ip", tight_clusters),
     "far_clusters": ("l2", lambda draw: split(draw.blobs(16, 45, 100))),
     "series": ("l2", series),

@@ -3,8 +3,9 @@
 use std::f32::consts::TAU;
 
 use super::index::CpuIndex;
+use super::search::{Space, with_walker};
 use crate::graph::{Contents, DEGREE, Graph, Labels, MAX_ENTRIES, NO_EDGE, Stored};
-use crate::rows::{Columns, HostRows};
+use crate::rows::{Columns, HostRows, RowSet};
 use crate::search::{Effort, Request, Selection};
 use crate::types::{BuildOptions, Metric, Plan, Rows, Stage, Vectors};
 
@@ -220,4 +221,32 @@ fn threads_change_neither_the_index_nor_a_scan() {
         })
     };
     assert!(with_threads(1) == with_threads(3));
+}
+
+#[test]
+fn an_outlier_tries_the_entries_that_the_heads_do_not_lead_to() {
+    let (rows, queries) = (blobs(4000, 32, 100, 3.0, 41), normal(100 * 32, 42));
+    let CpuIndex { stored, searched, .. } = Case::new(&rows, 32, Metric::SquaredL2).index;
+    let misses = |tries_others: bool| {
+        let count = |rows: RowSet<'_>| {
+            let (space, mut code) = (Space::new(rows, &searched.codes), Vec::new());
+            let queries = RowSet::Memory(Vectors::new(&queries, 32)?);
+            let misses_the_nearest = |&query: &usize| {
+                let scorer = space.query(queries, query, &mut code);
+                let mut nearest = f32::INFINITY;
+                scorer.score(&stored.entries, |_, score| nearest = nearest.min(score));
+                with_walker(|walker| {
+                    walker.start(&scorer, &searched.router, 10);
+                    if tries_others {
+                        walker.try_other_entries(&scorer, &searched.router, &stored.edges);
+                    }
+                    walker.hits()[0].distance() > nearest
+                })
+            };
+            Ok((0..100).filter(misses_the_nearest).count())
+        };
+        stored.rows.with_set(count).unwrap()
+    };
+    assert!(misses(false) > 10, "these queries are too easy");
+    assert_eq!(misses(true), 0);
 }

@@ -44,8 +44,8 @@ pub(crate) const TRIAL_SHARE: usize = 16;
 pub(crate) const HEAD_START: f32 = 1.5;
 
 /// A walk that finds its best rows this many windows deep is slow, and finds the last of them later still. So its beam
-/// grows by that share for each further window, up to the last.
-pub(crate) const SLOW: f32 = 2.0;
+/// grows by that share for each further window, up to the last. A GPU's graph misses fewer edges, so there it takes two.
+pub(crate) const SLOW: f32 = 0.75;
 pub(crate) const SLOW_GROWTH: f32 = 0.2;
 pub(crate) const MOST_FOR_SLOW: f32 = 0.25;
 
@@ -81,13 +81,14 @@ impl Patience {
     /// For the `k` nearest rows. `recall` is below 1.
     pub fn new(recall: f64, metric: Metric, k: usize, scan_beam: usize) -> Self {
         let factor = Self::factor(recall);
+        // The rule is for squared lengths, and a count of bits grows as a length does.
+        let to_square = if metric == Metric::Hamming { 2.0 } else { 1.0 };
         Self {
             factor,
             power: 0.48
                 * surprise(recall)
-                * if metric == Metric::InnerProduct { POWER_UNDER_PRODUCTS } else { 1.0 },
-            // A count of bits grows as a length does, and not as its square.
-            least_growth: if metric == Metric::Hamming { LEAST_GROWTH / 2.0 } else { LEAST_GROWTH },
+                * if metric == Metric::InnerProduct { POWER_UNDER_PRODUCTS } else { to_square },
+            least_growth: LEAST_GROWTH / to_square,
             ties_are_copies: metric != Metric::Hamming,
             window: window(k.max(REFERENCE_HIT)),
             first_beam: k.max(REFERENCE_HIT).max((4.0 * factor) as usize),
@@ -142,13 +143,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn counts_of_bits_crowd_at_half_the_growth() {
-        let crowding = |metric, far| {
+    fn counts_of_bits_are_read_as_lengths() {
+        let multiple = |metric, [near, far, spacing]: [f64; 3]| {
             let patience = Patience::new(DEFAULT_RECALL, metric, 10, usize::MAX);
-            patience.multiple(Surroundings { near: 100.0, far, spacing: 100.0 }) / patience.factor
+            patience.multiple(Surroundings { near, far, spacing }) / patience.factor
         };
-        assert!((crowding(Metric::SquaredL2, 103.0) - 1.55).abs() < 1e-4);
-        assert_eq!([103.0, 101.0].map(|far| crowding(Metric::Hamming, far)), [1.0, 2.0]);
+        assert!((multiple(Metric::SquaredL2, [100.0, 103.0, 100.0]) - 1.55).abs() < 1e-4);
+        assert_eq!([103.0, 101.0].map(|far| multiple(Metric::Hamming, [100.0, far, 100.0])), [1.0, 2.0]);
+        let outlier = multiple(Metric::SquaredL2, [9.0, 16.0, 4.0]);
+        assert!(outlier > 3.0 && (multiple(Metric::Hamming, [3.0, 4.0, 2.0]) - outlier).abs() < 1e-4);
     }
 
     #[test]
@@ -156,8 +159,8 @@ mod tests {
         let patience = Patience::new(DEFAULT_RECALL, Metric::SquaredL2, 10, usize::MAX);
         assert_eq!(patience.window, 32);
         assert_eq!(
-            [30.5, 62.5, 78.5, 198.5].map(|found_at| patience.beam(4.0, found_at, 10)),
-            [128, 256, 349, 1000]
+            [6.5, 22.5, 38.5, 198.5].map(|found_at| patience.beam(4.0, found_at, 10)),
+            [32, 96, 175, 1000]
         );
     }
 }

@@ -30,6 +30,7 @@ pub fn add(suite: &mut Suite) {
             .add(&format!("large::asked_of_odd_queries_{metric}"), move |device| odd_queries(device, metric));
     }
     suite.add("large::added_rows_of_another_kind_find_each_other", rows_of_another_kind);
+    suite.add("large::built_rows_of_a_rare_kind_find_each_other", rows_of_a_rare_kind);
     suite.add("large::zero_rows_are_found", zero_rows_are_found);
     suite.add("large::tight_clusters_under_the_inner_product", tight_clusters_under_the_inner_product);
 }
@@ -196,14 +197,25 @@ fn odd_queries(device: Device, metric: Metric) {
     }
 }
 
-/// They are all far from the old rows, which therefore lead to none of them.
-fn rows_of_another_kind(device: Device) {
-    let old = Data::embedded(8600 + 100, 128, 212).unit();
+/// `common` rows, then `rare` ones that are far from all of those, and queries of the rare kind.
+fn two_kinds(common: usize, rare: usize) -> (Data, Data) {
+    let all = Data::embedded(common + rare + 100, 128, 212).unit();
     let axes = Data::normal(128, 48, 220);
-    let latent = Data::normal(old.len(), 48, 221);
-    let new = |row, column| latent.row(row).iter().zip(axes.row(column)).map(|(a, b)| a * b).sum();
-    let (rows, queries) =
-        old.map(|row, column, x| if row < 8000 { x } else { new(row, column) }).unit().split(100);
+    let latent = Data::normal(all.len(), 48, 221);
+    let other = |row, column| latent.row(row).iter().zip(axes.row(column)).map(|(a, b)| a * b).sum();
+    all.map(|row, column, x| if row < common { x } else { other(row, column) }).unit().split(100)
+}
+
+/// The common kind draws away the walks that link them.
+fn rows_of_a_rare_kind(device: Device) {
+    let (rows, queries) = two_kinds(12_000, 200);
+    let index = build(device, Cosine, &rows);
+    check_asked(&index, &Oracle::new(Cosine, &rows, &queries), &queries, &walk(10), 10, 0.99);
+}
+
+/// No old row leads to them.
+fn rows_of_another_kind(device: Device) {
+    let (rows, queries) = two_kinds(8000, 600);
     let index = build_first(device, Cosine, &rows, 8000);
     add_rows(&index, &rows, 8000..8600, 200);
     check_asked(&index, &Oracle::new(Cosine, &rows, &queries), &queries, &walk(10), 10, 0.95);

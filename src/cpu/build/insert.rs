@@ -5,9 +5,10 @@ use std::iter;
 use rayon::prelude::*;
 
 use super::draft::KEPT;
+use super::outliers::{OUTLIER, Outliers};
 use super::progress::{Report, STRETCH};
 use super::prune::prune;
-use crate::cpu::search::{Hit, Router, Space, with_walker};
+use crate::cpu::search::{Hit, Router, Space, surroundings, with_walker};
 use crate::graph::{List, NO_EDGE, filled, padded, spread_entries};
 use crate::rows::huge_pages;
 use crate::search::Walk;
@@ -31,6 +32,7 @@ pub(crate) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Resu
     let most_entries = spread_entries(slots.len()).len();
     let mut router = Router::new(space, &[]);
     let mut entries = Vec::new();
+    let mut outliers = Vec::new();
     let mut done = 1;
     while done < turns.len() {
         if entries.len() < most_entries {
@@ -49,16 +51,33 @@ pub(crate) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Resu
                 walker.start(&scorer, &router, RULE.beam);
                 walker.include(&scorer, &starts);
                 walker.walk(&scorer, &edges, RULE, 1);
-                (slots[at as usize], prune(space, walker.hits(), KEPT))
+                let around = surroundings(&scorer, &edges, walker.hits());
+                (slots[at as usize], prune(space, walker.hits(), KEPT), around.near / around.spacing)
             })
         };
-        let mut chosen: Vec<(u32, Vec<u32>)> = Vec::with_capacity(end - done);
+        let mut chosen = Vec::with_capacity(end - done);
         for stretch in turns[done..end].chunks(STRETCH) {
             chosen.par_extend(stretch.par_iter().map(choose));
             report((done + chosen.len()) as f32 / turns.len() as f32)?;
         }
-        add_both_ways(space, &mut edges, &chosen);
+        let mut reversed = Vec::new();
+        for (slot, targets, outlier_factor) in chosen {
+            outliers.extend((outlier_factor > OUTLIER).then_some((outlier_factor, slot)));
+            reversed.extend(targets.iter().map(|&target| (target, slot)));
+            edges[slot as usize] = padded(targets);
+        }
+        add_edges(space, &mut edges, reversed);
         done = end;
+    }
+    let outliers = Outliers::new(outliers, slots.len());
+    for stretch in outliers.slots.chunks(STRETCH) {
+        let both_ways = |&slot: &u32| {
+            let near = outliers.neighbours(space, &router, &edges, slot);
+            near.into_iter().flat_map(move |other| [(slot, other), (other, slot)])
+        };
+        let pairs = stretch.par_iter().flat_map_iter(both_ways).collect();
+        add_edges(space, &mut edges, pairs);
+        report(1.0)?;
     }
     let trim = |(slot, list): (usize, &[u32; ROOM])| padded(best_of(space, slot as u32, filled(list)));
     let mut trimmed = huge_pages(edges.len())?;
@@ -69,24 +88,20 @@ pub(crate) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Resu
     Ok(trimmed)
 }
 
-fn add_both_ways(space: &Space<'_>, edges: &mut [[u32; ROOM]], chosen: &[(u32, Vec<u32>)]) {
+/// Each of `pairs` is an owner and the slot that it is to link to, unless it does.
+fn add_edges(space: &Space<'_>, edges: &mut [[u32; ROOM]], mut pairs: Vec<(u32, u32)>) {
     const BLOCK: usize = 256;
-    let mut reversed: Vec<(u32, u32)> = Vec::new();
-    for (slot, targets) in chosen {
-        edges[*slot as usize] = padded(targets.iter().copied());
-        reversed.extend(targets.iter().map(|&target| (target, *slot)));
-    }
-    reversed.par_sort_unstable();
+    pairs.par_sort_unstable();
+    pairs.dedup();
     edges.par_chunks_mut(BLOCK).enumerate().for_each(|(block, lists)| {
-        let start_of =
-            |block: usize| reversed.partition_point(|&(owner, _)| (owner as usize) < block * BLOCK);
+        let start_of = |block: usize| pairs.partition_point(|&(owner, _)| (owner as usize) < block * BLOCK);
         let mut all = Vec::new();
-        for gained in reversed[start_of(block)..start_of(block + 1)].chunk_by(|a, b| a.0 == b.0) {
+        for gained in pairs[start_of(block)..start_of(block + 1)].chunk_by(|a, b| a.0 == b.0) {
             let owner = gained[0].0;
             let list = &mut lists[gained[0].0 as usize % BLOCK];
             all.clear();
             all.extend_from_slice(filled(list));
-            all.extend(gained.iter().map(|&(_, slot)| slot));
+            all.extend(gained.iter().map(|&(_, slot)| slot).filter(|slot| !list.contains(slot)));
             *list =
                 if all.len() > ROOM { padded(best_of(space, owner, &all)) } else { padded(all.drain(..)) };
         }

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::draft::{Draft, KEPT};
 use super::insert::{GROWTH, RULE};
+use super::outliers::{MOST_KIN, OUTLIER};
 use super::products;
 use super::prune::prune;
 use super::repair;
@@ -17,11 +18,6 @@ use crate::types::{Result, Stage};
 
 /// A row is remote if its nearest is this many times farther off, squared, than rows there are from each other.
 const REMOTE: f32 = 8.0;
-
-/// A row with this outlier factor may be of a new kind, to whose other rows few edges lead yet. So it also starts
-/// from a sample of the latest rows.
-const OUTLIER: f64 = 2.0;
-const LATEST: usize = 2048;
 
 /// A walk that finds fewer live rows than this goes farther.
 const FEWEST_LIVE: usize = 8;
@@ -58,7 +54,7 @@ impl Linker<'_> {
         while done < turns.len() {
             let end = turns.len().min(done + done / GROWTH + 1);
             let latest: Vec<u32> =
-                turns[..done].iter().chain(earlier.iter().rev()).take(LATEST).copied().collect();
+                turns[..done].iter().chain(earlier.iter().rev()).take(MOST_KIN).copied().collect();
             self.link_batch(&turns[done..end], &latest);
             done = end;
             stage.report_count(done, turns.len())?;
@@ -111,6 +107,7 @@ impl Linker<'_> {
             walker.start(&scorer, router, RULE.beam);
             walker.settle(&scorer, self.draft.edges(), RULE, 1);
             let around = surroundings(&scorer, self.draft.edges(), walker.hits());
+            // Rows of a new kind tend to come together.
             if around.near > OUTLIER * around.spacing {
                 walker.include(&scorer, latest);
                 walker.settle(&scorer, self.draft.edges(), RULE, 1);

@@ -8,6 +8,7 @@ mod draft;
 mod insert;
 mod link;
 mod order;
+mod outliers;
 mod products;
 mod progress;
 mod prune;

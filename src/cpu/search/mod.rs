@@ -13,4 +13,4 @@ pub(crate) use query::GraphView;
 pub(crate) use router::Router;
 pub(crate) use space::{Scorer, Space};
 pub(crate) use surroundings::surroundings;
-pub(crate) use walk::{Walker, with_walker};
+pub(crate) use walk::{Lists, Walker, with_walker};

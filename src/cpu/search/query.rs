@@ -4,7 +4,7 @@ use super::hit::{Hit, Nearest};
 use super::router::Router;
 use super::space::{Scorer, Space};
 use super::surroundings::surroundings;
-use super::walk::{STARTS, Walker, with_walker};
+use super::walk::{Walker, with_walker};
 use crate::distance::Geometry;
 use crate::graph::{Catalog, HostEdges, Hubs};
 use crate::rows::RowSet;
@@ -14,9 +14,6 @@ use crate::types::Vectors;
 
 /// Rows kept past the `k`-th even by the shortest walk, as their true order may differ.
 const SPARE: usize = 8;
-
-/// Only an outlier tries them all.
-const PATIENT_STARTS: usize = 24;
 
 /// What a walk reads of an index.
 pub(crate) struct GraphView<'a> {
@@ -63,8 +60,7 @@ impl GraphView<'_> {
         selection: &Selection,
         k: usize,
     ) -> bool {
-        let starts = if plan.patience.is_some() { PATIENT_STARTS } else { STARTS };
-        walker.start_from(starts, scorer, self.router, plan.rule.beam.max(plan.depth + SPARE));
+        walker.start(scorer, self.router, plan.rule.beam.max(plan.depth + SPARE));
         self.hubs.slots().for_each(|hub| walker.include(scorer, &[hub]));
         let places_needed = |walker: &Walker| {
             let places = (1..=plan.depth).zip(walker.hits());
@@ -109,7 +105,7 @@ impl GraphView<'_> {
             return true;
         }
         walker.watch(patience.window);
-        let mut untried: Vec<u32> = walker.hits().iter().map(|hit| hit.slot()).collect();
+        let mut has_tried_others = false;
         let mut beam = patience.first_beam;
         let mut multiple = 0.0;
         let mut multiple_until = 0;
@@ -121,8 +117,9 @@ impl GraphView<'_> {
                 multiple = patience.multiple(surroundings(scorer, self.edges, walker.hits()));
                 multiple_until = 2 * settled;
             }
-            if multiple > OUTLIER_MULTIPLE * patience.factor && !untried.is_empty() {
-                untried.drain(..).for_each(|start| walker.include(scorer, self.edges.get(start)));
+            if multiple > OUTLIER_MULTIPLE * patience.factor && !has_tried_others {
+                walker.try_other_entries(scorer, self.router, self.edges);
+                has_tried_others = true;
                 continue;
             }
             let wanted = patience.beam(multiple, walker.found_at(), sought(walker)).min(self.catalog.len());

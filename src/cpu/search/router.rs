@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::hit::Hit;
+use super::hit::{Hit, Nearest};
 use super::space::{Scorer, Space};
 
 /// The groups that a query looks into. With two, one far cluster in a thousand is missed.
@@ -51,6 +51,15 @@ impl Router {
         for head in self.nearest_heads(scorer, &mut each).into_iter().take(self.heads.len()) {
             scorer.score(&self.groups[self.group_of(head)], |slot, score| each(Hit::new(slot, score)));
         }
+    }
+
+    /// The `count` nearest entries, at the price of scoring them all.
+    pub fn nearest(&self, scorer: &Scorer<'_>, count: usize) -> Vec<Hit> {
+        let mut nearest = Nearest::new(count);
+        for entries in self.groups.iter().chain([&self.heads]) {
+            scorer.score(entries, |slot, score| nearest.offer(Hit::new(slot, score)));
+        }
+        nearest.into_sorted()
     }
 
     fn nearest_heads(&self, scorer: &Scorer<'_>, mut each: impl FnMut(Hit)) -> [Hit; GROUPS_TRIED] {

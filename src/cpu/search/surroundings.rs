@@ -2,16 +2,17 @@
 
 use super::hit::Hit;
 use super::space::Scorer;
+use super::walk::Lists;
 use crate::distance::{Geometry, length};
-use crate::graph::{HostEdges, filled};
+use crate::graph::filled;
 use crate::search::patience::{REFERENCE_HIT, SURVEYED_ROWS, Surroundings};
 
 /// `hits` are the best rows so far, nearest first. One edge of each is measured.
-pub(crate) fn surroundings(scorer: &Scorer<'_>, edges: &HostEdges, hits: &[Hit]) -> Surroundings {
+pub(crate) fn surroundings(scorer: &Scorer<'_>, edges: &impl Lists, hits: &[Hit]) -> Surroundings {
     let space = scorer.space();
     let surveyed = &hits[..hits.len().min(SURVEYED_ROWS)];
     let spacing = |(at, hit): (usize, &Hit)| {
-        let list = filled(edges.get(hit.slot()));
+        let list = filled(edges.of(hit.slot()));
         // Lists start with their shortest edges, so the places are spread over the ranks.
         let place = at * 13 % SURVEYED_ROWS * list.len() / SURVEYED_ROWS;
         list.get(place).map_or(0.0, |&to| f64::from(space.apart(hit.slot(), to)))

@@ -11,7 +11,10 @@ use crate::rows::prefetch;
 use crate::search::Walk;
 
 /// The entries that a walk starts from.
-pub(crate) const STARTS: usize = 8;
+const STARTS: usize = 8;
+
+/// The entries that an outlier takes a step from.
+const OUTLIER_STARTS: usize = 24;
 
 /// A graph, of any degree.
 pub(crate) trait Lists {
@@ -109,16 +112,11 @@ impl Beam {
 impl Walker {
     /// Forgets the last walk, and starts one that keeps `room` rows, from the nearest entries.
     pub fn start(&mut self, scorer: &Scorer<'_>, router: &Router, room: usize) {
-        self.start_from(STARTS, scorer, router, room);
-    }
-
-    /// The same, from that many `starts`.
-    pub fn start_from(&mut self, starts: usize, scorer: &Scorer<'_>, router: &Router, room: usize) {
         self.trail.drain(..).for_each(|slot| self.seen[slot as usize / 64] = 0);
         self.seen.resize(self.seen.len().max(scorer.space().rows.len().div_ceil(64)), 0);
         self.copies.clear();
         self.beam.hits.clear();
-        self.beam.room = starts.min(room);
+        self.beam.room = STARTS.min(room);
         self.beam.next = 0;
         self.beam.spilled.clear();
         self.beam.window = 0;
@@ -167,6 +165,14 @@ impl Walker {
     pub fn include(&mut self, scorer: &Scorer<'_>, slots: &[u32]) {
         let first = self.see(scorer, slots);
         scorer.score(&self.trail[first..], |slot, score| _ = self.beam.offer(Hit::new(slot, score)));
+    }
+
+    /// For a point that lies apart from the rows. It is near several regions, and the heads do not lead to them all.
+    pub fn try_other_entries(&mut self, scorer: &Scorer<'_>, router: &Router, edges: &impl Lists) {
+        for entry in router.nearest(scorer, OUTLIER_STARTS) {
+            self.include(scorer, &[entry.slot()]);
+            self.include(scorer, edges.of(entry.slot()));
+        }
     }
 
     /// Walks until `rule` says to stop. `k` is at most the floor.
