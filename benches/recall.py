@@ -88,7 +88,7 @@ def run(name: str, args: argparse.Namespace) -> bool:
     short = (recalls < np.array(ASKED) - TOLERANCE).any(1)
     for at, way in enumerate(args.ways):
         figures = "".join(f"  {recall:.3f} {share:4.0%}" for recall, share in zip(recalls[at], scanned[at]))
-        print(f"{name:20}{way:8}{figures}{'  SHORT' if short[at] else ''}\n", end="", flush=True)
+        print(f"{name:22}{way:8}{figures}{'  SHORT' if short[at] else ''}\n", end="", flush=True)
     return not short.any()
 
 
@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--jobs", type=int, default=1, help="how many sets at once")
     args = parser.parse_args()
-    print(f"{'asked':28}" + "".join(f"  {asked:<10}" for asked in ASKED))
+    print(f"{'asked':30}" + "".join(f"  {asked:<10}" for asked in ASKED))
     with ThreadPoolExecutor(args.jobs) as pool:
         sys.exit(not all(list(pool.map(lambda name: run(name, args), args.sets))))
 
