@@ -35,6 +35,11 @@ pub(crate) fn filled(list: &[u32]) -> &[u32] {
     &list[..list.partition_point(|&slot| slot != NO_EDGE)]
 }
 
+/// A bit for each place of `list` whose edge is `chosen`.
+pub(crate) fn mask(list: &[u32], chosen: impl Fn(u32) -> bool) -> u32 {
+    filled(list).iter().enumerate().fold(0, |mask, (place, &to)| mask | u32::from(chosen(to)) << place)
+}
+
 /// Lists that can be changed, wherever a back end keeps them.
 pub(crate) trait Adjacency {
     /// The edges of `slot`, without the padding.

@@ -13,7 +13,9 @@ mod repair;
 mod stored;
 mod upkeep;
 
-pub(crate) use adjacency::{Adjacency, DEGREE, EdgeLists, Graph, List, NO_EDGE, distinct, filled, padded};
+pub(crate) use adjacency::{
+    Adjacency, DEGREE, EdgeLists, Graph, List, NO_EDGE, distinct, filled, mask, padded,
+};
 pub(crate) use catalog::{Catalog, Labels};
 pub(crate) use changes::Changes;
 pub(crate) use contents::{Contents, Settings, Slots};

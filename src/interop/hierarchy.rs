@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::levels::Levels;
 use super::point::Point;
-use crate::graph::{Contents, DEGREE, List, NO_EDGE, filled};
+use crate::graph::{Contents, DEGREE, List, NO_EDGE, filled, mask};
 use crate::types::room::repeated;
 use crate::types::{Metric, Result};
 
@@ -24,14 +24,14 @@ pub(crate) struct Hierarchy {
     contents: Contents,
     pub metric: Metric,
     pub upper: Levels,
+    /// Empty under the inner product, whose lists have theirs already.
     back: Vec<[u32; BACK_EDGES]>,
 }
 
 impl Hierarchy {
     /// `contents` has no removed row.
     pub fn build(contents: Contents, metric: Metric) -> Result<Self> {
-        // Under the inner product, the lists have theirs already.
-        let back = back_edges(&contents, if metric == Metric::InnerProduct { 0 } else { DEGREE / 2 })?;
+        let back = if metric == Metric::InnerProduct { Vec::new() } else { back_edges(&contents)? };
         Ok(Self { upper: Levels::build(&contents, metric)?, back, contents, metric })
     }
 
@@ -61,25 +61,25 @@ impl Hierarchy {
         let mut list = own.to_vec();
         list.splice(best..best, long.iter().copied().filter(|to| !own.contains(to)));
         list.truncate(DEGREE);
-        list.extend(filled(&self.back[slot as usize]).iter().filter(|to| !long.contains(to)));
+        let back = self.back.get(slot as usize).map_or(&[][..], |back| filled(back));
+        list.extend(back.iter().filter(|to| !long.contains(to)));
         let next = Some((slot + 1) % self.slots().end).filter(|next| *next != slot && !list.contains(next));
         list.extend(next);
         list
     }
 }
 
-/// For each row, those that have it in their first `places` and that it has no edge to. The earliest places win.
-fn back_edges(contents: &Contents, places: usize) -> Result<Vec<[u32; BACK_EDGES]>> {
+/// For each row, those that have it in their first places and that it has no edge to. The earliest places win.
+fn back_edges(contents: &Contents) -> Result<Vec<[u32; BACK_EDGES]>> {
+    const PLACES: usize = DEGREE / 2;
     let lists = contents.graph.edges.as_chunks::<DEGREE>().0;
     let one_way = |(from, list): (usize, &List)| {
-        let lacks =
-            |&place: &usize| list[place] != NO_EDGE && !lists[list[place] as usize].contains(&(from as u32));
-        (0..places).filter(lacks).fold(0u32, |mask, place| mask | 1 << place)
+        mask(&list[..PLACES], |to| !lists[to as usize].contains(&(from as u32)))
     };
     let mut masks = repeated(0, lists.len(), "the export")?;
     lists.par_iter().enumerate().map(one_way).collect_into_vec(&mut masks);
     let mut back = repeated([NO_EDGE; BACK_EDGES], lists.len(), "the export")?;
-    for place in 0..places {
+    for place in 0..PLACES {
         for (from, _) in masks.iter().enumerate().filter(|&(_, mask)| mask >> place & 1 == 1) {
             if let Some(free) = back[lists[from][place] as usize].iter_mut().find(|edge| **edge == NO_EDGE) {
                 *free = from as u32;

@@ -44,7 +44,7 @@ pub(crate) const TRIAL_SHARE: usize = 16;
 pub(crate) const HEAD_START: f32 = 1.5;
 
 /// A walk that finds its best rows this many windows deep is slow, and finds the last of them later still. So its beam
-/// grows by that share for each further window, up to the last. A GPU's graph misses fewer edges, so there it takes two.
+/// grows by that share for each further window, up to the last. A GPU, which turns to a scan sooner, takes two.
 pub(crate) const SLOW: f32 = 0.75;
 pub(crate) const SLOW_GROWTH: f32 = 0.2;
 pub(crate) const MOST_FOR_SLOW: f32 = 0.25;
@@ -57,6 +57,12 @@ pub(crate) struct Surroundings {
     pub far: f64,
     /// The mean length of the surveyed rows' edges.
     pub spacing: f64,
+}
+
+impl Surroundings {
+    pub fn outlier_factor(&self) -> f64 {
+        self.near / self.spacing
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,9 +113,10 @@ impl Patience {
         f32::max(2.6 + 0.26 * square, 3.15 + 0.155 * square)
     }
 
-    pub fn multiple(&self, Surroundings { near, far, spacing }: Surroundings) -> f32 {
+    pub fn multiple(&self, around: Surroundings) -> f32 {
+        let Surroundings { near, far, .. } = around;
         let (outlier_factor, crowding) = match near > 0.0 {
-            true => ((near / spacing) as f32, self.least_growth * (near / (far - near)) as f32),
+            true => (around.outlier_factor() as f32, self.least_growth * (near / (far - near)) as f32),
             false => (0.0, 0.0),
         };
         self.factor * crowding.clamp(1.0, 2.0) * outlier_factor.max(1.0).powf(self.power)

@@ -52,7 +52,7 @@ pub(crate) fn link(space: &Space<'_>, slots: &[u32], report: Report<'_>) -> Resu
                 walker.include(&scorer, &starts);
                 walker.walk(&scorer, &edges, RULE, 1);
                 let around = surroundings(&scorer, &edges, walker.hits());
-                (slots[at as usize], prune(space, walker.hits(), KEPT), around.near / around.spacing)
+                (slots[at as usize], prune(space, walker.hits(), KEPT), around.outlier_factor())
             })
         };
         let mut chosen = Vec::with_capacity(end - done);

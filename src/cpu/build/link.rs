@@ -108,7 +108,7 @@ impl Linker<'_> {
             walker.settle(&scorer, self.draft.edges(), RULE, 1);
             let around = surroundings(&scorer, self.draft.edges(), walker.hits());
             // Rows of a new kind tend to come together.
-            if around.near > OUTLIER * around.spacing {
+            if around.outlier_factor() > OUTLIER {
                 walker.include(&scorer, latest);
                 walker.settle(&scorer, self.draft.edges(), RULE, 1);
             }

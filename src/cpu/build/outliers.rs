@@ -14,7 +14,7 @@ pub(crate) const OUTLIER: f64 = 2.0;
 /// So it also starts from up to this many rows that may be of its kind.
 pub(crate) const MOST_KIN: usize = 2048;
 
-/// Where more than one row in this many is an outlier, they are common enough to find each other.
+/// At most one row in this many gets a second walk, which bounds what those add to a build.
 const RARE: usize = 16;
 
 const RULE: Walk = Walk::whole(128);

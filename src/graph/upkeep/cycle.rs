@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::editor::Editor;
-use crate::graph::adjacency::{Adjacency, DEGREE, EdgeLists, List, distinct, filled};
+use crate::graph::adjacency::{Adjacency, DEGREE, EdgeLists, List, distinct, filled, mask};
 use crate::graph::entries::MAX_ENTRIES;
 use crate::graph::repair::islands;
 use crate::types::Result;
@@ -187,9 +187,4 @@ fn take_next(set: &mut SlotSet, cursor: &mut u32, count: usize) -> Vec<u32> {
     }
     *cursor = taken.last().map_or(0, |&last| last);
     taken
-}
-
-/// A bit for each place of `list` whose edge is `chosen`.
-fn mask(list: &List, chosen: impl Fn(u32) -> bool) -> u32 {
-    filled(list).iter().enumerate().fold(0, |mask, (place, &to)| mask | u32::from(chosen(to)) << place)
 }
