@@ -21,7 +21,7 @@ ASKED = (0.9, 0.95, 0.99)
 TOLERANCE = 0.01
 # A GPU gives each query of such a call a whole block, as it does a lone one.
 SMALL_CALL = 100
-WAYS = ("batch", "small", "first", "k1", "k100", "k1000", "half", "tenth", "graph", "written")
+WAYS = ("batch", "small", "first", "k1", "k100", "k1000", "half", "tenth", "graph", "written", "grown")
 
 
 def read(folder: str, name: str) -> Matrix:
@@ -60,6 +60,16 @@ def rewritten(index: Index, rows: Matrix) -> Index:
     return index
 
 
+def grown(index: Index, rows: Matrix) -> Index:
+    """A copy that was built of half the rows, taken at random, and given the rest by `add`."""
+    info = index.info()
+    built, added = np.array_split(np.random.default_rng(info.seed).permutation(len(rows)), 2)
+    index = Index.build(rows[built], built, metric=info.metric, device=info.backend, seed=info.seed)
+    for ids in np.array_split(added, 25):
+        index.add(rows[ids], ids)
+    return index
+
+
 def ways(index: Index, rows: Matrix, queries: Matrix, wanted: list[str]) -> Iterator[Matrix]:
     shapes = {"small": (10, SMALL_CALL, 10), "first": (10, QUERIES, 1)}
     shapes |= {f"k{k}": (k, QUERIES, k) for k in (1, 100, 1000)}
@@ -69,7 +79,8 @@ def ways(index: Index, rows: Matrix, queries: Matrix, wanted: list[str]) -> Iter
         if way == "graph":
             yield measure_graph(index, rows)
         else:
-            searched = rewritten(index, rows) if way == "written" else index
+            remake = {"written": rewritten, "grown": grown}.get(way)
+            searched = remake(index, rows) if remake else index
             yield measure(searched, queries, *shapes.get(way, (10, QUERIES, 10)), allowed)
 
 
