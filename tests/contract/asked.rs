@@ -31,6 +31,7 @@ pub fn add(suite: &mut Suite) {
     }
     suite.add("large::added_rows_of_another_kind_find_each_other", rows_of_another_kind);
     suite.add("large::built_rows_of_a_rare_kind_find_each_other", rows_of_a_rare_kind);
+    suite.add("large::rows_of_a_rare_kind_added_among_others_find_each_other", rare_rows_among_added_ones);
     suite.add("large::zero_rows_are_found", zero_rows_are_found);
     suite.add("large::tight_clusters_under_the_inner_product", tight_clusters_under_the_inner_product);
 }
@@ -210,6 +211,17 @@ fn two_kinds(common: usize, rare: usize) -> (Data, Data) {
 fn rows_of_a_rare_kind(device: Device) {
     let (rows, queries) = two_kinds(12_000, 200);
     let index = build(device, Cosine, &rows);
+    check_asked(&index, &Oracle::new(Cosine, &rows, &queries), &queries, &walk(10), 10, 0.99);
+}
+
+/// They come too seldom for the latest rows to hold many.
+fn rare_rows_among_added_ones(device: Device) {
+    let (len, one_in) = if device == Device::Cpu { (24_000, 120) } else { (300_000, 500) };
+    let rare = len / one_in;
+    let (rows, queries) = two_kinds(len - rare, rare);
+    let rows = rows.pick((0..len).map(|at| at % one_in * rare + at / one_in));
+    let index = build_first(device, Cosine, &rows, len / 4);
+    add_rows(&index, &rows, len / 4..len, len / 48);
     check_asked(&index, &Oracle::new(Cosine, &rows, &queries), &queries, &walk(10), 10, 0.99);
 }
 

@@ -1,6 +1,6 @@
 //! Links new rows into a finished graph, in batches as a build does, and checks that each can be found.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rayon::prelude::*;
 
@@ -15,12 +15,19 @@ use crate::cpu::search::{Hit, Router, Space, Walker, surroundings, with_walker};
 use crate::graph::{Adjacency, Catalog, DEGREE, padded};
 use crate::search::Walk;
 use crate::types::{Result, Stage};
+use crate::util::SlotSet;
 
 /// A row is remote if its nearest is this many times farther off, squared, than rows there are from each other.
 const REMOTE: f32 = 8.0;
 
 /// A walk that finds fewer live rows than this goes farther.
 const FEWEST_LIVE: usize = 8;
+
+/// An outlier also starts from up to this many rows from all over, among which are some of even a very rare kind.
+const MOST_SAMPLED: usize = 1 << 16;
+
+/// Outliers that come often are of no rare kind. Their samples shrink, to about this many rows for each new one.
+const SAMPLED_A_ROW: usize = 1024;
 
 /// A geometry, and the way into the graph under it.
 pub(crate) struct Route<'a> {
@@ -50,20 +57,39 @@ impl Linker<'_> {
         let mut turns: Vec<u32> = (0..slots.len() as u32).collect();
         turns.sort_unstable_by_key(|at| at.reverse_bits());
         turns.iter_mut().for_each(|turn| *turn = slots[*turn as usize]);
-        let mut done = 0;
+        let mut unlinked = SlotSet::from_iter(slots.iter().copied());
+        let (mut done, mut outliers) = (0, 0);
         while done < turns.len() {
             let end = turns.len().min(done + done / GROWTH + 1);
-            let latest: Vec<u32> =
-                turns[..done].iter().chain(earlier.iter().rev()).take(MOST_KIN).copied().collect();
-            self.link_batch(&turns[done..end], &latest);
+            let batch = &turns[done..end];
+            let sampled = MOST_SAMPLED.min((MOST_SAMPLED + SAMPLED_A_ROW * done) / (outliers + 1));
+            // Rows of a new kind tend to come together, and those of an old one may be anywhere.
+            let kin = LazyLock::new(|| {
+                let latest = turns[..done].iter().chain(earlier.iter().rev()).take(MOST_KIN).copied();
+                Vec::from_iter(
+                    latest.chain(self.sample(sampled, batch[0]).filter(|&slot| !unlinked.has(slot))),
+                )
+            });
+            let (choices, are_outliers): (_, Vec<bool>) =
+                batch.par_iter().map(|&slot| self.choose(slot, || &kin)).unzip();
+            drop(kin);
+            outliers += are_outliers.into_iter().filter(|&is| is).count();
+            self.link_batch(batch, choices);
+            unlinked.remove_all(batch);
             done = end;
             stage.report_count(done, turns.len())?;
         }
         Ok(())
     }
 
-    fn link_batch(&mut self, batch: &[u32], latest: &[u32]) {
-        let choices: Vec<Choice> = batch.par_iter().map(|&slot| self.choose(slot, latest)).collect();
+    /// The live ones of about `count` slots at even steps, which start at a place that follows the `seed`.
+    fn sample(&self, count: usize, seed: u32) -> impl Iterator<Item = u32> {
+        let step = self.catalog.len().div_ceil(count);
+        let slots = (seed % step as u32..self.catalog.len() as u32).step_by(step);
+        slots.filter(|&slot| self.catalog.is_live(slot))
+    }
+
+    fn link_batch(&mut self, batch: &[u32], choices: Vec<Choice>) {
         let mut distinct = Vec::new();
         let mut reversed = Vec::new();
         let mut entries = Vec::new();
@@ -100,16 +126,17 @@ impl Linker<'_> {
         }
     }
 
-    fn choose(&self, slot: u32, latest: &[u32]) -> Choice {
+    /// Also says whether the row is an outlier. Only then does it ask for `kin`, the rows that may be of its kind.
+    fn choose<'k>(&self, slot: u32, kin: impl Fn() -> &'k [u32]) -> (Choice, bool) {
         let Route { space, router } = &self.linked;
         let scorer = space.at(slot);
         with_walker(|walker| {
             walker.start(&scorer, router, RULE.beam);
             walker.settle(&scorer, self.draft.edges(), RULE, 1);
             let around = surroundings(&scorer, self.draft.edges(), walker.hits());
-            // Rows of a new kind tend to come together.
-            if around.outlier_factor() > OUTLIER {
-                walker.include(&scorer, latest);
+            let is_outlier = around.outlier_factor() > OUTLIER;
+            if is_outlier {
+                walker.include(&scorer, kin());
                 walker.settle(&scorer, self.draft.edges(), RULE, 1);
             }
             let remote = self.is_remote(walker.hits());
@@ -136,9 +163,10 @@ impl Linker<'_> {
             let hits = if hits.is_empty() { walker.hits() } else { &hits };
             let point = |slot: u32| space.geometry.point(&space.rows.wide_row(slot as usize));
             if point(hits[0].slot()) == point(slot) {
-                return Choice::CopyOf(hits[0].slot());
+                return (Choice::CopyOf(hits[0].slot()), is_outlier);
             }
-            Choice::Edges { targets: prune(space, hits, KEPT), remote: remote && self.is_remote(hits) }
+            let remote = remote && self.is_remote(hits);
+            (Choice::Edges { targets: prune(space, hits, KEPT), remote }, is_outlier)
         })
     }
 
