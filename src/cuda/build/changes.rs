@@ -29,7 +29,7 @@ impl DeviceIndex {
         self.enter_long_rows(stream, &notes, slots.iter().copied())?;
         let suspects = Vec::from_iter(sampled(slots.iter().copied(), CHECKED));
         self.enter_islands(stream, Some(slots), &suspects, stage.part(0.95, 1.0))?;
-        self.survey(stream, slots, &notes)
+        self.add_hubs(stream, slots, &notes)
     }
 
     /// As [`Editor::retire_starts`](crate::graph::Editor::retire_starts).

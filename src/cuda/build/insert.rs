@@ -1,6 +1,6 @@
 //! Links stored rows into the graph, a step of some thousands at a time.
 //!
-//! Each row takes candidates from a walk of the graph so far and from a scan of its own step, and prunes
+//! Each row takes candidates from a search of the graph so far and from a scan of its own step, and prunes
 //! them as a build does. Then it offers itself to the old rows that it links to; see
 //! `kernels/build/reverse_edges.cu`.
 
@@ -8,6 +8,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
 use super::coding::{FAR, Gap, NEAR};
+use super::nearest_old::nearest_old;
 use super::self_search::Scope;
 use crate::cuda::kernels::{
     AddReverseEdges, CodingSpace, DEGREE, Descriptor, Kernel, Launch, Prune, ReverseEdge, RowNote, TILE,
@@ -18,16 +19,12 @@ use crate::cuda::storage::{
     ArenaLayout, Chosen, Coder, DeviceIndex, FRAME_SAMPLE, Precision, allocate_arena, padded_dim,
 };
 use crate::graph::{CELLS_ALPHA, List, NO_EDGE, distinct, padded};
-use crate::search::{Effort, Request};
+use crate::search::Request;
 use crate::types::{Metric, Result, Stage};
 use crate::util::SlotSet;
 
 const STEP: usize = 16_384;
-const AMONG_OLD: Request = Request { k: 80, effort: Effort::Fixed(1.0), plan: None };
 const AMONG_NEW: Request = Request::exact(40);
-
-/// A row whose walk finds fewer live rows than this is scanned for. All around it may have been removed.
-const FEWEST_LIVE: usize = 8;
 
 /// The scan also covers this many rows that were added before the step. New rows may be of a kind to which few edges lead yet.
 const LATEST: usize = 1000;
@@ -94,7 +91,7 @@ impl<'a> Inserter<'a> {
         {
             let done = at * self.step;
             stage.report_count(done, self.notes.len())?;
-            let old = nearest_live(stream, index, slots)?;
+            let old = nearest_old(stream, index, slots)?;
             let before = self.slots[..done].iter().rev().chain(earlier.iter().rev()).take(LATEST);
             let latest = Vec::from_iter(before.chain(slots).copied());
             let in_step = index.search_own_rows(stream, slots, &AMONG_NEW, Scope::Among(&latest))?;
@@ -118,6 +115,8 @@ impl<'a> Inserter<'a> {
             index.descriptor.rows.count = index.descriptor.rows.count.max(slots[slots.len() - 1] + 1);
             index.catalog.removed.remove_all(slots);
             index.device_catalog.set_removed(stream, &index.catalog)?;
+            // The next step's walks read them. The old rows keep theirs, though their edges change a little.
+            index.measure_spacings(stream, slots, slots.len())?;
         }
         Ok(())
     }
@@ -247,26 +246,6 @@ fn incoming(new: &[u32], lists: &[List]) -> Vec<Vec<u32>> {
         }
     }
     incoming
-}
-
-/// The old rows that each of `slots` may link to.
-fn nearest_live(stream: &BuildStream, index: &DeviceIndex, slots: &[u32]) -> Result<Hits> {
-    let mut found = index.search_own_rows(stream, slots, &AMONG_OLD, Scope::All)?;
-    if index.catalog.removed.is_empty() {
-        return Ok(found);
-    }
-    found.replace_each(|_, hits| {
-        Ok(hits.into_iter().filter(|&(slot, _)| index.catalog.is_live(slot)).collect())
-    })?;
-    let lonely = Vec::from_iter((0..slots.len()).filter(|&at| found.of(at).nth(FEWEST_LIVE - 1).is_none()));
-    if !lonely.is_empty() {
-        let asking = Vec::from_iter(lonely.iter().map(|&at| slots[at]));
-        let scanned = index.search_own_rows(stream, &asking, &Request::exact(AMONG_OLD.k), Scope::All)?;
-        found.replace_each(|at, hits| {
-            Ok(lonely.binary_search(&at).map_or(hits, |at| scanned.of(at).collect()))
-        })?;
-    }
-    Ok(found)
 }
 
 /// The shortest code, from the index's own up, that tells apart the neighbours that row `at` has found.

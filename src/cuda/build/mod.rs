@@ -9,6 +9,7 @@ mod footprint;
 mod insert;
 mod link;
 mod load;
+mod nearest_old;
 mod repair;
 mod self_search;
 mod spool;

@@ -1,7 +1,8 @@
 //! Searches an index for its own rows, while it is being built or written.
 
+use crate::cuda::kernels::MOST_SCANNED_HITS;
 use crate::cuda::offload::{Hits, Queries, Rerank};
-use crate::cuda::pipeline::Reads;
+use crate::cuda::pipeline::{FEW_QUERIES, Reads};
 use crate::cuda::runtime::BuildStream;
 use crate::cuda::storage::DeviceIndex;
 use crate::search::Request;
@@ -18,6 +19,8 @@ const RERANKED: usize = 4096;
 pub(crate) enum Scope<'a> {
     /// A walk may also find tombstones.
     All,
+    /// The live ones, of which the codes rule out most. A row whose neighbours they cannot resolve may get no hits.
+    ByCodes,
     /// These, but for the row itself, which is one of them.
     Among(&'a [u32]),
     Entries,
@@ -49,22 +52,27 @@ impl DeviceIndex {
         stage: Stage<'_>,
     ) -> Result<Hits> {
         let among = match scope {
-            Scope::All => None,
+            Scope::All | Scope::ByCodes => None,
             Scope::Among(among) => Some(among),
             Scope::Entries => Some(&*self.entries),
         };
         let finds_itself = matches!(scope, Scope::Among(_));
         let asked = Request { k: request.k + usize::from(finds_itself), ..*request };
         let mut hits = Hits::none(0, asked.k)?;
-        let is_reranked = self.has_far_rows() && scope == Scope::All;
-        let parts =
-            slots.chunks(self.self_search_room().min(if is_reranked { RERANKED } else { usize::MAX }));
+        let at_once = match scope {
+            // A longer scan of the codes would keep searches off the GPU.
+            Scope::ByCodes => FEW_QUERIES,
+            Scope::All if self.has_far_rows() => RERANKED,
+            _ => usize::MAX,
+        };
+        let reads = if scope == Scope::ByCodes { Reads::Fewest } else { Reads::Few };
+        let parts = slots.chunks(self.self_search_room().min(at_once));
         let share = (parts.len() as f32).recip();
         for (at, part) in parts.enumerate() {
             let stage = stage.part(at as f32 * share, (at + 1) as f32 * share);
             hits.extend(match self.has_far_rows() {
-                true => self.search_far_rows(stream, part, &asked, among, stage)?,
-                false => self.search_on(stream, Queries::Stored(part), &asked, among, Reads::All, asked.k)?,
+                true => self.search_far_rows(stream, part, &asked, among, reads, stage)?,
+                false => self.search_on(stream, Queries::Stored(part), &asked, among, reads, asked.k)?,
             });
             stage.report(1.0)?;
         }
@@ -82,6 +90,7 @@ impl DeviceIndex {
         slots: &[u32],
         request: &Request,
         among: Option<&[u32]>,
+        reads: Reads,
         stage: Stage<'_>,
     ) -> Result<Hits> {
         let rows = self.fetched(stream, slots)?;
@@ -89,7 +98,9 @@ impl DeviceIndex {
         if let Some(among) = among {
             return self.scan_in_windows(stream, rows, request.k, among.iter().copied(), among.len(), stage);
         }
-        if self.own_filter(request, rows.element()).0 == Plan::Exact {
+        let has_codes = self.scorer().code_bits().is_some();
+        let is_scan = self.own_filter(request, rows.element()).0 == Plan::Exact;
+        if is_scan && !(has_codes && reads == Reads::Fewest) {
             let live = (0..self.len() as u32).filter(|&slot| self.catalog.is_live(slot));
             return self.scan_in_windows(
                 stream,
@@ -100,13 +111,16 @@ impl DeviceIndex {
                 stage,
             );
         }
-        if self.scorer().code_bits().is_none() {
+        if !has_codes {
             return self.search_on(stream, Queries::Host(rows), request, None, Reads::All, request.k);
         }
         let rerank = Rerank::new(request);
-        let found =
-            self.search_on(stream, Queries::Host(rows), request, None, Reads::None, rerank.width())?;
-        let mut hits = Hits::none(slots.len(), request.k)?;
+        let (request, width) = match is_scan {
+            true => (&Request::exact(MOST_SCANNED_HITS), MOST_SCANNED_HITS),
+            false => (request, rerank.width()),
+        };
+        let found = self.search_on(stream, Queries::Host(rows), request, None, Reads::None, width)?;
+        let mut hits = Hits::none(slots.len(), rerank.k)?;
         hits.replace_each(|row, _| {
             let (slots, estimates) = found.places(row);
             Ok(rerank.measure(self, rows.slice(row..row + 1), slots, estimates)?.hits)

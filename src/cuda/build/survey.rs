@@ -24,9 +24,8 @@ impl DeviceIndex {
         self.set_hubs(stream, hubs)
     }
 
-    /// The other slots keep what they have, though their edges change a little.
-    pub fn survey(&mut self, stream: &BuildStream, slots: &[u32], notes: &[RowNote]) -> Result<()> {
-        self.measure_spacings(stream, slots, slots.len())?;
+    /// Takes the hubs among `slots`, which have these `notes`.
+    pub fn add_hubs(&mut self, stream: &BuildStream, slots: &[u32], notes: &[RowNote]) -> Result<()> {
         self.set_hubs(
             stream,
             self.hubs.and_among(notes.iter().map(|note| note.from_centre).zip(slots.iter().copied())),
@@ -40,7 +39,7 @@ impl DeviceIndex {
     }
 
     /// Of `slots`, or if there are none, of the first `count`.
-    fn measure_spacings(&self, stream: &BuildStream, slots: &[u32], count: usize) -> Result<()> {
+    pub fn measure_spacings(&self, stream: &BuildStream, slots: &[u32], count: usize) -> Result<()> {
         let (index, listed) =
             borrow_arena(stream, |arena| (arena.array::<Descriptor>(1), arena.array::<u32>(slots.len())))?;
         stream.upload(index, bytes_of(&self.descriptor))?;

@@ -52,6 +52,15 @@ impl Hits {
         })
     }
 
+    /// Gives each of `queries` its answer in `better`, which has as many places, unless that has no hits.
+    pub fn take_answers(&mut self, queries: &[usize], better: &Self) {
+        for (at, &query) in queries.iter().enumerate().filter(|&(at, _)| better.of(at).next().is_some()) {
+            let (slots, distances) = better.places(at);
+            self.slots[query * self.k..][..self.k].copy_from_slice(slots);
+            self.distances[query * self.k..][..self.k].copy_from_slice(distances);
+        }
+    }
+
     pub fn extend(&mut self, more: Self) {
         if self.slots.is_empty() {
             *self = more;

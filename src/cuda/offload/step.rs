@@ -51,7 +51,8 @@ impl DeviceIndex {
         }
     }
 
-    /// Searches the slots `among`, or all. An answer has `width` places, which is at least `k`. It uses the scratch.
+    /// Searches the slots `among`, or all. An answer has `width` places, which is at least `k`, and no hits if its
+    /// search gave up. It uses the scratch.
     pub fn search_on(
         &self,
         stream: &BuildStream,
@@ -66,7 +67,9 @@ impl DeviceIndex {
         let (_, all) = self.own_filter(request, element);
         let pipeline = |count: usize, list: u64| {
             let filter = among.map_or(all, |among| DeviceFilter::listed(list, among.len()));
-            Pipeline::new(self, request, filter, count, element, reads).with_query_stride(stride as u32)
+            let pipeline =
+                Pipeline::new(self, request, filter, count, element, reads).with_query_stride(stride as u32);
+            if pipeline.plan() == Plan::Exact { pipeline.with_code_scan(false) } else { pipeline }
         };
         let mut hits = Hits::none(total, width)?;
         let step = (STEP_BYTES / stride.max(Neighbors::HIT_BYTES * width).max(1024)).min(total).max(1);
@@ -103,6 +106,8 @@ impl DeviceIndex {
                 }
                 Queries::Host(rows) => stream.upload(io.queries, rows.bytes())?,
             }
+            // A search that gives up writes only its count.
+            stream.fill(io.ids, u8::MAX, size_of_val(found))?;
             let launches = pipeline(part.len(), list).launches(descriptor, scratch, &io);
             launches.iter().try_for_each(|launch| stream.launch(launch))?;
             stream.download(io.ids, cast_slice_mut(found))?;

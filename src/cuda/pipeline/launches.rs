@@ -27,8 +27,10 @@ pub(crate) const FEW_QUERIES: usize = 64;
 /// What the kernels of a search read of the rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reads {
-    /// As few as their codes allow.
+    /// As few as their codes allow, unless an exact search is as well served by reading all.
     Few,
+    /// Even an exact search reads only those that their codes cannot rule out.
+    Fewest,
     /// An exact search reads every one.
     All,
     /// None. An answer has slots, and the distances that their codes give, for the host to rerank.
@@ -123,7 +125,7 @@ impl Pipeline {
         let mut walk = walk.map(|walk| GraphWalk::new(index, walk, scorer, queries));
         let FilterArgs { count, has_own_lists, .. } = filter.args;
         let is_hasty = filter.extent.is_filtered && !request.insists_on_exact() && queries <= FEW_QUERIES;
-        let spares_rows = reads == Reads::None
+        let spares_rows = matches!(reads, Reads::None | Reads::Fewest)
             || (index.home == RowHome::Host && count as usize > FEW_HOST_ROWS)
             || (is_hasty && index.home != RowHome::Disk && count as usize > FEW_ROWS);
         if let Some(scan) =
