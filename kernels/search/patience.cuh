@@ -8,7 +8,7 @@ HOST_TOO constexpr u32 WINDOW_MARGIN = 20;
 HOST_TOO constexpr float OUTLIER_MULTIPLE = 1.4f;
 HOST_TOO constexpr float HEAD_START = 1.5f;
 HOST_TOO constexpr u32 TRIAL_SHARE = 16;
-HOST_TOO constexpr float SLOW = 2.f;
+HOST_TOO constexpr float SLOW = 0.75f;
 HOST_TOO constexpr float SLOW_GROWTH = 0.2f;
 HOST_TOO constexpr float MOST_FOR_SLOW = 0.25f;
 

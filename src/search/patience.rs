@@ -44,7 +44,7 @@ pub(crate) const TRIAL_SHARE: usize = 16;
 pub(crate) const HEAD_START: f32 = 1.5;
 
 /// A walk that finds its best rows this many windows deep is slow, and finds the last of them later still. So its beam
-/// grows by that share for each further window, up to the last. A GPU, which turns to a scan sooner, takes two.
+/// grows by that share for each further window, up to the last.
 pub(crate) const SLOW: f32 = 0.75;
 pub(crate) const SLOW_GROWTH: f32 = 0.2;
 pub(crate) const MOST_FOR_SLOW: f32 = 0.25;

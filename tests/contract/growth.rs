@@ -33,6 +33,24 @@ pub fn add(suite: &mut Suite) {
         }
     }
     cases!(suite, from_nothing_in_small_steps, replacing_everything);
+    suite.add("large::full_lists_make_room_for_added_rows", full_lists_make_room);
+}
+
+/// Among independent values every list is full, and two neighbours share few edges.
+fn full_lists_make_room(device: Device) {
+    let len = if device == Device::Cpu { 12_000 } else { 300_000 };
+    let (rows, queries) = Data::normal(len + 1000, 24, 230).split(1000);
+    let index = build_first(device, SquaredL2, &rows, len / 2);
+    add_rows(&index, &rows, len / 2..len, len / 50);
+    let search = |options: SearchOptions| index.search(queries.vectors(), &options).unwrap();
+    let best = search(SearchOptions::new(10).plan(Plan::Exact));
+    let found = search(SearchOptions::new(10).plan(Plan::Graph).effort(1.0));
+    let [built, added] = [false, true].map(|are_added| {
+        let hits = (0..1000).flat_map(|query| best.ids(query).iter().map(move |id| (query, id)));
+        let hits = Vec::from_iter(hits.filter(|&(_, &id)| (id as usize >= len / 2) == are_added));
+        hits.iter().filter(|(query, id)| found.ids(*query).contains(id)).count() as f64 / hits.len() as f64
+    });
+    assert!(added > built - 0.1, "a walk finds {built} of the built rows, but {added} of the added ones");
 }
 
 fn stay_findable(device: Device, metric: Metric, make: Make) {

@@ -11,7 +11,7 @@ use super::coding::{FAR, Gap, NEAR};
 use super::nearest_old::nearest_old;
 use super::self_search::Scope;
 use crate::cuda::kernels::{
-    AddReverseEdges, CodingSpace, DEGREE, Descriptor, Kernel, Launch, Prune, ReverseEdge, RowNote, TILE,
+    AddReverseEdges, CodingSpace, DEGREE, Descriptor, Kernel, Launch, Prune, ReverseEdge, RowNote, TILE, WARP,
 };
 use crate::cuda::offload::Hits;
 use crate::cuda::runtime::{BuildStream, DeviceBuffer};
@@ -41,6 +41,7 @@ struct Arrays {
     new_edges: u64,
     offers: u64,
     starts: u64,
+    detours: u64,
     codes: u64,
 }
 
@@ -72,6 +73,7 @@ impl<'a> Inserter<'a> {
             new_edges: arena.array::<List>(step),
             offers: arena.array::<ReverseEdge>(step * DEGREE),
             starts: arena.array::<u32>(step * DEGREE + 1),
+            detours: arena.array::<u32>(step * DEGREE),
             // With their factors, of which there are at most a sixteenth as many bytes.
             codes: arena.array::<u8>(float_codes.min(CODES_BYTES) * 17 / 16),
         })?;
@@ -211,18 +213,17 @@ impl<'a> Inserter<'a> {
         stream.upload(self.at.new_edges, cast_slice(lists))?;
         stream.upload(self.at.offers, cast_slice(&offers))?;
         stream.upload(self.at.starts, cast_slice(&starts))?;
-        let Arrays { descriptor, new_edges, offers, starts, .. } = self.at;
-        let edges = index.descriptor.edges;
-        let old_rows = asked.len() as u32;
         let job = AddReverseEdges {
-            index: descriptor,
-            edges,
-            new_edges,
-            reversed: offers,
-            starts,
-            old_rows,
-            unused: 0,
+            index: self.at.descriptor,
+            edges: index.descriptor.edges,
+            new_edges: self.at.new_edges,
+            reversed: self.at.offers,
+            starts: self.at.starts,
+            detours: self.at.detours,
+            old_rows: asked.len() as u32,
+            offers: offers.len() as u32,
         };
+        stream.launch(&Launch::threads(Kernel::FindDetours, offers.len() * WARP, &job))?;
         stream.launch(&Launch::warps(
             Kernel::AddReverseEdges,
             asked.len(),

@@ -19,7 +19,7 @@ const _: () = assert!(
         && generated::OUTLIER_MULTIPLE == patience::OUTLIER_MULTIPLE
         && generated::HEAD_START == patience::HEAD_START
         && generated::TRIAL_SHARE == patience::TRIAL_SHARE
-        && generated::SLOW >= patience::SLOW
+        && generated::SLOW == patience::SLOW
         && generated::SLOW_GROWTH == patience::SLOW_GROWTH
         && generated::MOST_FOR_SLOW == patience::MOST_FOR_SLOW
 );

@@ -187,8 +187,9 @@ pub(crate) struct AddReverseEdges {
     pub new_edges: u64,
     pub reversed: u64,
     pub starts: u64,
+    pub detours: u64,
     pub old_rows: u32,
-    pub unused: u32,
+    pub offers: u32,
 }
 
 // kernels/build/survey.cu
@@ -415,7 +416,7 @@ pub(crate) const HEAD_START: f32 = 1.5;
 
 pub(crate) const TRIAL_SHARE: usize = 16;
 
-pub(crate) const SLOW: f32 = 2.;
+pub(crate) const SLOW: f32 = 0.75;
 
 pub(crate) const SLOW_GROWTH: f32 = 0.2;
 

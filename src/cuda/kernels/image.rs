@@ -56,6 +56,7 @@ kernels! {
     GatherPart = c"gather_part",
     ScatterPart = c"scatter_part",
     BfsLevel = c"bfs_level",
+    FindDetours = c"find_detours",
     AddReverseEdges = c"add_reverse_edges",
     SurveyRows = c"survey_rows",
     SurveyCodes = c"survey_codes",
