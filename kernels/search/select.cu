@@ -18,7 +18,7 @@ extern "C" __global__ void __launch_bounds__(SELECT_THREADS)
   u32 allowed = 0;
   for (u32 turn = 0; turn < SLOTS_A_THREAD; turn++) {
     u32 slot = first + turn * SELECT_THREADS;
-    allowed |= (slot < job.filter.count && job.filter.passes(own.program, slot)) << turn;
+    allowed |= (slot < job.filter.count && job.filter.has(own.program, slot)) << turn;
   }
   if (!__syncthreads_or(allowed)) return;
   u32 place = block_sum_before(__popc(allowed), warp_totals);

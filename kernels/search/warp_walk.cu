@@ -159,11 +159,15 @@ INLINE void walk_from(u32 slot, const WalkArgs& walk, u32 query, const WalkQuery
     if (!recent.add(slot)) slot = NONE;
     u32 guess = runner_up;
     u32 guessed_edge = __ldg(edges + u64(guess) * DEGREE);
-    if (walk.edges.ends) prefetch_to_l2(walk.edges.ends + guess);
     u32 arrived = list.merge(scorer(slot), walk.patience.window);
     u32 next = list.take_next(walk, sought, runner_up);
-    if (next != NONE)
-      slot = walk.edges.edge(next, next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE));
+    if (next != NONE) {
+      slot = next == guess ? guessed_edge : __ldg(edges + u64(next) * DEGREE);
+      // The usual case goes round at once, or it would step through the next lines with all lanes off.
+      if (!walk.edges.ends && !walk.is_patient()) continue;
+      slot = walk.edges.edge(next, slot);
+      if (walk.edges.ends) prefetch_to_l2(walk.edges.ends + runner_up);
+    }
     if (!walk.is_patient()) {
       if (next != NONE) continue;
       if (!walk.goes_deeper(query, list.keys, list.size, sought)) break;

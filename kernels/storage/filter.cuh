@@ -37,6 +37,30 @@ HOST_TOO struct KeyTest {
   }
 };
 
+INLINE bool passes(const KeyTest* program, const DeviceColumn* columns, u32 slot) {
+  u32 at = 0;
+#pragma unroll 1
+  while (at < DENY) {
+    const KeyTest& test = program[at];
+    DeviceColumn column = columns[test.column];
+    const u64* key = column.keys + slot;
+    u32 left = 1;
+    if (column.sets) {
+      key = column.sets + *key;
+      left = *key++;
+    }
+#pragma unroll 1
+    while (left && !test.holds(*key++)) left--;
+    at = left ? test.if_so : test.if_not;
+  }
+  return at == ALLOW;
+}
+
+// Inlined in a walk, that would have its loop spill registers, even with no filter.
+__device__ __noinline__ bool passes_by_call(const KeyTest* program, const DeviceColumn* columns, u32 slot) {
+  return passes(program, columns, slot);
+}
+
 // The filter of one query.
 HOST_TOO struct OwnFilter {
   const KeyTest* program;
@@ -58,28 +82,19 @@ HOST_TOO struct FilterArgs {
 
   INLINE bool is_selective() const { return removed || program || each; }
   INLINE u32 slot_at(u32 place) const { return listed ? listed[place] : place; }
+  INLINE bool is_live(u32 slot) const {
+    return slot / 32 >= removed_words || !(removed[slot / 32] >> slot % 32 & 1);
+  }
 
   // Whether any query may return the slot.
-  INLINE bool has(u32 slot) const { return passes(program, slot); }
-  INLINE bool allows(u32 query, u32 slot) const { return passes(each ? each[query].program : program, slot); }
+  INLINE bool has(u32 slot) const { return has(program, slot); }
+  INLINE bool has(const KeyTest* tests, u32 slot) const {
+    return is_live(slot) && (!tests || passes(tests, columns, slot));
+  }
 
-  INLINE bool passes(const KeyTest* tests, u32 slot) const {
-    if (slot / 32 < removed_words && removed[slot / 32] >> slot % 32 & 1) return false;
-    u32 at = tests ? 0 : ALLOW;
-#pragma unroll 1
-    while (at < DENY) {
-      const KeyTest& test = tests[at];
-      DeviceColumn column = columns[test.column];
-      const u64* key = column.keys + slot;
-      u32 left = 1;
-      if (column.sets) {
-        key = column.sets + *key;
-        left = *key++;
-      }
-#pragma unroll 1
-      while (left && !test.holds(*key++)) left--;
-      at = left ? test.if_so : test.if_not;
-    }
-    return at == ALLOW;
+  // Whether this query may.
+  INLINE bool allows(u32 query, u32 slot) const {
+    const KeyTest* tests = each ? each[query].program : program;
+    return is_live(slot) && (!tests || passes_by_call(tests, columns, slot));
   }
 };
