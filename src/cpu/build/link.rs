@@ -63,16 +63,10 @@ impl Linker<'_> {
             let end = turns.len().min(done + done / GROWTH + 1);
             let batch = &turns[done..end];
             let sampled = MOST_SAMPLED.min((MOST_SAMPLED + SAMPLED_A_ROW * done) / (outliers + 1));
+            let latest = turns[..done].iter().chain(earlier.iter().rev()).take(MOST_KIN).copied();
             // Rows of a new kind tend to come together, and those of an old one may be anywhere.
-            let kin = LazyLock::new(|| {
-                let latest = turns[..done].iter().chain(earlier.iter().rev()).take(MOST_KIN).copied();
-                Vec::from_iter(
-                    latest.chain(self.sample(sampled, batch[0]).filter(|&slot| !unlinked.has(slot))),
-                )
-            });
-            let (choices, are_outliers): (_, Vec<bool>) =
-                batch.par_iter().map(|&slot| self.choose(slot, || &kin)).unzip();
-            drop(kin);
+            let kin = latest.chain(self.sample(sampled, batch[0]).filter(|&slot| !unlinked.has(slot)));
+            let (choices, are_outliers) = self.choose_all(batch, kin);
             outliers += are_outliers.into_iter().filter(|&is| is).count();
             self.link_batch(batch, choices);
             unlinked.remove_all(batch);
@@ -87,6 +81,12 @@ impl Linker<'_> {
         let step = self.catalog.len().div_ceil(count);
         let slots = (seed % step as u32..self.catalog.len() as u32).step_by(step);
         slots.filter(|&slot| self.catalog.is_live(slot))
+    }
+
+    /// Most batches have no outlier, so `kin` is gathered only once one asks for it.
+    fn choose_all(&self, batch: &[u32], kin: impl Iterator<Item = u32> + Send) -> (Vec<Choice>, Vec<bool>) {
+        let kin = LazyLock::new(|| Vec::from_iter(kin));
+        batch.par_iter().map(|&slot| self.choose(slot, || &kin)).unzip()
     }
 
     fn link_batch(&mut self, batch: &[u32], choices: Vec<Choice>) {
